@@ -1,0 +1,35 @@
+"""Every error that vkbench raises on purpose. Its message is one line, fit to show a user."""
+
+
+class VkbenchError(Exception):
+    exit_code = 1
+
+
+class UsageError(VkbenchError):
+    """Bad arguments, a bad input file, or a missing device, loader or tool."""
+
+    exit_code = 2
+
+
+class UnsupportedError(UsageError):
+    """The device, or the engine that was forced, lacks what a kernel needs."""
+
+
+class MeasurementError(VkbenchError):
+    """A measurement was tried and gave nothing to trust."""
+
+
+class ProofError(MeasurementError):
+    """A kernel did not do the work that it was asked for."""
+
+
+class AllocationError(MeasurementError):
+    """The device had no memory for a buffer or an image."""
+
+
+class WorkerError(MeasurementError):
+    """The worker hung, crashed or lost the device. The next request starts a new one."""
+
+
+class DeviceLostError(VkbenchError):
+    """The device is gone for good: it was lost twice, or its connection dropped."""
