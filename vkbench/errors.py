@@ -22,6 +22,10 @@ class MeasurementError(VkbenchError):
 class ProofError(MeasurementError):
     """A kernel did not do the work that it was asked for."""
 
+    def __init__(self, message: str, errors: int = 1) -> None:
+        super().__init__(message)
+        self.errors = errors
+
 
 class AllocationError(MeasurementError):
     """The device had no memory for a buffer or an image."""

@@ -1,0 +1,1 @@
+"""Changepoints and statistics: no GPU and no files."""

@@ -1,0 +1,57 @@
+"""Every aspect, in an order that puts each after those it needs."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.util import find_spec
+
+from vkbench.aspects.aspect import Aspect
+from vkbench.errors import UsageError
+
+_MODULES = (
+    "warp_tickets",
+    "warp_timing",
+    "core_count",
+    "alu_count",
+    "occupancy",
+    "reg_count",
+    "gflops",
+    "instructions",
+    "matrix",
+    "vec_width",
+    "hierarchy",
+    "buffer_line",
+    "image_line",
+    "banks",
+    "bandwidth",
+    "texture_rate",
+    "transfer",
+    "dispatch_latency",
+    "roofline",
+    "atomics",
+)
+
+ASPECTS: dict[str, Aspect] = {
+    aspect.name: aspect
+    for module in _MODULES
+    if find_spec(f"vkbench.aspects.{module}")  # DROP once every module exists
+    for aspect in import_module(f"vkbench.aspects.{module}").ASPECTS
+}
+
+
+def find_aspect(name: str) -> Aspect:
+    """By name, in any letter case."""
+    known = {key.casefold(): aspect for key, aspect in ASPECTS.items()}
+    if name.casefold() in known:
+        return known[name.casefold()]
+    close = get_close_matches(name.casefold(), known, n=1)
+    hint = f"did you mean {known[close[0]].name}?" if close else "see `vkbench arch --list`"
+    raise UsageError(f"there is no aspect {name!r}; {hint}")
+
+
+def with_prerequisites(names: Iterable[str]) -> list[Aspect]:
+    wanted = {find_aspect(name).name for name in names}
+    for aspect in reversed(ASPECTS.values()):
+        if aspect.name in wanted:
+            wanted.update(aspect.needs)
+    return [aspect for aspect in ASPECTS.values() if aspect.name in wanted]

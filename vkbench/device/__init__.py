@@ -1,0 +1,1 @@
+"""Workers, their protocol, and the transports that start them."""

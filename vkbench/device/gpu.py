@@ -1,0 +1,150 @@
+"""One device behind its two engines: picks the engine, and replaces a worker that failed."""
+
+import base64
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from vkbench.device.info import DeviceInfo, select_device
+from vkbench.device.limits import require_supported
+from vkbench.device.session import Event, Session
+from vkbench.device.steps import Engine, Result, Step, beyond_kompute
+from vkbench.device.transports import open_transport
+from vkbench.device.transports.base import Transport
+from vkbench.device.worker import Worker
+from vkbench.errors import DeviceLostError, UnsupportedError, UsageError, WorkerError
+from vkbench.notices import Notice, Notices
+from vkbench.target import Target
+
+KOMPUTE_COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("kompute_worker.py"))]
+GET_KOMPUTE = "To get it, run `make setup` in vkbench's source, or install the `kompute` extra."
+MAX_LOSSES = 2
+
+
+class EngineChangedError(WorkerError):
+    """Kompute was given up; the same work can be tried again on the native engine."""
+
+
+def _describe(worker: Worker, transport: Transport) -> list[DeviceInfo]:
+    try:
+        described = worker.ask("devices")
+    except WorkerError as error:
+        raise transport.explain_loss(worker.stderr) or error from None
+    platform = transport.platform()
+    return [replace(DeviceInfo.from_json(each), platform=platform) for each in described]
+
+
+def list_devices(target: Target) -> list[DeviceInfo]:
+    transport = open_transport(target)
+    with closing(Worker(transport.runner_command())) as worker:
+        return _describe(worker, transport)
+
+
+class Gpu:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.transport = open_transport(target)
+        self.notices = Notices()
+        self.listeners: list[Callable[[Event], None]] = []
+        self._workers: dict[Engine, Worker] = {}
+        self._sessions: dict[Engine, Session] = {}
+        self._losses = 0
+        wanted = target.engine != "native" and not target.is_remote
+        self._use_kompute = wanted and find_spec("kp") is not None
+        if target.engine == "kompute" and not self._use_kompute:
+            raise UsageError(f"Kompute (kp) is not installed. {GET_KOMPUTE}")
+        try:
+            if self._use_kompute:
+                self._worker("kompute")  # it imports while the runner describes the devices
+            devices = _describe(self._worker("native"), self.transport)
+            self.info = select_device(devices, target.device)
+        except BaseException:
+            self.close()
+            raise
+        if wanted and not self._use_kompute:
+            seen = "Kompute (kp) is not installed, so the native engine runs everything."
+            self.notices.add(Notice("kompute-missing", seen, advice=GET_KOMPUTE))
+
+    def engine_for(self, steps: Sequence[Step]) -> Engine:
+        """The engine for work made of these steps. Buffers belong to one engine."""
+        require_supported(steps, self.info)
+        missing = beyond_kompute(steps)
+        if missing and self.target.engine == "kompute":
+            raise UnsupportedError(f"Kompute does not support {missing}; leave --engine out")
+        return "kompute" if self._use_kompute and not missing else "native"
+
+    def run(self, steps: Sequence[Step], engine: Engine) -> list[Result]:
+        """One request, with a result for each step."""
+        with self._guard(engine):
+            if engine not in self._sessions:
+                self._sessions[engine] = Session(
+                    self._worker(engine),
+                    engine,
+                    self.info,
+                    self.target.max_dispatch_ms,
+                    self.listeners,
+                )
+            return self._sessions[engine].run(steps)
+
+    def sense(self, paths: Sequence[str]) -> list[str | None]:
+        """The start of each of these files on the target; None where it cannot be read."""
+        encoded = ",".join(base64.b64encode(path.encode()).decode() for path in paths)
+        with self._guard("native"):
+            answers = self._worker("native").ask(f"sense {encoded or '-'}")
+        return [each and base64.b64decode(each).decode(errors="replace") for each in answers]
+
+    def give_up_kompute(self, why: str) -> bool:
+        """Move to the native engine, unless Kompute was forced."""
+        if self.target.engine == "kompute":
+            return False
+        self._use_kompute = False
+        self._drop("kompute")
+        seen = "Kompute failed, so the native engine takes over."
+        self.notices.add(Notice("kompute-failed", seen, f"The cause: {why}."))
+        return True
+
+    def release(self) -> None:
+        """Free every buffer and image."""
+        for engine, session in list(self._sessions.items()):
+            try:
+                session.release()
+            except WorkerError:
+                self._drop(engine)  # which frees them too
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.hang_up()
+        for engine in list(self._workers):
+            self._drop(engine)
+
+    @contextmanager
+    def _guard(self, engine: Engine) -> Iterator[None]:
+        try:
+            yield
+        except WorkerError as error:
+            stderr = self._workers[engine].stderr if engine in self._workers else ""
+            self._drop(engine)
+            if engine == "kompute" and self.give_up_kompute(str(error)):
+                raise EngineChangedError(str(error)) from error
+            if unreachable := self.transport.explain_loss(stderr):
+                raise unreachable from error
+            self._losses += 1
+            if self._losses >= MAX_LOSSES:
+                raise DeviceLostError(f"the device was lost a second time: {error}") from error
+            raise
+
+    def _worker(self, engine: Engine) -> Worker:
+        if engine not in self._workers:
+            native = engine == "native"
+            self._workers[engine] = Worker(
+                self.transport.runner_command() if native else KOMPUTE_COMMAND
+            )
+        return self._workers[engine]
+
+    def _drop(self, engine: Engine) -> None:
+        self._sessions.pop(engine, None)
+        if worker := self._workers.pop(engine, None):
+            worker.close()

@@ -1,0 +1,166 @@
+"""What can be asked of a GPU.
+
+Resources are values: two equal ones are the same object on the device, made when a step first
+names it. A new name therefore means a fresh allocation.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Engine = Literal["kompute", "native"]
+Memory = Literal["device", "private", "host", "staging"]
+TEXEL_BYTES = {"rgba32ui": 16, "rgba32f": 16, "rgba8": 4}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    shader: str  # NAME or NAME.VARIANT in shaders/
+    constants: tuple[int, ...] = ()  # 32-bit words, for constant_id 0, 1, ...
+    features: tuple[str, ...] = ()  # as DeviceInfo.features names them
+    # The rest is for a shader that is not ours.
+    spirv: bytes | None = field(default=None, repr=False)
+    constant_ids: tuple[int, ...] | None = None
+    bindings: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    size_bytes: int
+    memory: Memory = "device"  # only shaders and uploads can touch a "private" buffer
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """A buffer, bound as a uniform buffer."""
+
+    buffer: Buffer
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    width: int
+    height: int
+    format: Literal["rgba32ui", "rgba32f", "rgba8"] = "rgba32ui"
+    filter: Literal["nearest", "linear"] = "nearest"
+
+    @property
+    def size_bytes(self) -> int:
+        return self.width * self.height * TEXEL_BYTES[self.format]
+
+
+Binding = Buffer | Uniform | Image
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    kernel: Kernel
+    groups: int | tuple[int, int, int]
+    bindings: tuple[Binding, ...]
+    push: tuple[int, ...] = ()  # 32-bit words
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        return (self.groups, 1, 1) if isinstance(self.groups, int) else self.groups
+
+
+@dataclass(frozen=True)
+class Copy:
+    source: Buffer
+    target: Buffer
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Write:
+    buffer: Buffer
+    data: bytes = field(repr=False)
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Fill:
+    buffer: Buffer
+    word: int = 0
+
+
+@dataclass(frozen=True)
+class Read:
+    buffer: Buffer
+    size_bytes: int
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Upload:
+    image: Image
+    source: Buffer
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Asks what the compiler says of this dispatch's pipeline."""
+
+    dispatch: Dispatch
+
+
+Step = Dispatch | Copy | Write | Fill | Read | Upload | Statistics
+
+
+@dataclass(frozen=True)
+class Timing:
+    start_ticks: int
+    end_ticks: int
+    host_ns: int
+
+
+# A Timing for Dispatch and Copy, bytes for Read, a list for Statistics, otherwise None.
+Result = Timing | bytes | list[dict[str, Any]] | None
+
+
+def binding_kind(binding: Binding) -> str:
+    return {Buffer: "storage", Uniform: "uniform", Image: "image"}[type(binding)]
+
+
+def resources(step: Step) -> list[Buffer | Image]:
+    match step:
+        case Dispatch():
+            return [each.buffer if isinstance(each, Uniform) else each for each in step.bindings]
+        case Copy():
+            return [step.source, step.target]
+        case Upload():
+            return [step.image, step.source]
+        case Statistics():
+            return []
+        case _:
+            return [step.buffer]
+
+
+def beyond_kompute(steps: Iterable[Step]) -> str | None:
+    """The first thing in these steps that Kompute cannot do."""
+    for step in steps:
+        if isinstance(step, Copy | Upload | Statistics):
+            return {Copy: "timed copies", Upload: "images"}.get(type(step), "compiler statistics")
+        if any(isinstance(each, Buffer) and each.memory == "staging" for each in resources(step)):
+            return "staging memory"
+        if isinstance(step, Dispatch) and (missing := _dispatch_beyond_kompute(step)):
+            return missing
+    return None
+
+
+def _dispatch_beyond_kompute(dispatch: Dispatch) -> str | None:
+    kernel = dispatch.kernel
+    for feature in kernel.features:
+        if not feature.startswith("subgroup"):  # these are core, with nothing to enable
+            return feature
+    for binding in dispatch.bindings:
+        if not isinstance(binding, Buffer):
+            return "sampled images" if isinstance(binding, Image) else "uniform buffers"
+    if not dispatch.bindings:
+        return "kernels with no buffer"
+    for numbers in (kernel.constant_ids, kernel.bindings):
+        if numbers is not None and numbers != tuple(range(len(numbers))):
+            return "bindings or constants that do not count up from 0"
+    return None

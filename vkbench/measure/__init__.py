@@ -1,0 +1,1 @@
+"""The only timing loop: warm up, calibrate, sample, verify."""

@@ -1,0 +1,119 @@
+"""The seam between experiments and the GPU: a job goes in, verified samples come out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Literal, Protocol
+
+from vkbench.device.info import DeviceInfo
+from vkbench.device.steps import Copy, Dispatch, Engine, Step
+from vkbench.notices import Notices
+
+# lavapipe silently stops an invocation after 65,535 turns, counted over all of its loops.
+MAX_LOOP_TURNS = 60_000
+Timer = Literal["gpu", "host"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    errors: int
+    observed: tuple[int, ...] = ()  # anything more that the kernel saw, for the experiment
+
+
+class Check(Protocol):
+    """A kernel's proof of work. No time counts until its check has held."""
+
+    @property
+    def per_sample(self) -> bool:
+        """Whether each sample is judged alone; otherwise a batch of them is judged at once."""
+
+    def before(self) -> Sequence[Step]: ...
+
+    def after(self) -> Sequence[Step]: ...
+
+    def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
+        """Given the iterations of each dispatch since `before`, and what `after` read."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work to time.
+
+    A looped kernel's push constants start with `uint iterations, done`, which the timing loop
+    puts before `step.push`.
+    """
+
+    step: Dispatch | Copy
+    check: Check
+    setup: tuple[Step, ...] = ()
+    looped: bool = True  # False: the step is submitted as it is, and counts as one iteration
+    iterations: int | None = None  # the work of one sample, split as needed; None: calibrate
+    resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
+    min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
+    max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
+    differential: bool = False  # time 2N less N iterations, which cancels a cold start
+    target_ms: float = 1.0  # the dispatch time to calibrate to
+    min_samples: int = 5
+    max_seconds: float = 0.03  # sampling goes on until the median is steady, or this long
+
+    def with_iterations(self, iterations: int, done: int = 0) -> Dispatch | Copy:
+        if not self.looped or isinstance(self.step, Copy):
+            return self.step
+        return replace(self.step, push=(iterations, done if self.resumes else 0, *self.step.push))
+
+    @property
+    def name(self) -> str:
+        return self.step.kernel.shader if isinstance(self.step, Dispatch) else "copy"
+
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*self.setup, *self.check.before(), self.with_iterations(1), *self.check.after()]
+
+
+@dataclass(frozen=True)
+class Sample:
+    iterations: int
+    time_ns: float
+    base_iterations: int = 0  # the shorter dispatch of a differential pair
+    base_time_ns: float = 0.0
+    host_ns: float = 0.0  # from submission to the end of the wait
+
+    @property
+    def ns_per_iteration(self) -> float:
+        return (self.time_ns - self.base_time_ns) / (self.iterations - self.base_iterations)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    samples: tuple[Sample, ...]
+    engine: Engine
+    timer: Timer = "gpu"
+    slowdown: float = 1.0  # the reference kernel's time around these samples, over its best
+    flagged: bool = False  # the GPU sagged or was shared, and retaking did not help
+    observed: tuple[tuple[int, ...], ...] = ()  # from each verdict that had any
+    longest_dispatch_ns: float = 0.0
+    sensors: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def ns_per_iteration(self) -> float:
+        return median(sample.ns_per_iteration for sample in self.samples)
+
+
+class Bench(Protocol):
+    """All that an experiment sees of a GPU. The tests put a simulated one here."""
+
+    effort: float  # scales the time spent on each point; 1 is the default
+
+    @property
+    def device(self) -> DeviceInfo: ...
+
+    @property
+    def notices(self) -> Notices: ...
+
+    def busy_threads(self) -> int:
+        """Roughly the fewest threads that keep all arithmetic units busy; for sizing grids only."""
+
+    def measure(self, job: Job) -> Measurement: ...
+
+    def start_afresh(self) -> None:
+        """Between experiments: free their memory, and look at the GPU's state anew."""

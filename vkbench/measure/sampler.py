@@ -1,0 +1,170 @@
+"""Calibrates one job and takes verified samples of it, between two reference dispatches."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vkbench.analysis.statistics import is_steady
+from vkbench.device.gpu import Gpu
+from vkbench.device.steps import Engine, Step, Timing
+from vkbench.errors import MeasurementError, ProofError
+from vkbench.measure.governor import Governor
+from vkbench.measure.job import Job, Sample
+
+AIM_NS = 10e6  # the GPU may be driving a display
+MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
+MAX_SAMPLES = 200
+MAX_REQUEST_DISPATCHES = 512
+HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
+
+
+@dataclass
+class Take:
+    samples: list[Sample] = field(default_factory=list)
+    observed: list[tuple[int, ...]] = field(default_factory=list)
+    reference_ns: float = 0.0  # the slowest around its batches
+    longest_dispatch_ns: float = 0.0
+    untimed: int = 0  # samples whose timestamps could not be true
+
+
+@dataclass(frozen=True)
+class _Ran:
+    time_ns: float | None
+    host_ns: float
+    longest_ns: float
+    observed: tuple[int, ...]
+
+
+def _round_down(iterations: float) -> int:
+    """To three significant bits, so that Kompute can reuse the sequences it has recorded."""
+    count = max(1, int(iterations))
+    shift = max(0, count.bit_length() - 3)
+    return count >> shift << shift
+
+
+class Sampler:
+    def __init__(self, gpu: Gpu, engine: Engine, governor: Governor, job: Job, effort: float):
+        self._gpu, self._engine, self._governor = gpu, engine, governor
+        self._job, self._effort = job, effort
+        self._max_ns = gpu.target.max_dispatch_ms * 1e6
+        self._aim_ns = min(AIM_NS, self._max_ns / 2)
+        self._part = 1  # the most iterations in one dispatch
+        self._iterations = 1  # in one sample
+        self._sample_ns = 1.0
+
+    def calibrate(self) -> None:
+        job = self._job
+        total = job.iterations if job.looped else 1
+        target_ns = self._aim_ns if total else self._target_ns()
+        ceiling = min(job.max_iterations, total or job.max_iterations)
+        # The first dispatch is not timed: a driver may compile in it.
+        count, time_ns = 1, self._trial([1, 1], job.setup)
+        if time_ns > self._max_ns:
+            time_ns = self._trial([1])
+        if time_ns > self._max_ns:
+            raise MeasurementError(
+                f"the least work that {job.name} can do takes {time_ns / 1e6:.0f} ms; "
+                f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
+            )
+        # A dispatch's fixed cost makes `fits` too low, never too high.
+        while (fits := count * target_ns / time_ns) > 1.5 * count and count < ceiling:
+            if fits < 4 * count or (fits >= ceiling and ceiling <= MAX_GROWTH * count):
+                break
+            count = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
+            time_ns = self._trial([count])
+        wished = min(job.min_iterations, count * self._aim_ns / time_ns)
+        self._part = min(ceiling, _round_down(max(fits, wished)))
+        if job.differential:
+            self._part = max(2, self._part // 2 * 2)
+        self._iterations = total or self._part
+        self._sample_ns = time_ns * self._iterations / count
+
+    def take(self) -> Take:
+        """Sample until the median is steady or time is up."""
+        job, take = self._job, Take()
+        deadline = time.monotonic() + job.max_seconds * self._effort
+        wanted = job.min_samples if self._effort >= 1 else min(job.min_samples, 3)
+        if self._sample_ns * wanted > 2e9:  # a sample of seconds has averaged itself
+            wanted = max(1, int(2e9 / self._sample_ns))
+        for _ in range(MAX_SAMPLES // wanted + 1):
+            self._batch(wanted, take)
+            values = [sample.ns_per_iteration for sample in take.samples]
+            if is_steady(values) or time.monotonic() > deadline or self._sagged(take):
+                break
+        return take
+
+    def _sagged(self, take: Take) -> bool:
+        return self._governor.sagged(take.reference_ns)
+
+    def _target_ns(self) -> float:
+        stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
+        return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * min(1.0, self._effort))
+
+    def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> float:
+        (ran, _) = self._run([[count] for count in counts], setup, referenced=False)
+        return ran[-1].time_ns or ran[-1].host_ns
+
+    def _batch(self, count: int, take: Take) -> None:
+        whole, rest = divmod(self._iterations, self._part)
+        parts = [self._part] * whole + [rest] * (rest > 0)
+        half = self._part // 2 if self._job.differential else 0
+        pattern = [[half], parts] if half else [parts]
+        ran, reference_ns = self._run(pattern * count, (), referenced=True)
+        take.reference_ns = max(take.reference_ns, reference_ns)
+        take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
+        take.observed += [each.observed for each in ran if each.observed]
+        for index in range(len(pattern) - 1, len(ran), len(pattern)):
+            full = ran[index]
+            base_ns = ran[index - 1].time_ns if half else 0.0
+            if full.time_ns is None or base_ns is None:
+                take.untimed += 1
+            elif full.time_ns > base_ns:
+                sample = Sample(self._iterations, full.time_ns, half, base_ns, full.host_ns)
+                take.samples.append(sample)
+
+    def _run(
+        self, samples: Sequence[Sequence[int]], setup: Sequence[Step], referenced: bool
+    ) -> tuple[list[_Ran], float]:
+        """Dispatch each sample's parts and judge the proof; also returns the reference's time."""
+        job, check = self._job, self._job.check
+        judged = [[sample] for sample in samples] if check.per_sample else [list(samples)]
+        reference = [self._governor.reference()] if referenced else []
+        before, after = list(check.before()), list(check.after())
+        steps: list[Step] = [*setup, *reference]
+        for group in judged:
+            steps += before
+            for parts in group:
+                done = 0
+                for part in parts:
+                    steps.append(job.with_iterations(part, done))
+                    done += part
+            steps += after
+        steps += reference
+        results = [
+            result
+            for at in range(0, len(steps), MAX_REQUEST_DISPATCHES)
+            for result in self._gpu.run(steps[at : at + MAX_REQUEST_DISPATCHES], self._engine)
+        ]
+        position, ran = len(setup) + len(reference), []
+        for group in judged:
+            dispatched = [part for parts in group for part in parts]
+            position += len(before)
+            timings = iter(results[position : position + len(dispatched)])
+            position += len(dispatched) + len(after)
+            tail = results[position - len(after) : position]
+            verdict = check.judge(dispatched, [each for each in tail if isinstance(each, bytes)])
+            if verdict.errors:
+                message = f"the {job.name} kernel did not do the work it was asked for"
+                raise ProofError(message, verdict.errors)
+            for index, parts in enumerate(group):
+                observed = verdict.observed if index == 0 else ()
+                ran.append(self._timed([next(timings) for _ in parts], observed))
+        around = [results[len(setup)], results[-1]] if referenced else []
+        return ran, max((self._timed([each], ()).time_ns or 0.0 for each in around), default=0.0)
+
+    def _timed(self, results: Sequence[object], observed: tuple[int, ...]) -> _Ran:
+        timings = [each for each in results if isinstance(each, Timing)]
+        times = [ns for each in timings if (ns := self._governor.stopwatch.read(each))]
+        time_ns = sum(times) if len(times) == len(results) else None
+        host_ns = sum(each.host_ns for each in timings)
+        return _Ran(time_ns, max(host_ns, 1), max(times, default=0.0), observed)

@@ -1,0 +1,1 @@
+"""Findings, and the files that hold them."""

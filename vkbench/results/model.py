@@ -1,0 +1,68 @@
+"""What an architecture run found. Everything here is derived from the saved tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from vkbench.device.info import DeviceInfo
+from vkbench.notices import Notice
+from vkbench.results.plots import Plot
+
+Status = Literal["measured", "inconclusive", "unsupported", "failed"]
+Source = Literal["measured", "derived", "driver"]
+Better = Literal["higher", "lower"] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    value: float | str
+    unit: str
+    low: float | None = None  # None for a word, and on the open side of a bound
+    high: float | None = None
+    source: Source = "measured"
+    meaning: str = ""  # one plain sentence
+    better: Better = None  # None for a trait, which is only the same or different
+    plot: str | None = None  # the name of the plot that shows it
+    claim: float | None = None  # what the driver says of the same thing
+    confidence: float | None = None  # of the edge that it came from, from 0 to 1
+    shape: str | None = None  # the kernel that won a search
+    warning: str | None = None  # why not to trust it
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one aspect reads from its table."""
+
+    findings: dict[str, Finding] = field(default_factory=dict)
+    unknown: dict[str, str] = field(default_factory=dict)  # a finding it cannot tell, and why
+    notes: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class AspectResult:
+    status: Status
+    reason: str | None = None
+    engine: str | None = None  # "kompute+native" where both ran
+    seconds: float = 0.0
+    findings: Mapping[str, Finding] = field(default_factory=dict)
+    unknown: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    plots: tuple[Plot, ...] = ()  # not saved: they come from the table again
+
+
+@dataclass(frozen=True)
+class Report:
+    device: DeviceInfo
+    aspects: Mapping[str, AspectResult]
+    warnings: tuple[Notice, ...] = ()
+    origin: Literal["vkbench", "archprobe", "csv"] = "vkbench"
+    version: str = ""  # of the vkbench that measured
+    started: str = ""  # ISO 8601
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    shaders: Mapping[str, str] = field(default_factory=dict)  # hashes, by name
+    pending: tuple[str, ...] = ()  # aspects that were asked for and have not run yet
+    path: str | None = None  # the folder that it was read from or written to
+
+    def finding(self, aspect: str, name: str) -> Finding | None:
+        return self.aspects[aspect].findings.get(name) if aspect in self.aspects else None
