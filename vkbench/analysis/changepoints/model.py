@@ -1,0 +1,120 @@
+"""Explains a sweep as a constant plus as few transition shapes as its noise allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkbench.analysis.changepoints.curve import Floats
+from vkbench.analysis.changepoints.shapes import Catalogue, place_shapes
+from vkbench.analysis.changepoints.sweep import Sweep
+
+# A shape must lower chi-square by this; the best of a thousand rarely does on noise alone.
+SHAPE_COST = 12.0
+# Four cache levels with two or three shapes each, and some drift.
+MAX_SHAPES = 16
+# Exchanging one shape for another goes on while it gains this much chi-square.
+MIN_EXCHANGE_GAIN = 0.3
+MAX_EXCHANGES = 8
+# A shape with less than this share of its square outside the chosen ones adds only rounding.
+MIN_NOVELTY = 1e-7
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Weighted least squares: `columns` are the catalogue's rows over each point's noise."""
+
+    catalogue: Catalogue
+    columns: Floats
+    lengths: Floats
+    target: Floats
+    level: Floats
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The chosen shapes, and what every other shape could add to them."""
+
+    chosen: list[int]
+    heights: Floats
+    chi_square: float
+    # For each shape of the catalogue: its product with the residual, and its unexplained square.
+    pull: Floats
+    novelty: Floats
+    # For each chosen shape: what it alone explains, of the target and of every shape.
+    own_target: Floats
+    own_shapes: Floats
+
+    def gains(self) -> Floats:
+        """By how much adding each shape would lower chi-square."""
+        return self.pull**2 / self.novelty
+
+    def exchange_gains(self) -> Floats:
+        """The same for putting each shape in the place of each chosen one."""
+        pull = self.pull + self.own_target[:, None] * self.own_shapes
+        return pull**2 / (self.novelty + self.own_shapes**2) - self.own_target[:, None] ** 2
+
+
+def pose(sweep: Sweep) -> Problem:
+    catalogue = place_shapes(sweep.octave)
+    level = np.exp(sweep.cost - sweep.cost[0])
+    columns = catalogue.rises / (level * sweep.noise)
+    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", columns, columns)), np.finfo(float).tiny)
+    columns /= lengths[:, None]
+    return Problem(catalogue, columns, lengths, 1 / sweep.noise, level)
+
+
+def solve(problem: Problem, chosen: list[int]) -> Fit:
+    basis = problem.columns[chosen]
+    gram = basis @ basis.T
+    gram.flat[:: len(chosen) + 1] += MIN_NOVELTY**2
+    inverse = np.linalg.inv(gram)
+    weights = inverse @ (basis @ problem.target)
+    residual = problem.target - weights @ basis
+    products = np.vstack((basis, residual)) @ problem.columns.T
+    explained = inverse @ products[:-1]
+    novelty = np.maximum(1 - np.einsum("ij,ij->j", explained, products[:-1]), MIN_NOVELTY)
+    own_length = 1 / np.sqrt(np.abs(inverse.diagonal()))
+    return Fit(
+        chosen=chosen,
+        heights=weights / problem.lengths[chosen],
+        chi_square=float(residual @ residual),
+        pull=products[-1],
+        novelty=novelty,
+        own_target=weights * own_length,
+        own_shapes=explained * own_length[:, None],
+    )
+
+
+def best_fit(problem: Problem) -> Fit:
+    """Adds shapes greedily, letting the others shift after each, until none pays its cost."""
+    fit = solve(problem, [0])
+    while len(fit.chosen) < min(MAX_SHAPES + 1, len(problem.target)):
+        larger = settle(problem, [*fit.chosen, int(fit.gains().argmax())])
+        if fit.chi_square - larger.chi_square < SHAPE_COST:
+            break
+        fit = larger
+    while len(fit.chosen) > 1:
+        weakest = 1 + int(np.abs(fit.own_target[1:]).argmin())
+        smaller = settle(problem, fit.chosen[:weakest] + fit.chosen[weakest + 1 :])
+        if smaller.chi_square - fit.chi_square >= SHAPE_COST:
+            break
+        fit = smaller
+    return fit
+
+
+def settle(problem: Problem, chosen: list[int]) -> Fit:
+    """Exchanges one shape at a time for as long as that helps."""
+    fit = solve(problem, chosen)
+    for _ in range(MAX_EXCHANGES if len(chosen) > 1 else 0):
+        gains = fit.exchange_gains()[1:]
+        slot, shape = divmod(int(gains.argmax()), gains.shape[1])
+        if gains[slot, shape] < MIN_EXCHANGE_GAIN:
+            break
+        fit = solve(problem, [*fit.chosen[: slot + 1], shape, *fit.chosen[slot + 2 :]])
+    return fit
+
+
+def fitted_cost(problem: Problem, fit: Fit) -> Floats:
+    """The curve without its noise, as a logarithm that starts near 0."""
+    level = fit.heights @ problem.catalogue.rises[fit.chosen]
+    return np.log(np.maximum(level, problem.level.min() / 2))

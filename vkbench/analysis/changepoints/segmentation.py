@@ -1,0 +1,160 @@
+"""Segments latency or bandwidth against size into plateaus, edges, drifts and outliers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vkbench.analysis.changepoints.curve import (
+    Curve,
+    Floats,
+    log_step,
+    median,
+    probability,
+    read_curve,
+)
+from vkbench.analysis.changepoints.edges import Placement, place_edge
+from vkbench.analysis.changepoints.model import best_fit, fitted_cost, pose
+from vkbench.analysis.changepoints.results import Drift, Edge, Plateau, Segmentation
+from vkbench.analysis.changepoints.sweep import Sweep, prepare
+from vkbench.analysis.changepoints.transitions import (
+    MIN_PLATEAU_OCTAVES,
+    Transition,
+    find_transitions,
+)
+
+# An edge must beat the best drift by this chi-square: odds of 20 to 1.
+MIN_EVIDENCE = 6.0
+# Transitions down to this share of `min_step` deserve a closer look.
+DOUBTFUL_SHARE = 0.7
+# A last plateau is established once it climbs by less than this logarithm an octave.
+SETTLED_SLOPE = 0.15
+# A smaller change along a plateau is not worth a note.
+MIN_DRIFT = 0.07
+# The standard error of a median is this many times a mean's, and 1.96 of them hold 95%.
+MEDIAN_INTERVAL = 1.25 * 1.96
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A segmentation, and the workings that say where to measure next."""
+
+    result: Segmentation
+    sweep: Sweep
+    cost: Floats
+    doubtful: list[Transition]
+
+
+def segment(
+    x: ArrayLike, y: ArrayLike, error: ArrayLike | None = None, *, min_step: float = 0.15
+) -> Segmentation:
+    """Reads a whole sweep over sizes. An edge changes the level by at least `min_step`."""
+    min_rise = log_step(min_step, "min_step")
+    curve = read_curve(x, y, error)
+    return analyse(curve, min_rise).result if len(curve) else Segmentation((), (), (), (), 0.0)
+
+
+def analyse(curve: Curve, min_rise: float) -> Analysis:
+    sweep = prepare(curve)
+    problem = pose(sweep)
+    fit = best_fit(problem)
+    cost = fitted_cost(problem, fit)
+    accepted, doubtful, lone = [], [], []
+    for transition in find_transitions(sweep, problem, fit, cost, DOUBTFUL_SHARE * min_rise):
+        witness = _lone_witness(sweep, transition, min_rise)
+        if witness is not None:
+            lone.append(witness)
+        elif abs(transition.rise) >= min_rise and transition.evidence >= MIN_EVIDENCE:
+            accepted.append(transition)
+        else:
+            doubtful.append(transition)
+
+    placements = [place_edge(sweep.octave, problem, fit, each) for each in accepted]
+    last = len(cost) - 1
+    spans = _plateau_spans(accepted, placements, int(0 in lone), last - int(last in lone))
+    plateaus = [_plateau(sweep, *span) for span in spans]
+    edges = []
+    for index, (transition, placement) in enumerate(zip(accepted, placements, strict=True)):
+        complete = transition is not accepted[-1] or _settles(sweep.octave, cost, transition.last)
+        before, after = plateaus[index], plateaus[index + 1]
+        bound = math.exp(sweep.curve.log_y[spans[-1][1]])
+        high = after.start if complete else plateaus[-1].end
+        edges.append(
+            Edge(
+                value=min(max(2**placement.capacity, before.end), high),
+                low=before.end,
+                high=high,
+                before=before.level,
+                after=after.level if complete else bound,
+                confidence=probability(transition.evidence),
+                complete=complete,
+            )
+        )
+    if edges and not edges[-1].complete:
+        del plateaus[-1], spans[-1]
+    drifts = [drift for span in spans if (drift := _drift(sweep, cost, *span))]
+    outliers = sorted([*sweep.outliers.x.tolist(), *sweep.curve.x[lone].tolist()])
+    result = Segmentation(
+        tuple(plateaus), tuple(edges), tuple(drifts), tuple(outliers), median(sweep.noise)
+    )
+    return Analysis(result, sweep, cost, doubtful)
+
+
+def _lone_witness(sweep: Sweep, transition: Transition, min_rise: float) -> int | None:
+    """The end point on which a transition wholly rests, unless that point is trusted."""
+    cost, last = sweep.cost, len(sweep.cost) - 1
+    for end, inner, far in ((0, 1, transition.last), (last, last - 1, transition.first)):
+        if end in (transition.first, transition.last) and not sweep.curve.trusted[end]:
+            if abs(cost[inner] - cost[far]) < min_rise:
+                return end
+    return None
+
+
+def _plateau_spans(
+    transitions: list[Transition], placements: list[Placement], first: int, last: int
+) -> list[tuple[int, int]]:
+    """First and last point of each plateau. Where two edges overlap, one point stands for it."""
+    starts = [first, *(placement.high for placement in placements)]
+    ends = [*(placement.low for placement in placements), last]
+    floors = [first, *(transition.last for transition in transitions)]
+    ceilings = [*(transition.first for transition in transitions), last]
+    spans = []
+    for start, end, floor, ceiling in zip(starts, ends, floors, ceilings, strict=True):
+        end = min(max(end, floor), max(ceiling, floor))
+        spans.append((min(max(start, floor), end), end))
+    return spans
+
+
+def _plateau(sweep: Sweep, first: int, last: int) -> Plateau:
+    curve, points = sweep.curve, slice(first, last + 1)
+    log_y = curve.log_y[points]
+    level = median(log_y)
+    spread = max(median(sweep.noise[points]), float(log_y.std()))
+    margin = MEDIAN_INTERVAL * spread / math.sqrt(len(log_y))
+    return Plateau(
+        start=float(curve.first_x[first]),
+        end=float(curve.last_x[last]),
+        level=math.exp(level),
+        low=math.exp(level - margin),
+        high=math.exp(level + margin),
+        points=int(curve.rows[points].sum()),
+    )
+
+
+def _settles(octave: Floats, cost: Floats, first: int) -> bool:
+    if octave[-1] - octave[first] < MIN_PLATEAU_OCTAVES:
+        return False
+    slopes = np.diff(cost[first:]) / np.maximum(np.diff(octave[first:]), 1e-12)
+    return bool(np.abs(slopes).min() < SETTLED_SLOPE)
+
+
+def _drift(sweep: Sweep, cost: Floats, first: int, last: int) -> Drift | None:
+    change = cost[first : last + 1] - cost[first]
+    if abs(change[-1]) < MIN_DRIFT:
+        return None
+    progress = change / change[-1]
+    start = first + max(int(np.argmax(progress > 0.05)) - 1, 0)
+    end = first + int(np.argmax(progress > 0.95))
+    x = sweep.curve.x
+    return Drift(float(x[start]), float(x[end]), math.exp(sweep.sign * change[-1]))

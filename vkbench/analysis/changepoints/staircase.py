@@ -1,0 +1,143 @@
+"""Finds the period of a staircase: time against workgroups, or against threads."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vkbench.analysis.changepoints.curve import Floats, Indices, median, point_noise, read_curve
+from vkbench.analysis.changepoints.outliers import rising_fit, runs, strays
+from vkbench.analysis.changepoints.results import Staircase
+from vkbench.errors import UsageError
+
+# Real treads are level and evenly spaced only to about this share.
+UNEVENNESS = 0.02
+# A curve that climbs by less than this logarithm is flat.
+MIN_CLIMB = 0.1
+# Stairs must beat a flat line by this loss, in units of chi-square.
+MIN_EVIDENCE = 25.0
+# Periods within this loss of the best fit as well.
+PLAUSIBLE_LOSS = 7.0
+# Any divisor of the first riser's x fits with a floor of several treads, so that must earn more.
+WIDE_FLOOR_COST = 9.0
+# The loss is Student's t with these degrees of freedom, so that no one point decides.
+TAIL_DEGREES = 6.0
+# A smooth curve misses stairs by a quarter of a riser; uneven stairs miss by less than this.
+MAX_MISFIT_RISERS = 0.15
+# Every period up to this is tried; beyond it, those at which the fit can change most.
+MAX_DENSE_PERIOD = 4096
+# Bounds the work on a long curve.
+MAX_POINTS = 600
+
+
+def find_staircase(
+    x: ArrayLike,
+    y: ArrayLike,
+    error: ArrayLike | None = None,
+    *,
+    candidates: ArrayLike | None = None,
+) -> Staircase | None:
+    """Fits y = max(floor, a + rise * ceil(x / period)); None if flat or of another shape."""
+    curve = read_curve(x, y, error)
+    if len(curve) < 2:
+        return None
+    noise = np.maximum(point_noise(curve, curve.x), UNEVENNESS)
+    rising = rising_fit(curve.log_y)
+    kept = np.flatnonzero(~strays(curve.log_y - rising, noise))
+    if len(kept) < 0.6 * len(curve):
+        return None
+    kept = kept[_telling_points(rising[kept])]
+    curve, noise, rising = curve.take(kept), noise[kept], rising[kept]
+    on_floor = _floor_points(curve.log_y, rising, noise)
+    above = len(curve) - on_floor
+    periods = _periods(curve.x, candidates)
+    if above < (1 if curve.trusted[-1] else 2) or not len(periods):
+        return None
+
+    log_floor = median(curve.log_y[:on_floor])
+    level = np.exp(curve.log_y - log_floor)
+    treads = np.ceil(curve.x / periods[:, None])
+    fitted, rises = _fit_stairs(treads, level, noise, on_floor)
+    misses = np.log(fitted / level) / noise
+    # Where even the best period misses by more than the noise, all are judged more loosely.
+    looseness = max(1.0, float(np.abs(misses).mean(axis=1).min()) * math.sqrt(math.pi / 2))
+    loss = _loss(misses / looseness) + WIDE_FLOOR_COST * (treads[:, on_floor - 1] > treads[:, 0])
+    ties = np.flatnonzero(loss <= loss.min() + 1e-6)
+    best = int(ties[(len(ties) - 1) // 2])
+    flat_loss = _loss((curve.log_y - median(curve.log_y)) / noise / looseness)
+    if math.log(fitted[best, -1]) < MIN_CLIMB or flat_loss - loss[best] < min(
+        MIN_EVIDENCE, 5 * len(curve)
+    ):
+        return None
+    if not _explains(fitted[best], level, noise, float(rises[best])):
+        return None
+    plausible = periods[loss <= loss[best] + PLAUSIBLE_LOSS]
+    likelihood = np.exp((loss[best] - loss) / 2)
+    within = (periods >= plausible[0]) & (periods <= plausible[-1])
+    return Staircase(
+        period=int(periods[best]),
+        low=int(plausible[0]),
+        high=int(plausible[-1]),
+        floor=math.exp(log_floor),
+        rise=float(rises[best]) * math.exp(log_floor),
+        steps=int(np.count_nonzero(np.diff(fitted[best]) > 0)),
+        confidence=min(1.0, float(likelihood[within].sum() / likelihood.sum())),
+    )
+
+
+def _telling_points(rising: Floats) -> Indices:
+    """All of a short curve; of a long one, both sides of its largest rises and a spread."""
+    if len(rising) <= MAX_POINTS:
+        return np.arange(len(rising))
+    risers = np.argsort(np.diff(rising))[-MAX_POINTS // 4 :]
+    spread = np.geomspace(1, len(rising), MAX_POINTS // 2).round().astype(np.intp) - 1
+    return np.unique(np.concatenate((risers, risers + 1, spread)))
+
+
+def _floor_points(log_y: Floats, rising: Floats, noise: Floats) -> int:
+    """How many points lie before the curve first leaves its starting level."""
+    count = 1
+    for _ in range(3):
+        count = max(1, int(np.sum(rising <= median(log_y[:count]) + 3 * median(noise))))
+    return count
+
+
+def _periods(x: Floats, candidates: ArrayLike | None) -> Floats:
+    if candidates is None:
+        periods = np.concatenate((np.arange(1, min(x[-1], MAX_DENSE_PERIOD)), x // 1, x // 1 - 1))
+    else:
+        periods = np.asarray(candidates, dtype=float).ravel()
+        if not np.all((periods >= 1) & (periods == np.floor(periods))):
+            raise UsageError("a staircase's candidate periods must be whole numbers from 1")
+    return np.unique(periods[(periods >= 1) & (periods < x[-1])])
+
+
+def _fit_stairs(
+    treads: Floats, level: Floats, noise: Floats, on_floor: int
+) -> tuple[Floats, Floats]:
+    """For each period, the fitted levels and the riser, both in units of the floor."""
+    above = np.maximum(treads - treads[:, on_floor - 1 : on_floor], 0)
+    weights = (above > 0) * (level * noise) ** -2.0
+    # The floor barely weighs: it sets the riser only where a single tread lies above it.
+    anchor = 1e-6 * (level[-1] * noise.max()) ** -2.0
+    total = weights.sum(axis=1) + anchor
+    mean_tread = np.einsum("ij,ij->i", weights, above) / total
+    mean_level = (weights @ level + anchor) / total
+    offset = above - mean_tread[:, None]
+    weighted = weights * offset
+    spread = np.einsum("ij,ij->i", weighted, offset) + anchor * mean_tread**2
+    slope = (weighted @ level - anchor * mean_tread) / np.maximum(spread, np.finfo(float).tiny)
+    rises = np.maximum(slope, 0)
+    line = mean_level[:, None] + rises[:, None] * offset
+    return np.where(above > 0, np.maximum(line, 1), 1), rises
+
+
+def _loss(sigmas: Floats) -> Floats:
+    return np.asarray((TAIL_DEGREES + 1) * np.log1p(sigmas**2 / TAIL_DEGREES).sum(axis=-1))
+
+
+def _explains(fitted: Floats, level: Floats, noise: Floats, rise: float) -> bool:
+    allowed = np.maximum(1.5 * noise * level, MAX_MISFIT_RISERS * rise)
+    misfit = np.abs(fitted - level) / allowed
+    longest = max((stop - start for start, stop in runs(misfit > 2.5)), default=0)
+    return rise > 0 and median(misfit[fitted > 1]) <= 1 and longest < 3
