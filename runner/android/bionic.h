@@ -1,0 +1,44 @@
+// The part of Android's C library that the runner calls. All of it exists from Android 5 on.
+#pragma once
+#include <stdarg.h>
+#include <stddef.h>
+
+#define CLOCK_MONOTONIC 1
+#define EINTR 4
+#define O_NONBLOCK 04000
+#define O_RDONLY 0
+#define SIGALRM 14
+#define SIG_DFL ((void (*)(int))0)
+#define errno (*__errno())
+#ifdef __LP64__
+#define RTLD_NOW 2
+#else
+#define RTLD_NOW 0
+#endif
+
+struct timespec {
+    long tv_sec;
+    long tv_nsec;
+};
+
+int *__errno(void);
+void __libc_init(void *stack, void (*on_exit)(void), int (*entry)(void), void *structors);
+unsigned alarm(unsigned seconds);
+int clock_gettime(int clock, struct timespec *time);
+int close(int file);
+void *dlopen(const char *name, int flags);
+void *dlsym(void *library, const char *name);
+int dup(int file);
+int dup2(int file, int target);
+void *memchr(const void *bytes, int value, size_t size);
+int memcmp(const void *first, const void *second, size_t size);
+void *memcpy(void *target, const void *source, size_t size);
+void *memset(void *target, int value, size_t size);
+int open(const char *path, int flags, ...);
+ptrdiff_t read(int file, void *bytes, size_t size);
+void (*signal(int number, void (*handler)(int)))(int);
+char *strchr(const char *text, int character);
+int strcmp(const char *first, const char *second);
+size_t strlen(const char *text);
+int vsnprintf(char *text, size_t size, const char *format, va_list arguments);
+ptrdiff_t write(int file, const void *bytes, size_t size);

@@ -1,0 +1,77 @@
+// Device memory, and buffers that each own an allocation.
+#include "objects.h"
+#include "parse.h"
+#include "reply.h"
+#include "result.h"
+#include "steps.h"
+
+static bool fits_one_allocation(uint64_t size) {
+    uint64_t limit = gpu.physical.maintenance3.maxMemoryAllocationSize;
+    return size <= limit || fail("memory", "%llu bytes exceed maxMemoryAllocationSize, %llu",
+                                 (ull)size, (ull)limit);
+}
+
+static bool fits_heap(uint64_t size, uint32_t type) {
+    if (type == NONE) return fail("unsupported", "the device has no memory of that kind for it");
+    const VkPhysicalDeviceMemoryProperties *memory = &gpu.physical.memory;
+    uint64_t limit = memory->memoryHeaps[memory->memoryTypes[type].heapIndex].size;
+    return size <= limit ||
+           fail("memory", "%llu bytes exceed the memory heap's %llu", (ull)size, (ull)limit);
+}
+
+bool memory_allocate(const VkMemoryRequirements *needs, MemoryKind kind, VkDeviceMemory *memory) {
+    VkMemoryAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .allocationSize = needs->size,
+        .memoryTypeIndex = physical_memory_type(&gpu.physical, kind, needs->memoryTypeBits),
+    };
+    return fits_one_allocation(needs->size) && fits_heap(needs->size, info.memoryTypeIndex) &&
+           CREATED(vk.AllocateMemory(gpu.device, &info, NULL, memory), *memory, "allocate memory");
+}
+
+bool buffer_create(uint64_t size, MemoryKind kind, Buffer *buffer) {
+    // Before the driver sees the size: some round it up without minding overflow.
+    if (!fits_one_allocation(size)) return false;
+    if (!fits_heap(size, physical_memory_type(&gpu.physical, kind, UINT32_MAX))) return false;
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = size,
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    };
+    if (!CREATED(vk.CreateBuffer(gpu.device, &info, NULL, &buffer->handle), buffer->handle,
+                 "create a buffer")) {
+        return false;
+    }
+    VkMemoryRequirements needs;
+    vk.GetBufferMemoryRequirements(gpu.device, buffer->handle, &needs);
+    if (!memory_allocate(&needs, kind, &buffer->memory) ||
+        !check(vk.BindBufferMemory(gpu.device, buffer->handle, buffer->memory, 0), "bind memory")) {
+        return false;
+    }
+    buffer->size = size;
+    if (kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE) return true;
+    void *mapped;
+    VkResult result = vk.MapMemory(gpu.device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    if (!check(result, "map memory")) return false;
+    buffer->mapped = mapped;
+    return true;
+}
+
+void buffer_destroy(Buffer *buffer) {
+    vk.DestroyBuffer(gpu.device, buffer->handle, NULL);
+    vk.FreeMemory(gpu.device, buffer->memory, NULL);
+    memset(buffer, 0, sizeof *buffer);
+}
+
+bool step_buffer(char **words) {
+    static const char *const kinds[] = {"device", "private", "host", "staging", NULL};
+    uint64_t size;
+    uint32_t kind;
+    if (!parse_u64(words[1], "the size", 1, UINT64_MAX, &size) ||
+        !parse_choice(words[2], "memory", kinds, &kind)) {
+        return false;
+    }
+    Object *object = object_claim(words[0], BUFFER);
+    return object && object_keep_if(object, buffer_create(size, (MemoryKind)kind, &object->buffer));
+}

@@ -1,0 +1,27 @@
+// What the driver says about one device.
+#pragma once
+#include "capabilities.h"
+
+#define NONE UINT32_MAX
+
+// In the order of the protocol's names for them.
+typedef enum { MEMORY_DEVICE, MEMORY_PRIVATE, MEMORY_HOST, MEMORY_STAGING } MemoryKind;
+
+// What Vulkan 1.0 cannot report stays zero on such a device.
+typedef struct {
+    VkPhysicalDevice handle;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceIDProperties ids;
+    VkPhysicalDeviceSubgroupProperties subgroup;
+    VkPhysicalDeviceMaintenance3Properties maintenance3;
+    VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT budget;
+    Capabilities capabilities;
+    uint32_t queue_family; // the first that computes, or NONE
+    uint32_t timestamp_bits;
+} Physical;
+
+bool physical_query(VkPhysicalDevice handle, Physical *device);
+// The best memory type among the `allowed` bits, or NONE.
+uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t allowed);

@@ -1,0 +1,160 @@
+// Compute pipelines, each with its own layout and descriptor set.
+#include "objects.h"
+#include "parse.h"
+#include "reply.h"
+#include "result.h"
+#include "steps.h"
+
+// Drivers size tables by the highest binding number.
+enum { MAX_BINDING_NUMBER = 1023 };
+
+typedef struct {
+    uint32_t count;
+    VkSpecializationMapEntry entries[MAX_CONSTANTS];
+    uint32_t values[MAX_CONSTANTS];
+} Constants;
+
+static bool parse_bindings(char *word, Pipeline *pipeline) {
+    static const char *const names[] = {"storage", "uniform", "image", NULL};
+    const VkPhysicalDeviceLimits *limits = &gpu.physical.properties.limits;
+    struct {
+        VkDescriptorType type;
+        uint32_t limit, used;
+    } kinds[] = {
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, limits->maxPerStageDescriptorStorageBuffers, 0},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, limits->maxPerStageDescriptorUniformBuffers, 0},
+        // Vulkan guarantees 16 images and 16 samplers.
+        {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, MAX_BINDINGS, 0},
+    };
+    char *items[MAX_BINDINGS], *name;
+    if (!parse_list(word, "bindings", items, MAX_BINDINGS, &pipeline->binding_count)) return false;
+    for (uint32_t i = 0, kind; i < pipeline->binding_count; i++) {
+        if (!parse_key(items[i], "a binding", MAX_BINDING_NUMBER, pipeline->bindings, i, &name) ||
+            !parse_choice(name, "kind of binding", names, &kind)) {
+            return false;
+        }
+        if (++kinds[kind].used > kinds[kind].limit) {
+            return fail("unsupported", "the device binds at most %u %s buffers to a shader",
+                        kinds[kind].limit, names[kind]);
+        }
+        pipeline->types[i] = kinds[kind].type;
+    }
+    return true;
+}
+
+static bool parse_push_words(const char *word, Pipeline *pipeline) {
+    uint32_t limit = gpu.physical.properties.limits.maxPushConstantsSize;
+    if (!parse_u32(word, "the push words", 0, MAX_PUSH_WORDS, &pipeline->push_words)) return false;
+    return pipeline->push_words * 4 <= limit ||
+           fail("unsupported", "the push constants exceed maxPushConstantsSize, %u bytes", limit);
+}
+
+static bool parse_constants(char *word, Constants *constants) {
+    char *items[MAX_CONSTANTS], *value;
+    uint32_t ids[MAX_CONSTANTS];
+    if (!parse_list(word, "constants", items, MAX_CONSTANTS, &constants->count)) return false;
+    for (uint32_t i = 0; i < constants->count; i++) {
+        if (!parse_key(items[i], "a constant's id", UINT32_MAX, ids, i, &value) ||
+            !parse_u32(value, "a constant", 0, UINT32_MAX, &constants->values[i])) {
+            return false;
+        }
+        constants->entries[i] = (VkSpecializationMapEntry){ids[i], i * 4, 4};
+    }
+    return true;
+}
+
+static bool create_layouts(Pipeline *pipeline) {
+    VkDescriptorSetLayoutBinding bindings[MAX_BINDINGS];
+    for (uint32_t i = 0; i < pipeline->binding_count; i++) {
+        bindings[i] = (VkDescriptorSetLayoutBinding){pipeline->bindings[i], pipeline->types[i], 1,
+                                                     VK_SHADER_STAGE_COMPUTE_BIT, NULL};
+    }
+    VkDescriptorSetLayoutCreateInfo set = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+        .bindingCount = pipeline->binding_count,
+        .pBindings = bindings,
+    };
+    VkPushConstantRange push = {VK_SHADER_STAGE_COMPUTE_BIT, 0, pipeline->push_words * 4};
+    VkPipelineLayoutCreateInfo layout = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+        .setLayoutCount = 1,
+        .pSetLayouts = &pipeline->set_layout,
+        .pushConstantRangeCount = pipeline->push_words != 0,
+        .pPushConstantRanges = &push,
+    };
+    return CREATED(vk.CreateDescriptorSetLayout(gpu.device, &set, NULL, &pipeline->set_layout),
+                   pipeline->set_layout, "create a descriptor set layout") &&
+           CREATED(vk.CreatePipelineLayout(gpu.device, &layout, NULL, &pipeline->layout),
+                   pipeline->layout, "create a pipeline layout");
+}
+
+static bool create_descriptor_set(Pipeline *pipeline) {
+    if (!pipeline->binding_count) return true;
+    VkDescriptorPoolSize sizes[MAX_BINDINGS];
+    for (uint32_t i = 0; i < pipeline->binding_count; i++) {
+        sizes[i] = (VkDescriptorPoolSize){pipeline->types[i], 1}; // Vulkan sums repeated types
+    }
+    VkDescriptorPoolCreateInfo pool = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+        .maxSets = 1,
+        .poolSizeCount = pipeline->binding_count,
+        .pPoolSizes = sizes,
+    };
+    if (!CREATED(vk.CreateDescriptorPool(gpu.device, &pool, NULL, &pipeline->pool), pipeline->pool,
+                 "create a descriptor pool")) {
+        return false;
+    }
+    VkDescriptorSetAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = pipeline->pool,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &pipeline->set_layout,
+    };
+    return check(vk.AllocateDescriptorSets(gpu.device, &info, &pipeline->set), "allocate a set");
+}
+
+static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *constants) {
+    const Capabilities *enabled = &gpu.physical.capabilities;
+    VkSpecializationInfo specialization = {constants->count, constants->entries,
+                                           constants->count * 4, constants->values};
+    VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+        .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
+        .stage.module = shader->handle,
+        .stage.pName = "main",
+        .stage.pSpecializationInfo = constants->count ? &specialization : NULL,
+        .layout = pipeline->layout,
+        .basePipelineIndex = -1,
+    };
+    if (enabled->executables.pipelineExecutableInfo) {
+        info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    }
+    // Vulkan requires this of cooperative matrices in SPIR-V before 1.6.
+    if (shader->uses_matrices && enabled->subgroup_size.computeFullSubgroups) {
+        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+    return CREATED(
+        vk.CreateComputePipelines(gpu.device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle),
+        pipeline->handle, "compile the pipeline");
+}
+
+static bool create(Pipeline *pipeline, char **words) {
+    Constants constants;
+    Object *shader = object_find(words[1], SHADER);
+    return shader && parse_bindings(words[2], pipeline) && parse_push_words(words[3], pipeline) &&
+           parse_constants(words[4], &constants) && create_layouts(pipeline) &&
+           create_descriptor_set(pipeline) && compile(pipeline, &shader->shader, &constants);
+}
+
+void pipeline_destroy(Pipeline *pipeline) {
+    vk.DestroyPipeline(gpu.device, pipeline->handle, NULL);
+    vk.DestroyDescriptorPool(gpu.device, pipeline->pool, NULL);
+    vk.DestroyPipelineLayout(gpu.device, pipeline->layout, NULL);
+    vk.DestroyDescriptorSetLayout(gpu.device, pipeline->set_layout, NULL);
+}
+
+bool step_pipeline(char **words) {
+    Object *object = object_claim(words[0], PIPELINE);
+    return object && object_keep_if(object, create(&object->pipeline, words));
+}

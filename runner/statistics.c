@@ -1,0 +1,79 @@
+// What the driver's compiler says about a pipeline: registers, spills and the like.
+#include "objects.h"
+#include "reply.h"
+#include "result.h"
+#include "steps.h"
+
+enum { MAX_STATISTICS = 256 };
+
+static void print_value(const VkPipelineExecutableStatisticKHR *statistic) {
+    VkPipelineExecutableStatisticValueKHR value = statistic->value;
+    switch (statistic->format) {
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR:
+        reply_print("%d", value.b32 != 0);
+        break;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_INT64_KHR:
+        reply_print("%lld", (long long)value.i64);
+        break;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR:
+        reply_print("%llu", (ull)value.u64);
+        break;
+    default: reply_print("%.17g", value.f64);
+    }
+}
+
+static bool print_executable(VkPipeline pipeline, uint32_t index) {
+    static VkPipelineExecutableStatisticKHR statistics[MAX_STATISTICS];
+    VkPipelineExecutableInfoKHR info = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+        .pipeline = pipeline,
+        .executableIndex = index,
+    };
+    const char *action = "read the compiler's statistics";
+    uint32_t count = 0;
+    if (!check(vk.GetPipelineExecutableStatisticsKHR(gpu.device, &info, &count, NULL), action)) {
+        return false;
+    }
+    count = MIN(count, MAX_STATISTICS);
+    // Zeroed, since a driver may write only the low half of a value.
+    memset(statistics, 0, count * sizeof *statistics);
+    for (uint32_t i = 0; i < count; i++) {
+        statistics[i].sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR;
+    }
+    VkResult result = vk.GetPipelineExecutableStatisticsKHR(gpu.device, &info, &count, statistics);
+    if (!check(result, action)) return false;
+    for (const VkPipelineExecutableStatisticKHR *each = statistics; count--; each++) {
+        bool is_real = each->format >= VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR;
+        if (is_real && !__builtin_isfinite(each->value.f64)) continue; // JSON cannot hold it
+        reply_next_item();
+        reply_print("{\"name\":");
+        reply_string(each->name, sizeof each->name);
+        reply_print(",\"description\":");
+        reply_string(each->description, sizeof each->description);
+        reply_print(",\"value\":");
+        print_value(each);
+        reply_print("}");
+    }
+    return true;
+}
+
+bool step_statistics(char **words) {
+    Object *object = object_find(words[0], PIPELINE);
+    if (!object) return false;
+    VkPipelineInfoKHR info = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR,
+        .pipeline = object->pipeline.handle,
+    };
+    uint32_t count = 0;
+    if (gpu.physical.capabilities.executables.pipelineExecutableInfo &&
+        !check(vk.GetPipelineExecutablePropertiesKHR(gpu.device, &info, &count, NULL),
+               "list the pipeline's executables")) {
+        return false;
+    }
+    reply_print(" [");
+    for (uint32_t index = 0; index < count; index++) {
+        if (!print_executable(info.pipeline, index)) return false;
+    }
+    reply_print("]");
+    return true;
+}
