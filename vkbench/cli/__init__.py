@@ -1,0 +1,1 @@
+"""The command line. Each command is a module with a `command` function, listed in `main`."""

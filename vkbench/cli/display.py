@@ -1,0 +1,87 @@
+"""What commands share of the terminal. Results go to stdout, and all else to stderr."""
+
+import contextlib
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from vkbench.progress import Progress
+
+LOG_EVERY_SECONDS = 5.0  # where stderr is a file: often enough to show life, without filling it
+MIN_FRACTION_TO_ESTIMATE = 0.03  # before this the time left is mostly start-up, and wild
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def plain(text: object) -> str:
+    """One line with no control characters, so that text from a device or a file stays text."""
+    return _CONTROL.sub(" ", str(text))
+
+
+def say(text: str) -> None:
+    """One line on stderr. Nobody listening there is no reason to lose a run."""
+    with contextlib.suppress(OSError):
+        print(plain(text), file=sys.stderr, flush=True)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def time_left(elapsed_seconds: float, done: float) -> str:
+    if not MIN_FRACTION_TO_ESTIMATE <= done < 1:
+        return ""
+    seconds = max(1.0, elapsed_seconds * (1 - done) / done)
+    return f"about {seconds:.0f} s left" if seconds < 120 else f"about {seconds / 60:.0f} min left"
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal, which leaves no trace; elsewhere a plain line now and then."""
+    with _bar() if sys.stderr.isatty() else contextlib.nullcontext(_lines()) as progress:
+        yield progress
+
+
+def _lines() -> Progress:
+    started = last = time.monotonic()
+
+    def update(label: str, done: float) -> None:
+        nonlocal last
+        if done < 1 and (now := time.monotonic()) - last >= LOG_EVERY_SECONDS:
+            last = now
+            say(f"{done:4.0%} {label}, {time_left(now - started, done)}".removesuffix(", "))
+
+    return update
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Progress]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    started = time.monotonic()
+    bar = rich.Progress(
+        rich.SpinnerColumn("line"),
+        rich.TextColumn("{task.description:<28.28}", markup=False),
+        rich.BarColumn(24),
+        rich.TaskProgressColumn(),
+        rich.TextColumn("{task.fields[left]}", markup=False),
+        console=Console(stderr=True, highlight=False, soft_wrap=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    task = bar.add_task("", total=1.0, left="")
+
+    def update(label: str, done: float) -> None:
+        left = time_left(time.monotonic() - started, done)
+        bar.update(task, description=plain(label), completed=done, left=left)
+        bar.start()  # not before there is something to show
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,60 @@
+"""From typed words to values, by annotation. Fire's own guess would read serial 1e5 as a float."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from vkbench.errors import UsageError
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_EXPECTED = {int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union, without None."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    return tuple(member for member in members if member is not NoneType)
+
+
+def convert(words: Sequence[str], annotation: Any, label: str) -> Any:
+    """One word for each time that the flag was given. Only a tuple is also split at commas."""
+    kinds = alternatives(annotation)
+    for kind in kinds:
+        if (container := get_origin(kind)) in (tuple, list):
+            if container is tuple:
+                words = [part.strip() for word in words for part in word.rstrip(",").split(",")]
+            return container(convert([word], get_args(kind)[0], label) for word in words)
+    word = words[0]
+    if not word:
+        raise UsageError(f"{label} cannot be empty")
+    if str in kinds and Path not in kinds:
+        return word
+    for kind in kinds:
+        try:
+            return _parse(word, kind)
+        except (ValueError, KeyError):
+            continue
+    raise UsageError(f"{label} takes {' or '.join(map(_expected, kinds))}, not {word!r}")
+
+
+def _parse(word: str, kind: Any) -> Any:
+    if get_origin(kind) is Literal:
+        return {str(choice).casefold(): choice for choice in get_args(kind)}[word.casefold()]
+    if kind is bool:
+        return _TRUTHS[word.casefold()]
+    if kind is Path:
+        return Path(os.path.expanduser(word))  # noqa: PTH111 - Path's own raises on "~name"
+    value = kind(word)
+    if kind is float and not math.isfinite(value):
+        raise ValueError(word)
+    return value
+
+
+def _expected(kind: Any) -> str:
+    if get_origin(kind) is not Literal:
+        return _EXPECTED[kind]
+    *others, last = map(str, get_args(kind))
+    return f"{', '.join(others)} or {last}" if others else last
