@@ -6,6 +6,10 @@ from vkbench.errors import VkbenchError
 
 
 class Transport(Protocol):
+    @property
+    def place(self) -> str:
+        """The target as messages name it, such as "the phone 9A1X"."""
+
     def runner_command(self) -> list[str]:
         """A command whose standard streams are a runner's; installs the runner if need be."""
 
