@@ -33,6 +33,11 @@ def _describe(worker: Worker, transport: Transport) -> list[DeviceInfo]:
         described = worker.ask("devices")
     except WorkerError as error:
         raise transport.explain_loss(worker.stderr) or error from None
+    except UsageError as error:
+        raise UsageError(f"on {transport.place}: {error}") from None
+    if not described:
+        advice = "a phone needs Vulkan 1.1, and a computer its GPU's Vulkan driver, or lavapipe"
+        raise UsageError(f"no Vulkan device found on {transport.place}; {advice}")
     platform = transport.platform()
     return [replace(DeviceInfo.from_json(each), platform=platform) for each in described]
 
@@ -44,9 +49,9 @@ def list_devices(target: Target) -> list[DeviceInfo]:
 
 
 class Gpu:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, transport: Transport | None = None) -> None:
         self.target = target
-        self.transport = open_transport(target)
+        self.transport = transport or open_transport(target)
         self.notices = Notices()
         self.listeners: list[Callable[[Event], None]] = []
         self._workers: dict[Engine, Worker] = {}
@@ -61,6 +66,11 @@ class Gpu:
                 self._worker("kompute")  # it imports while the runner describes the devices
             devices = _describe(self._worker("native"), self.transport)
             self.info = select_device(devices, target.device)
+            if self.info.api_version.startswith("1.0."):
+                raise UsageError(
+                    f"the driver of {self.info.name} has only Vulkan 1.0, and vkbench needs 1.1; "
+                    "update the system or its GPU driver"
+                )
         except BaseException:
             self.close()
             raise
