@@ -1,11 +1,13 @@
 """Places an edge within its transition: the interval, and the capacity inside it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from vkbench.analysis.changepoints.curve import Floats
 from vkbench.analysis.changepoints.model import Fit, Problem
+from vkbench.analysis.changepoints.sweep import Sweep
 from vkbench.analysis.changepoints.transitions import Transition
 
 # A point is on a plateau while the edge moves it by less than this share of the step.
@@ -27,12 +29,15 @@ class Placement:
     capacity: float
 
 
-def place_edge(octave: Floats, problem: Problem, fit: Fit, transition: Transition) -> Placement:
-    catalogue = problem.catalogue
+def place_edge(
+    sweep: Sweep, problem: Problem, fit: Fit, transition: Transition, room: tuple[int, int]
+) -> Placement:
+    """`room` is the first and last point that the neighbouring edges leave to this one."""
+    catalogue, octave = problem.catalogue, sweep.octave
     shapes = [fit.chosen[slot] for slot in transition.slots]
-    progress = fit.heights[transition.slots] @ catalogue.rises[shapes]
-    progress = np.maximum.accumulate(progress * np.sign(transition.rise))
-    progress /= max(progress[-1], np.finfo(float).tiny)
+    progress = fit.heights[transition.slots] @ catalogue.rises[shapes] * np.sign(transition.rise)
+    progress = np.maximum.accumulate(progress[np.arange(len(octave)).clip(*room)])
+    progress = (progress - progress[0]) / max(progress[-1] - progress[0], np.finfo(float).tiny)
     low, high = _extent(progress)
     capacity = _crossing(octave, progress, CAPACITY_SHARE)
     if catalogue.tail[shapes[0]]:
@@ -46,7 +51,22 @@ def place_edge(octave: Floats, problem: Problem, fit: Fit, transition: Transitio
         rises = rises / rises[:, -1:]
         low = min(low, _extent(rises.max(axis=0))[0])
         high = max(high, _extent(rises.min(axis=0))[1])
+    low, high = _trim(sweep, problem, transition, max(low, room[0]), min(high, room[1]))
     return Placement(low, high, capacity)
+
+
+def _trim(
+    sweep: Sweep, problem: Problem, transition: Transition, low: int, high: int
+) -> tuple[int, int]:
+    """Hands back the points that are plainly still on a plateau, which a smooth shape may smear."""
+    level = problem.level * math.copysign(1, transition.rise)
+    doubt = 2 * sweep.noise * problem.level
+    foot, head = level[low], level[high]
+    while low + 1 < high and level[low + 1] + doubt[low + 1] < foot + FOOT_SHARE * (head - foot):
+        low += 1
+    while high - 1 > low and level[high - 1] - doubt[high - 1] > head - HEAD_SHARE * (head - foot):
+        high -= 1
+    return low, high
 
 
 def _extent(progress: Floats) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Explains a sweep as a constant plus as few transition shapes as its noise allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,21 @@ class Problem:
     lengths: Floats
     target: Floats
     level: Floats
+    target_products: Floats
+    # Otherwise shapes only rise, which keeps two from cancelling into a third.
+    may_fall: bool
+    # A shape's product with every other, kept because the search returns to the same few.
+    known_products: dict[int, Floats] = field(default_factory=dict)
+
+    def products(self, shape: int) -> Floats:
+        if shape not in self.known_products:
+            self.known_products[shape] = _products(self.columns, self.columns[shape])
+        return self.known_products[shape]
+
+
+def _products(columns: Floats, vector: Floats) -> Floats:
+    # Not `@`: at this size BLAS spends longer waking its threads than multiplying.
+    return np.asarray(np.einsum("ij,j->i", columns, vector))
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,7 @@ class Fit:
     chosen: list[int]
     heights: Floats
     chi_square: float
+    may_fall: bool
     # For each shape of the catalogue: its product with the residual, and its unexplained square.
     pull: Floats
     novelty: Floats
@@ -46,12 +62,15 @@ class Fit:
 
     def gains(self) -> Floats:
         """By how much adding each shape would lower chi-square."""
-        return self.pull**2 / self.novelty
+        return self._allowed(self.pull) ** 2 / self.novelty
 
     def exchange_gains(self) -> Floats:
         """The same for putting each shape in the place of each chosen one."""
-        pull = self.pull + self.own_target[:, None] * self.own_shapes
+        pull = self._allowed(self.pull + self.own_target[:, None] * self.own_shapes)
         return pull**2 / (self.novelty + self.own_shapes**2) - self.own_target[:, None] ** 2
+
+    def _allowed(self, pull: Floats) -> Floats:
+        return pull if self.may_fall else np.maximum(pull, 0)
 
 
 def pose(sweep: Sweep) -> Problem:
@@ -60,25 +79,28 @@ def pose(sweep: Sweep) -> Problem:
     columns = catalogue.rises / (level * sweep.noise)
     lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", columns, columns)), np.finfo(float).tiny)
     columns /= lengths[:, None]
-    return Problem(catalogue, columns, lengths, 1 / sweep.noise, level)
+    target = 1 / sweep.noise
+    return Problem(
+        catalogue, columns, lengths, target, level, _products(columns, target), sweep.reverses
+    )
 
 
 def solve(problem: Problem, chosen: list[int]) -> Fit:
-    basis = problem.columns[chosen]
-    gram = basis @ basis.T
+    products = np.array([problem.products(shape) for shape in chosen])
+    gram = products[:, chosen]
     gram.flat[:: len(chosen) + 1] += MIN_NOVELTY**2
     inverse = np.linalg.inv(gram)
-    weights = inverse @ (basis @ problem.target)
-    residual = problem.target - weights @ basis
-    products = np.vstack((basis, residual)) @ problem.columns.T
-    explained = inverse @ products[:-1]
-    novelty = np.maximum(1 - np.einsum("ij,ij->j", explained, products[:-1]), MIN_NOVELTY)
+    weights = inverse @ problem.target_products[chosen]
+    residual = problem.target - weights @ problem.columns[chosen]
+    explained = inverse @ products
+    novelty = np.maximum(1 - np.einsum("ij,ij->j", explained, products), MIN_NOVELTY)
     own_length = 1 / np.sqrt(np.abs(inverse.diagonal()))
     return Fit(
         chosen=chosen,
         heights=weights / problem.lengths[chosen],
         chi_square=float(residual @ residual),
-        pull=products[-1],
+        may_fall=problem.may_fall,
+        pull=problem.target_products - weights @ products,
         novelty=novelty,
         own_target=weights * own_length,
         own_shapes=explained * own_length[:, None],
@@ -88,7 +110,7 @@ def solve(problem: Problem, chosen: list[int]) -> Fit:
 def best_fit(problem: Problem) -> Fit:
     """Adds shapes greedily, letting the others shift after each, until none pays its cost."""
     fit = solve(problem, [0])
-    while len(fit.chosen) < min(MAX_SHAPES + 1, len(problem.target)):
+    for _ in range(min(MAX_SHAPES, len(problem.target) - 1)):
         larger = settle(problem, [*fit.chosen, int(fit.gains().argmax())])
         if fit.chi_square - larger.chi_square < SHAPE_COST:
             break
@@ -104,14 +126,29 @@ def best_fit(problem: Problem) -> Fit:
 
 def settle(problem: Problem, chosen: list[int]) -> Fit:
     """Exchanges one shape at a time for as long as that helps."""
-    fit = solve(problem, chosen)
-    for _ in range(MAX_EXCHANGES if len(chosen) > 1 else 0):
+    fit = _solve_allowed(problem, chosen)
+    for _ in range(MAX_EXCHANGES):
+        if len(fit.chosen) == 1:
+            break
         gains = fit.exchange_gains()[1:]
         slot, shape = divmod(int(gains.argmax()), gains.shape[1])
         if gains[slot, shape] < MIN_EXCHANGE_GAIN:
             break
-        fit = solve(problem, [*fit.chosen[: slot + 1], shape, *fit.chosen[slot + 2 :]])
+        fit = _solve_allowed(problem, [*fit.chosen[: slot + 1], shape, *fit.chosen[slot + 2 :]])
     return fit
+
+
+def _solve_allowed(problem: Problem, chosen: list[int]) -> Fit:
+    fit = solve(problem, chosen)
+    while not problem.may_fall and fit.heights[1:].min(initial=0) < 0:
+        fit = without_slots(problem, fit, [1 + int(fit.own_target[1:].argmin())])
+    return fit
+
+
+def without_slots(problem: Problem, fit: Fit, slots: list[int]) -> Fit:
+    """The fit less the shapes at these positions in its list. The constant stays."""
+    kept = [shape for slot, shape in enumerate(fit.chosen) if slot == 0 or slot not in slots]
+    return solve(problem, kept)
 
 
 def fitted_cost(problem: Problem, fit: Fit) -> Floats:

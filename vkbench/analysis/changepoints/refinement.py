@@ -15,6 +15,8 @@ SEARCH_OCTAVES = 0.18
 SHORT_PLATEAU_OCTAVES = 1.0
 # A gap is cut into at most this many parts a round: the next round knows which part matters.
 MAX_PARTS = 3
+# A transition that could be read two ways gets about this many points, if they fit.
+DOUBTFUL_POINTS = 16
 
 
 def refine(
@@ -64,7 +66,11 @@ def _regions(analysis: Analysis, finest: float) -> list[tuple[float, float, floa
         start, end = math.log2(plateau.start), math.log2(plateau.end)
         if result.edges and end - start < SHORT_PLATEAU_OCTAVES:
             regions.append((start, end, SEARCH_OCTAVES))
-    regions += [(octave[t.first], octave[t.last], SEARCH_OCTAVES) for t in analysis.doubtful]
+    for transition in analysis.doubtful:
+        start, end = octave[transition.first], octave[transition.last]
+        regions.append(
+            (start - SEARCH_OCTAVES, end + SEARCH_OCTAVES, (end - start) / DOUBTFUL_POINTS)
+        )
     return regions
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vkbench.analysis.changepoints.curve import (
+    TRUSTED_ROWS,
     Curve,
     Floats,
     log_step,
@@ -16,16 +17,24 @@ from vkbench.analysis.changepoints.curve import (
 )
 from vkbench.analysis.changepoints.edges import Placement, place_edge
 from vkbench.analysis.changepoints.model import best_fit, fitted_cost, pose
+from vkbench.analysis.changepoints.outliers import OUTLIER_SIGMAS
 from vkbench.analysis.changepoints.results import Drift, Edge, Plateau, Segmentation
+from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES
 from vkbench.analysis.changepoints.sweep import Sweep, prepare
 from vkbench.analysis.changepoints.transitions import (
-    MIN_PLATEAU_OCTAVES,
+    MAX_DRIFT,
+    NEAR_OCTAVES,
     Transition,
     find_transitions,
+    split_edges,
 )
 
 # An edge must beat the best drift by this chi-square: odds of 20 to 1.
 MIN_EVIDENCE = 6.0
+# Below this chi-square, more points may yet overturn an edge.
+SETTLED_EVIDENCE = 12.0
+# An edge seldom falls within this many octaves of a sweep's end; a spike there is likelier.
+END_OCTAVES = 0.1
 # Transitions down to this share of `min_step` deserve a closer look.
 DOUBTFUL_SHARE = 0.7
 # A last plateau is established once it climbs by less than this logarithm an octave.
@@ -58,21 +67,33 @@ def segment(
 def analyse(curve: Curve, min_rise: float) -> Analysis:
     sweep = prepare(curve)
     problem = pose(sweep)
-    fit = best_fit(problem)
+    fit, margins = split_edges(sweep.octave, problem, best_fit(problem), min_rise)
     cost = fitted_cost(problem, fit)
-    accepted, doubtful, lone = [], [], []
-    for transition in find_transitions(sweep, problem, fit, cost, DOUBTFUL_SHARE * min_rise):
+    accepted: list[Transition] = []
+    doubtful, lone = [], []
+    for transition in find_transitions(
+        sweep.octave, problem, fit, margins, DOUBTFUL_SHARE * min_rise
+    ):
         witness = _lone_witness(sweep, transition, min_rise)
         if witness is not None:
             lone.append(witness)
-        elif abs(transition.rise) >= min_rise and transition.evidence >= MIN_EVIDENCE:
+            continue
+        if accepted and _ends_a_dip(sweep, cost, accepted[-1], transition):
+            continue
+        if abs(transition.rise) >= min_rise and transition.against_drift >= MIN_EVIDENCE:
             accepted.append(transition)
-        else:
+        if abs(transition.rise) < min_rise or _evidence(transition) < SETTLED_EVIDENCE:
             doubtful.append(transition)
 
-    placements = [place_edge(sweep.octave, problem, fit, each) for each in accepted]
     last = len(cost) - 1
-    spans = _plateau_spans(accepted, placements, int(0 in lone), last - int(last in lone))
+    # Between them these bound each plateau: from one transition's end to the next one's start.
+    floors = [int(0 in lone), *(transition.last for transition in accepted)]
+    ceilings = [*(transition.first for transition in accepted), last - int(last in lone)]
+    placements = [
+        place_edge(sweep, problem, fit, transition, (floors[index], ceilings[index + 1]))
+        for index, transition in enumerate(accepted)
+    ]
+    spans = _plateau_spans(placements, floors, ceilings)
     plateaus = [_plateau(sweep, *span) for span in spans]
     edges = []
     for index, (transition, placement) in enumerate(zip(accepted, placements, strict=True)):
@@ -87,7 +108,7 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
                 high=high,
                 before=before.level,
                 after=after.level if complete else bound,
-                confidence=probability(transition.evidence),
+                confidence=probability(_evidence(transition)),
                 complete=complete,
             )
         )
@@ -101,28 +122,48 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
     return Analysis(result, sweep, cost, doubtful)
 
 
+def _evidence(transition: Transition) -> float:
+    return min(transition.against_drift, transition.against_recount)
+
+
 def _lone_witness(sweep: Sweep, transition: Transition, min_rise: float) -> int | None:
-    """The end point on which a transition wholly rests, unless that point is trusted."""
+    """The end point on which a transition wholly rests, unless that point can be believed."""
     cost, last = sweep.cost, len(sweep.cost) - 1
     for end, inner, far in ((0, 1, transition.last), (last, last - 1, transition.first)):
-        if end in (transition.first, transition.last) and not sweep.curve.trusted[end]:
-            if abs(cost[inner] - cost[far]) < min_rise:
-                return end
+        alone = (
+            end in (transition.first, transition.last) and abs(cost[inner] - cost[far]) < min_rise
+        )
+        roomy = abs(sweep.octave[end] - sweep.octave[inner]) > END_OCTAVES
+        pooled = sweep.curve.rows[end] >= TRUSTED_ROWS
+        if alone and not (pooled or (roomy and sweep.curve.trusted[end])):
+            return end
     return None
 
 
+def _ends_a_dip(sweep: Sweep, cost: Floats, previous: Transition, transition: Transition) -> bool:
+    """Whether a small rise only regains a level that the curve touched at the previous edge."""
+    start, end = sweep.octave[previous.last], sweep.octave[transition.first]
+    if end - start > NEAR_OCTAVES or not 0 < transition.rise < math.log1p(MAX_DRIFT):
+        return False
+    octave = np.concatenate((sweep.octave, np.log2(sweep.outliers.x)))
+    measured = np.concatenate((sweep.cost, sweep.sign * sweep.outliers.log_y))
+    early = (octave > sweep.octave[previous.first]) & (octave < (start + end) / 2)
+    height = measured[early] - sweep.cost[0] - cost[transition.first]
+    least = max(transition.rise / 2, OUTLIER_SIGMAS * sweep.noise[transition.first])
+    return bool(np.any((height > least) & (height < 1.5 * transition.rise)))
+
+
 def _plateau_spans(
-    transitions: list[Transition], placements: list[Placement], first: int, last: int
+    placements: list[Placement], floors: list[int], ceilings: list[int]
 ) -> list[tuple[int, int]]:
     """First and last point of each plateau. Where two edges overlap, one point stands for it."""
-    starts = [first, *(placement.high for placement in placements)]
-    ends = [*(placement.low for placement in placements), last]
-    floors = [first, *(transition.last for transition in transitions)]
-    ceilings = [*(transition.first for transition in transitions), last]
-    spans = []
+    starts = [floors[0], *(placement.high for placement in placements)]
+    ends = [*(placement.low for placement in placements), ceilings[-1]]
+    spans: list[tuple[int, int]] = []
     for start, end, floor, ceiling in zip(starts, ends, floors, ceilings, strict=True):
-        end = min(max(end, floor), max(ceiling, floor))
-        spans.append((min(max(start, floor), end), end))
+        if start > end:
+            start = end = min(max((start + end) // 2, floor), ceiling)
+        spans.append((start, end))
     return spans
 
 

@@ -20,6 +20,11 @@ def _ramp(progress: Floats) -> Floats:
     return np.minimum(progress, 1)
 
 
+def _direct_mapped(progress: Floats) -> Floats:
+    """With one way, each line too many spoils two: all miss at twice the capacity."""
+    return np.minimum(2 * _tail(progress), 1)
+
+
 def _s_curve(progress: Floats) -> Floats:
     """A hashed cache: some sets overflow early and some late."""
     progress = np.minimum(progress, 1)
@@ -45,6 +50,8 @@ SHAPES = (
     Shape(_ramp, 0.45),
     Shape(_ramp, 0.7),
     Shape(_ramp, 1.0),
+    Shape(_direct_mapped, 1.0),
+    Shape(_s_curve, 0.8),
     Shape(_s_curve, 1.6),
     Shape(_tail, 0.25),
     Shape(_tail, 0.5),
@@ -65,7 +72,10 @@ class Catalogue:
     rises: Floats
     onset: Floats
     gentle: Mask
+    # Steepest at the onset, which is then the capacity.
     tail: Mask
+    # Over within an octave, so that a short plateau can follow.
+    finite: Mask
 
 
 def place_shapes(octave: Floats) -> Catalogue:
@@ -74,7 +84,7 @@ def place_shapes(octave: Floats) -> Catalogue:
     # The constant, then a cliff in each gap.
     rises = [np.triu(np.ones((len(octave), len(octave))))]
     onsets = [np.concatenate((octave[:1], octave[:-1]))]
-    gentle, tail = [False], [False]
+    gentle, tail, finite = [False], [False], [True]
     for shape in SHAPES:
         if shape.width_octaves < 2 * GRID_OCTAVES:
             onset = octave[:-1]
@@ -84,11 +94,13 @@ def place_shapes(octave: Floats) -> Catalogue:
         rises.append(shape.rise(np.maximum(octave - onset[:, None], 0) / shape.width_octaves))
         onsets.append(onset)
         gentle.append(shape.gentle)
-        tail.append(shape.rise is _tail)
+        tail.append(shape.rise in (_tail, _direct_mapped))
+        finite.append(shape.rise is _ramp and shape.width_octaves <= 1)
     counts = [len(onset) for onset in onsets]
     return Catalogue(
         np.concatenate(rises),
         np.concatenate(onsets),
         np.repeat(gentle, counts),
         np.repeat(tail, counts),
+        np.repeat(finite, counts),
     )

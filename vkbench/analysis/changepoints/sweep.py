@@ -19,6 +19,8 @@ LASTING_OCTAVES = 2.0
 LOCAL_NOISE_GAPS = 11
 # So few gaps overestimate noise by chance, which this discounts.
 LOCAL_NOISE_SHARE = 0.75
+# More than this in one place is a cluster of spikes.
+MAX_LOCAL_NOISE = 0.06
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Sweep:
     noise: Floats
     sign: int
     outliers: Curve
+    # Whether a lasting move against the curve's direction was kept.
+    reverses: bool
 
 
 def prepare(curve: Curve) -> Sweep:
@@ -44,7 +48,10 @@ def prepare(curve: Curve) -> Sweep:
     noise = np.maximum(noise, _local_noise(cost))
     stray = _disturbed(octave, residuals[sign], noise)
     keep = ~stray
-    return Sweep(curve.take(keep), octave[keep], cost[keep], noise[keep], sign, curve.take(stray))
+    reverses = bool(np.any(strays(residuals[sign], noise) & keep))
+    return Sweep(
+        curve.take(keep), octave[keep], cost[keep], noise[keep], sign, curve.take(stray), reverses
+    )
 
 
 def _thin(curve: Curve) -> Curve:
@@ -79,4 +86,4 @@ def _local_noise(cost: Floats) -> Floats:
     index = np.clip(np.arange(len(cost)) - reach, 0, len(backward) - LOCAL_NOISE_GAPS)
     nearby = np.sort(backward[index[:, None] + np.arange(LOCAL_NOISE_GAPS)], axis=1)
     # The third largest of 11 is about one sigma, and two spikes leave it alone.
-    return np.asarray(LOCAL_NOISE_SHARE * nearby[:, -3])
+    return np.minimum(LOCAL_NOISE_SHARE * nearby[:, -3], MAX_LOCAL_NOISE)

@@ -1,13 +1,20 @@
 """Finds the steep stretches of a fitted sweep, and weighs each as an edge against a drift."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vkbench.analysis.changepoints.curve import Floats
-from vkbench.analysis.changepoints.model import Fit, Problem, solve
-from vkbench.analysis.changepoints.sweep import Sweep
+from vkbench.analysis.changepoints.model import (
+    SHAPE_COST,
+    Fit,
+    Problem,
+    fitted_cost,
+    solve,
+    without_slots,
+)
+from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES, best_pair
 
 # Slopes are in natural logarithms an octave. No plateau is steeper than this.
 STEEP_SLOPE = 0.3
@@ -15,12 +22,16 @@ STEEP_SLOPE = 0.3
 LEVEL_SLOPE = 0.07
 # A gentler transition lasts while it keeps this share of its steepest slope.
 SLOPE_SHARE = 0.4
-# Ramps pause for up to a quarter of an octave; a cache level lasts longer.
-MIN_PLATEAU_OCTAVES = 0.32
+# Edges with a shorter plateau between them must also beat one wide edge.
+NEAR_OCTAVES = 1.5
+# Splitting an edge must gain this chi-square: less than a shape, having fewer places to go.
+SPLIT_COST = 7.0
 # Address translation slows a load by up to about 40%.
-MAX_DRIFT = 0.45
+MAX_DRIFT = 0.43
 # A shape belongs to the transition that holds this share of its rise.
 OWNED_SHARE = 0.3
+# An edge no larger than a drift makes this share of its rise within one octave.
+MIN_OCTAVE_SHARE = 0.65
 
 
 @dataclass(frozen=True)
@@ -30,31 +41,106 @@ class Transition:
     first: int
     last: int
     rise: float
-    # Positions in the fit's list of chosen shapes.
+    # Positions in the fit's list of chosen shapes, the main one first.
     slots: list[int]
     # By how much chi-square grows when a drift takes its place.
-    evidence: float
+    against_drift: float
+    # The same against one edge more or one fewer here, less the cost of a shape.
+    against_recount: float = math.inf
+
+
+def split_edges(
+    octave: Floats, problem: Problem, fit: Fit, min_rise: float
+) -> tuple[Fit, list[tuple[int, float]]]:
+    """Splits the transitions that hide a plateau. For the rest: a point, and their margin."""
+    margins = []
+    cost = fitted_cost(problem, fit)
+    for first, last in _steep_stretches(octave, cost, 2 * min_rise):
+        if octave[last] - octave[first] < 2 * MIN_PLATEAU_OCTAVES:
+            continue
+        slots = _owned_slots(problem, fit, first, last, cost[last] - cost[first])
+        without = without_slots(problem, fit, slots)
+        if (found := best_pair(octave, problem, without, first, last)) is None:
+            continue
+        pair, chi_square = found
+        margin = chi_square + SPLIT_COST - fit.chi_square - SHAPE_COST * (len(slots) - 1)
+        if margin >= SHAPE_COST:
+            continue
+        split = solve(problem, without.chosen + pair)
+        halves = _steep_stretches(octave, fitted_cost(problem, split), min_rise)
+        if sum(start < last and stop > first for start, stop in halves) < 2:
+            continue
+        if margin < 0:
+            fit = split
+        else:
+            margins.append(((first + last) // 2, margin))
+    return fit, margins
 
 
 def find_transitions(
-    sweep: Sweep, problem: Problem, fit: Fit, cost: Floats, min_rise: float
+    octave: Floats, problem: Problem, fit: Fit, margins: list[tuple[int, float]], min_rise: float
 ) -> list[Transition]:
+    cost = fitted_cost(problem, fit)
+    stretches = _steep_stretches(octave, cost, min_rise)
     found = []
-    rises = problem.catalogue.rises[fit.chosen]
-    for first, last in _steep_stretches(sweep.octave, cost):
+    for first, last in stretches:
         rise = float(cost[last] - cost[first])
-        if abs(rise) < min_rise:
-            continue
-        held = rises[:, last] - rises[:, first]
-        main = int((held * fit.heights * rise).argmax())
-        owned = held >= OWNED_SHARE * rises[:, -1]
-        slots = [main, *(slot for slot in np.flatnonzero(owned).tolist() if slot != main)]
-        evidence = _evidence_against_drift(problem, fit, slots, cost)
-        found.append(Transition(first, last, rise, slots, evidence))
+        slots = _owned_slots(problem, fit, first, last, rise)
+        # The first cache is smaller than the reach of any address translation.
+        innermost = len(stretches) > 1 and first == stretches[0][0]
+        evidence = _evidence_against_drift(problem, fit, slots, cost, innermost)
+        transition = Transition(first, last, rise, slots, evidence)
+        if _is_drift(octave, cost, problem, fit, transition, innermost):
+            transition = replace(transition, against_drift=min(evidence, 0))
+        margin = min((each for point, each in margins if first <= point <= last), default=math.inf)
+        found.append(replace(transition, against_recount=margin))
+    for index in range(len(found) - 1):
+        left, right = found[index : index + 2]
+        if octave[right.first] - octave[left.last] < NEAR_OCTAVES:
+            without = without_slots(problem, fit, left.slots + right.slots)
+            margin = without.chi_square - without.gains().max() - fit.chi_square - SPLIT_COST
+            found[index : index + 2] = [
+                replace(each, against_recount=min(each.against_recount, float(margin)))
+                for each in (left, right)
+            ]
     return found
 
 
-def _steep_stretches(octave: Floats, cost: Floats) -> list[tuple[int, int]]:
+def _owned_slots(problem: Problem, fit: Fit, first: int, last: int, rise: float) -> list[int]:
+    """The shapes that make a transition, less any drift that merely runs through it."""
+    catalogue = problem.catalogue
+    rises = catalogue.rises[fit.chosen]
+    held = rises[:, last] - rises[:, first]
+    share = held * fit.heights * math.copysign(1, rise)
+    owned = held >= OWNED_SHARE * rises[:, -1]
+    abrupt = (~catalogue.gentle | catalogue.tail)[fit.chosen]
+    if share[abrupt].sum() >= OWNED_SHARE * share.sum():
+        share, owned = share * abrupt, owned & abrupt
+    main = int(share.argmax())
+    return [main, *(slot for slot in np.flatnonzero(owned).tolist() if slot != main)]
+
+
+def _is_drift(
+    octave: Floats,
+    cost: Floats,
+    problem: Problem,
+    fit: Fit,
+    transition: Transition,
+    innermost: bool,
+) -> bool:
+    """Small and spread out: so a drift of a shape that the catalogue lacks is still no edge."""
+    shape = fit.chosen[transition.slots[0]]
+    if abs(transition.rise) > math.log1p(MAX_DRIFT) or (
+        innermost and problem.catalogue.tail[shape]
+    ):
+        return False
+    inside = slice(transition.first, transition.last + 1)
+    octave, cost = octave[inside], cost[inside]
+    steepest_octave = np.abs(np.interp(octave + 1, octave, cost) - cost).max()
+    return bool(steepest_octave < MIN_OCTAVE_SHARE * abs(transition.rise))
+
+
+def _steep_stretches(octave: Floats, cost: Floats, min_rise: float) -> list[tuple[int, int]]:
     """Grows a stretch around each peak of the slope, and joins those that no plateau parts."""
     slopes = np.diff(cost) / np.maximum(np.diff(octave), 1e-12)
     slope = slopes.tolist()
@@ -81,13 +167,14 @@ def _steep_stretches(octave: Floats, cost: Floats) -> list[tuple[int, int]]:
         if joined and octave[first] - octave[joined[-1][1]] < MIN_PLATEAU_OCTAVES:
             first = joined.pop()[0]
         joined.append((first, last))
-    return joined
+    return [(first, last) for first, last in joined if abs(cost[last] - cost[first]) >= min_rise]
 
 
-def _evidence_against_drift(problem: Problem, fit: Fit, slots: list[int], cost: Floats) -> float:
-    others = [shape for slot, shape in enumerate(fit.chosen) if slot not in slots or slot == 0]
-    without = solve(problem, others)
-    gentle = problem.catalogue.gentle
+def _evidence_against_drift(
+    problem: Problem, fit: Fit, slots: list[int], cost: Floats, innermost: bool
+) -> float:
+    without = without_slots(problem, fit, slots)
+    gentle = problem.catalogue.gentle & ~(problem.catalogue.tail & innermost)
     rises = problem.catalogue.rises[fit.chosen[slots[0]]]
     foot = max(int(np.argmax(rises > 0)) - 1, 0)
     limit = MAX_DRIFT * math.exp(cost[foot]) * problem.lengths[gentle]
