@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
@@ -40,6 +41,8 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         say(prefix + record.getMessage())
+        if record.exc_info:  # only under --verbose
+            traceback.print_exception(record.exc_info[1])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

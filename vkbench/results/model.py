@@ -66,3 +66,9 @@ class Report:
 
     def finding(self, aspect: str, name: str) -> Finding | None:
         return self.aspects[aspect].findings.get(name) if aspect in self.aspects else None
+
+    def to_json(self) -> dict[str, Any]:
+        """What report.json holds."""
+        from vkbench.results.report_json import report_document
+
+        return report_document(self)

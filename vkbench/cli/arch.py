@@ -1,0 +1,80 @@
+"""`vkbench arch`."""
+
+import logging
+from pathlib import Path
+
+import vkbench
+from vkbench.cli.display import print_json, progress_bar
+from vkbench.notices import log
+from vkbench.target import Target
+
+SHORT_FLAGS = {"a": "all", "l": "list", "o": "out", "v": "verbose"}
+
+
+def command(
+    *names: str,
+    all: bool = False,
+    list: bool = False,
+    out: Path | None = None,
+    fresh: bool = False,
+    clear: tuple[str, ...] = (),
+    quick: bool = False,
+    budget: float | None = None,
+    config: Path | None = None,
+    verbose: bool = False,
+    json: bool = False,
+    target: Target,
+) -> int:
+    """Find the chip's architecture from timing.
+
+    Each aspect is saved as it ends. To resume an unfinished run, repeat the command with its
+    folder as --out.
+
+        vkbench arch --all
+        vkbench arch corecount gflops --quick
+
+    Args:
+        names: The aspects to measure, in any letter case. Those they need run too.
+        all: Measure every aspect.
+        list: List the aspects and measure nothing; with -v, their settings too.
+        out: The run's folder, in place of runs/<device>-<time>.
+        fresh: Replace the run in --out.
+        clear: Measure this aspect of the run in --out again.
+        quick: Trade precision for time.
+        budget: Trade as much precision as it takes to end in about this time.
+        config: A JSON file of ranges and sensitivities, ours or an ArchProbe.json.
+        verbose: Show every finding and note, and each aspect as it ends.
+        json: Print report.json and nothing else.
+    """
+    from vkbench.cli.summary import aspect_lines, aspect_list, show_report
+
+    if list:
+        if json:
+            print_json({"aspects": aspect_list()})
+        else:
+            print("\n".join(aspect_lines(verbose)))
+        return 0
+    if verbose:
+        log.setLevel(logging.DEBUG)
+    with progress_bar() as progress:
+        report = vkbench.arch(
+            *names,
+            all=all,
+            out=out,
+            fresh=fresh,
+            clear=clear,
+            quick=quick,
+            budget=budget,
+            config=config,
+            target=target,
+            progress=progress,
+        )
+    show_report(report, verbose=verbose, json=json)
+    return int(any(result.status == "failed" for result in report.aspects.values()))
+
+
+def is_operand(word: str) -> bool:
+    """In `--android CoreCount`, the second word is no serial."""
+    from vkbench.aspects.registry import ASPECTS
+
+    return word.casefold() in map(str.casefold, ASPECTS)

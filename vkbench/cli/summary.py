@@ -1,0 +1,150 @@
+"""The closing tables of `arch` and `report`: plain text within 80 columns."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from vkbench.aspects.registry import ASPECTS
+from vkbench.cli.display import plain, print_json, say
+from vkbench.reporting.text import format_finding, format_interval, format_number
+from vkbench.results.levels import memory_levels
+from vkbench.results.model import AspectResult, Finding, Report
+from vkbench.results.run_folder import PAGE
+
+WIDTH = 80
+_FINDINGS = (30, 24)  # the widths of all columns but the last
+_LEVELS = (10, 10, 19, 11, 13)
+# Shown in the table of levels.
+_LEVEL_FINDING = re.compile(
+    r"(level\d+|last|dram)_(size_bytes|latency_ns|latency_cycles|read_gbps)"
+)
+# Left to -v.
+_DETAIL = re.compile(
+    r"cache_levels|min_read_gbps|workgroups_at_\w+|fp\d+_vector_width|shader_clock_mhz"
+    r"|(best|worst)_(contention|padding)|resident_threads|\w*\d+x\d+x\d+\w*|\w+_cycles"
+)
+_TYPES = ("fp16", "fp32", "fp64", "int16", "int32", "int64")
+_OPERATIONS = ("add", "mul", "fma", "div", "rsqrt", "exp", "sin")
+_INSTRUCTION = re.compile(rf"({'|'.join(_TYPES)})_({'|'.join(_OPERATIONS)})_gops")
+
+
+def show_report(report: Report, *, verbose: bool, json: bool) -> None:
+    where = f"Results: {Path(report.path or '.', PAGE)}"
+    if json:
+        print_json(report.to_json())
+        say(where)
+    else:
+        print("\n".join([*report_lines(report, verbose), "", plain(where)]))
+
+
+def report_lines(report: Report, verbose: bool = False) -> Iterator[str]:
+    driver = f", {report.device.driver}" if report.origin == "vkbench" else ""
+    yield from _wrap(f"{report.device.label}{driver}")
+    yield ""
+    yield from _row(("Finding", "Value", "Interval"), _FINDINGS)
+    for name, result in report.aspects.items():
+        yield from _aspect(name, result, verbose)
+    yield from _levels(report)
+    if report.pending:
+        yield ""
+        yield from _wrap(f"Not measured yet: {', '.join(report.pending)}.")
+
+
+def _aspect(name: str, result: AspectResult, verbose: bool) -> Iterator[str]:
+    shown = {
+        key: each for key, each in result.findings.items() if verbose or _stands_out(key, each)
+    }
+    is_grid = name == "Instructions" and bool(result.findings) and not verbose
+    if is_grid:
+        shown = {key: finding for key, finding in shown.items() if finding.warning}
+    if result.status != "measured":
+        yield from _wrap(f"{name}: {result.status}: {result.reason}", later="    ")
+    elif verbose and result.engine:
+        yield from _wrap(f"{name} ({result.engine}, {result.seconds:.1f} s)")
+    elif shown or is_grid or result.unknown or verbose:
+        yield from _wrap(name)
+    if is_grid:
+        yield from _instruction_grid(result)
+    for key, finding in shown.items():
+        interval = "the driver's word" if finding.source == "driver" else format_interval(finding)
+        yield from _row((f"  {key}", format_finding(finding), interval), _FINDINGS)
+        if finding.warning:
+            yield from _wrap(f"! {finding.warning}", "    ", "      ")
+    if result.status == "measured" and not is_grid:
+        for reason in dict.fromkeys(result.unknown.values()):
+            keys = ", ".join(key for key, why in result.unknown.items() if why == reason)
+            yield from _wrap(f"{keys}: cannot tell: {reason}", "  ", "    ")
+    for note in result.notes if verbose else ():
+        yield from _wrap(f"Note: {note}", "  ", "    ")
+
+
+def _stands_out(key: str, finding: Finding) -> bool:
+    minor = finding.source == "driver" or _LEVEL_FINDING.fullmatch(key) or _DETAIL.fullmatch(key)
+    return bool(finding.warning) or not minor
+
+
+def _instruction_grid(result: AspectResult) -> Iterator[str]:
+    rates = {
+        match.groups(): format_number(float(finding.value))
+        for key, finding in result.findings.items()
+        if (match := _INSTRUCTION.fullmatch(key))
+    }
+    rows: list[tuple[str, ...]] = [("GOP/s", *_OPERATIONS)]
+    rows += [(kind, *(rates.get((kind, each), "-") for each in _OPERATIONS)) for kind in _TYPES]
+    for label, *cells in rows:
+        yield f"  {label:<6}" + "".join(f"{cell:>10}" for cell in cells)
+
+
+def _levels(report: Report) -> Iterator[str]:
+    for path, levels in memory_levels(report.aspects).items():
+        yield ""
+        yield from _row((path.title(), "Size", "Interval", "Latency", "", "Read"), _LEVELS)
+        for level in levels:
+            size, *rest = (
+                format_finding(each) if each else "-"
+                for each in (level.size, level.latency, level.cycles, level.bandwidth)
+            )
+            label = "last" if level.key == "last" else level.label
+            interval = format_interval(level.size) if level.size else ""
+            yield from _row((f"  {label}", size, interval, *rest), _LEVELS)
+        if any(level.key == "last" for level in levels):
+            yield "  The sweep ended in the last level, which may be a cache or DRAM."
+
+
+def _row(cells: Sequence[str], widths: Sequence[int]) -> Iterator[str]:
+    """A cell that is too wide pushes the next one along, and nothing is cut off."""
+    line, edge = "", 0
+    for cell, width in zip(cells, [*widths, 0], strict=True):
+        edge += width
+        line = f"{line}{plain(cell)} ".ljust(edge)
+    yield from textwrap.wrap(line, WIDTH, subsequent_indent=" " * widths[0])
+
+
+def _wrap(text: str, first: str = "", later: str = "") -> list[str]:
+    return textwrap.wrap(plain(text), WIDTH, initial_indent=first, subsequent_indent=later)
+
+
+def aspect_list() -> list[dict[str, Any]]:
+    return [
+        {
+            "name": aspect.name,
+            "finds": aspect.question,
+            "needs": aspect.needs,
+            "settings": {key: asdict(setting) for key, setting in aspect.settings.items()},
+        }
+        for aspect in ASPECTS.values()
+    ]
+
+
+def aspect_lines(verbose: bool) -> Iterator[str]:
+    margin = " " * (max(map(len, ASPECTS)) + 2)
+    for aspect in ASPECTS.values():
+        yield from _wrap(aspect.question, aspect.name.ljust(len(margin)), margin)
+        if verbose and aspect.needs:
+            yield from _wrap(f"needs {', '.join(aspect.needs)}", "  ", "    ")
+        for key, each in aspect.settings.items() if verbose else ():
+            span = f"{each.minimum:.12g} to {each.maximum:.12g}"
+            yield from _wrap(f"{key} = {each.default:.12g} ({span}): {each.meaning}", "  ", "    ")

@@ -1,0 +1,1 @@
+"""`arch` and `report`: which aspects run, in which folder, and with how much time."""

@@ -1,0 +1,160 @@
+"""`vkbench.arch`: measures aspects one after another, and saves each as it ends."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect
+from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.running import sweep_aspect
+from vkbench.errors import DeviceLostError, VkbenchError
+from vkbench.measure.bench import open_bench
+from vkbench.measure.job import Bench
+from vkbench.notices import Notice, log
+from vkbench.probe.pacing import Pace
+from vkbench.probe.request import Request, make_request
+from vkbench.probe.resuming import plan_run, reread
+from vkbench.progress import Progress
+from vkbench.results.inference import ReaderError, context_for, infer, with_result
+from vkbench.results.model import AspectResult, Report
+from vkbench.results.run_folder import RunFolder, claim, new_folder
+from vkbench.target import Target
+
+
+def arch(
+    *names: str,
+    all: bool = False,
+    out: Path | str | None = None,
+    fresh: bool = False,
+    clear: Sequence[str] | str = (),
+    quick: bool = False,
+    budget: float | None = None,
+    config: Path | str | Mapping[str, Any] | None = None,
+    target: Target | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Measure these aspects and those they need, and write a run folder.
+
+    The arguments are the flags of `vkbench arch`; `config` may also be the file's content. An
+    aspect that fails raises nothing: its status says so.
+    """
+    request = make_request(
+        names,
+        everything=all,
+        out=out,
+        fresh=fresh,
+        clear=clear,
+        quick=quick,
+        budget=budget,
+        config=config,
+        target=target,
+    )
+    with open_bench(target, quick=quick) as bench:
+        return run_request(request, bench, progress, bench.gpu.listeners.append)
+
+
+def run_request(
+    request: Request,
+    bench: Bench,
+    progress: Progress | None = None,
+    on_activity: Callable[[Callable[[object], None]], None] | None = None,
+) -> Report:
+    """`on_activity` takes a function to call while the device works, to keep progress moving."""
+    with claim(request.out or new_folder(bench.device.label)) as folder:
+        plan = plan_run(request, bench.device, folder)
+        aspects = [ASPECTS[name] for name in plan.to_measure]
+        pace = Pace(aspects, bench.effort, request.settings["budget_seconds"], progress)
+        if progress and on_activity:
+            on_activity(pace.tick)
+        for notice in request.warnings:
+            bench.notices.add(notice)
+        folder.save_report(plan.report)
+        folder.drop_stale(keep=plan.report.aspects)
+        log.info("Measuring %s into %s", bench.device.label, folder.path)
+        reused = {
+            name: result.seconds
+            for name, result in plan.report.aspects.items()
+            if result.status != "failed"
+        }
+        if reused:
+            log.info("Reusing %s.", ", ".join(reused))
+        report, resume = plan.report, f"To resume, repeat the command with --out {folder.path}"
+        try:
+            for aspect in aspects:
+                report = _measure(aspect, report, bench, folder, pace)
+        except KeyboardInterrupt as stop:
+            stop.add_note(resume)
+            raise
+        except VkbenchError as error:
+            error.args = (f"{str(error).rstrip('.')}. {resume}",)
+            raise
+        if aspects and any(name in reused for name in _after(aspects[0].name)):
+            # Findings such as latency in cycles follow from aspects that have just been redone.
+            done = {name: each.seconds for name, each in report.aspects.items() if each.findings}
+            report = reread(report, folder, done)
+        _judge_budget(request, bench, pace)
+        report = _with_warnings(report, bench)
+        pace.announce("Drawing the report")
+        folder.save_all(report)
+    if progress:
+        progress("Done", 1.0)
+    return report
+
+
+def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pace: Pace) -> Report:
+    bench.effort = pace.begin()
+    began, lost = time.monotonic(), None
+    try:
+        table = sweep_aspect(aspect, bench, context_for(aspect, report))
+    except DeviceLostError as error:
+        table, lost = _failure(str(error)), error
+    except VkbenchError:
+        raise
+    except Exception as error:  # a bug in one aspect should not cost the others
+        log.debug("sweeping %s", aspect.name, exc_info=True)
+        table = _failure(f"a fault in vkbench ({error!r})")
+    seconds = round(time.monotonic() - began, 3)
+    folder.save_table(aspect.name, table)
+    try:
+        result = infer(aspect, table, report, seconds)
+    except ReaderError as error:
+        result = AspectResult("failed", str(error), seconds=seconds)
+    report = _with_warnings(with_result(report, aspect.name, result), bench)
+    folder.save_report(report)
+    if lost:
+        raise lost
+    pace.end()
+    if result.status == "failed":
+        log.warning("%s failed: %s", aspect.name, result.reason)
+    else:
+        log.debug("%s: %s in %.1f s", aspect.name, result.status, seconds)
+    return report
+
+
+def _after(name: str) -> list[str]:
+    order = list(ASPECTS)
+    return order[order.index(name) + 1 :]
+
+
+def _failure(reason: str) -> pd.DataFrame:
+    return pd.DataFrame({"series": ["failed"], "note": [reason]})
+
+
+def _with_warnings(report: Report, bench: Bench) -> Report:
+    by_kind = {notice.kind: notice for notice in (*report.warnings, *bench.notices)}
+    return replace(report, warnings=tuple(by_kind.values()))
+
+
+def _judge_budget(request: Request, bench: Bench, pace: Pace) -> None:
+    budget, spent = request.settings["budget_seconds"], pace.elapsed_seconds
+    if budget is not None and spent > budget:
+        seen = f"The budget of {budget:g} s could not be met: measuring took {spent:.1f} s."
+        cause = "Compiling and calibrating take a time that no loss of precision shortens."
+        bench.notices.add(Notice("over-budget", seen, cause, "Name fewer aspects."))
+    elif pace.hurried:
+        seen = f"To keep to the budget, {len(pace.hurried)} aspects were measured less precisely."
+        bench.notices.add(Notice("hurried", seen))

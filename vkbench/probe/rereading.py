@@ -1,0 +1,59 @@
+"""`vkbench.report`: analyses a saved run again and draws it, with no GPU."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from vkbench.errors import UsageError
+from vkbench.notices import log
+from vkbench.results.importing import find_file
+from vkbench.results.loading import Run, load_run
+from vkbench.results.model import Report
+from vkbench.results.run_folder import DEFAULT_PARENT, claim, new_folder
+
+
+def report(path: Path | str, *, out: Path | str | None = None) -> Report:
+    """Infer the findings from the tables at `path`, and write report.json and report.html.
+
+    Without `out`, one of our run folders is brought up to date in place, and anything else gets a
+    new folder. The source's tables are never written to. The result's `path` says where it went.
+    """
+    if out == "":
+        raise UsageError("--out cannot be empty")
+    run = load_run(path)
+    source = Path(run.report.path or ".")
+    with claim(_default_out(run, source) if out is None else Path(out)) as folder:
+        beside_source = folder.path.samefile(source)
+        folder.require_ours(beside_source=beside_source)
+        if (there := folder.saved()) and not _may_replace(there, run.report):
+            raise UsageError(f"{folder.path} holds another run; choose another --out")
+        for warning in run.report.warnings:
+            log.warning("%s", warning)
+        if there and not beside_source and there.origin != "vkbench":
+            folder.drop_stale(keep=())
+        written = replace(run.report, path=str(folder.path))
+        folder.save_report(written)
+        for name, table in run.tables.items():
+            if not (beside_source and find_file(source, f"{name}.csv")):
+                folder.save_table(name, table)
+        folder.save_all(written)
+    return written
+
+
+def _default_out(run: Run, source: Path) -> Path:
+    if run.is_our_folder:
+        return source
+    inside = Path.cwd().is_relative_to(source.resolve()) and run.report.origin == "archprobe"
+    parent = Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else DEFAULT_PARENT
+    return new_folder(run.report.device.label, parent)
+
+
+def _may_replace(there: Report, new: Report) -> bool:
+    """An import can be made again. A measured run yields only to one that has all that it has."""
+    return there.origin != "vkbench" or (
+        (new.origin, new.started) == (there.origin, there.started)
+        and all(
+            name in new.aspects and new.aspects[name].seconds == result.seconds
+            for name, result in there.aspects.items()
+        )
+    )

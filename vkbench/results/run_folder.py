@@ -1,0 +1,161 @@
+"""A folder of results: who may write in it, and which of its files are ours.
+
+report.json is the record. A table counts only once report.json names it, so a table is written
+before the record that adds it, and removed after the record that drops it.
+"""
+
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from vkbench.aspects.registry import ASPECTS
+from vkbench.errors import UsageError
+from vkbench.results.archprobe_report import SIGNATURE, archprobe_document
+from vkbench.results.documents import MAX_JSON_BYTES
+from vkbench.results.files import UNFINISHED_SUFFIX, require_writable, write_atomically
+from vkbench.results.model import Report
+from vkbench.results.report_json import read_report, report_document
+from vkbench.results.tables import table_csv
+
+REPORT, ARCHPROBE_REPORT, PAGE = "report.json", "ArchProbeReport.json", "report.html"
+DEFAULT_PARENT = Path("runs")
+_LOCK = ".vkbench-lock"
+_HEAD_BYTES = 4096
+_MAX_NAME_LENGTH = 60
+
+
+def _holds(path: Path, pattern: str, within_bytes: int = _HEAD_BYTES) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as stream:
+        return re.search(pattern.encode(), stream.read(within_bytes), re.IGNORECASE) is not None
+    return False
+
+
+def is_our_report(path: Path) -> bool:
+    """True of a damaged one too, as long as it still says who wrote it."""
+    return _holds(path, r'"vkbench"\s*:', MAX_JSON_BYTES)
+
+
+def is_our_table(path: Path) -> bool:
+    """Whether a column is called "series". 0xbf ends a BOM."""
+    return _holds(path, r'(^|[,;\s\xbf])"?series *"?[,;\t\r\n]')
+
+
+class RunFolder:
+    """Made by `claim`. A file that is not ours is never written over or removed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.has_run = is_our_report(path / REPORT)
+        listed: Iterable[str] = ()
+        with contextlib.suppress(UsageError):
+            if (saved := self.saved()) and saved.origin == "vkbench":
+                listed = saved.aspects
+        ours = {
+            **{f"{name}.csv": name in listed or is_our_table(self.table(name)) for name in ASPECTS},
+            REPORT: True,
+            ARCHPROBE_REPORT: _holds(path / ARCHPROBE_REPORT, SIGNATURE, MAX_JSON_BYTES),
+            PAGE: _holds(path / PAGE, "vkbench"),
+        }
+        self._foreign = [
+            name
+            for name in ours
+            if not (self.has_run and ours[name]) and os.path.lexists(path / name)
+        ]
+
+    def table(self, aspect: str) -> Path:
+        return self.path / f"{aspect}.csv"
+
+    def saved(self) -> Report | None:
+        return read_report(self.path / REPORT) if self.has_run else None
+
+    def require_ours(self, *, beside_source: bool = False) -> None:
+        """An import may be drawn beside its source, whose tables and JSON then stay as they are."""
+        for name in self._foreign:
+            if not beside_source or name in (REPORT, PAGE):
+                raise UsageError(
+                    f"{self.path / name} belongs to no vkbench run and would be overwritten; "
+                    "choose another --out"
+                )
+
+    def save_table(self, aspect: str, table: pd.DataFrame) -> None:
+        self._write(f"{aspect}.csv", table_csv(table))
+
+    def save_report(self, report: Report, *, derived: bool = False) -> None:
+        self._write(REPORT, _dump(report_document(report, derived=derived)))
+        self._write(ARCHPROBE_REPORT, _dump(archprobe_document(report)))
+
+    def save_all(self, report: Report) -> None:
+        """The record with all that follows from it, and then the page."""
+        from vkbench.reporting.page import write_page
+
+        self.save_report(report, derived=True)
+        write_page(report, self.path)
+
+    def drop_stale(self, keep: Iterable[str]) -> None:
+        """Remove the page, and the tables of all aspects but these."""
+        for name in [PAGE, *(f"{aspect}.csv" for aspect in ASPECTS.keys() - {*keep})]:
+            if name not in self._foreign:
+                (self.path / name).unlink(missing_ok=True)
+
+    def _write(self, name: str, text: str) -> None:
+        if name not in self._foreign:
+            write_atomically(self.path / name, text)
+
+
+def _dump(document: Any) -> str:
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def new_folder(name: str, parent: Path = DEFAULT_PARENT) -> Path:
+    """`runs/<name>-<time>`, which no other run can have taken."""
+    require_writable(parent)
+    slug = "-".join(re.findall(r"[^\W_]+", name))[:_MAX_NAME_LENGTH].strip("-") or "device"
+    stem = f"{slug}-{datetime.now():%Y%m%d-%H%M%S}"
+    for number in count(1):
+        with contextlib.suppress(FileExistsError):
+            path = parent / (stem if number == 1 else f"{stem}-{number}")
+            path.mkdir()
+            break
+    return path
+
+
+@contextlib.contextmanager
+def claim(path: Path) -> Iterator[RunFolder]:
+    """Hold the folder against other runs. The system drops the lock when this process dies."""
+    require_writable(path)
+    with (path / _LOCK).open("ab") as lock:
+        try:
+            _lock(lock)
+            # The holder before us may have removed the file between our open and our lock.
+            held = os.path.samestat(os.fstat(lock.fileno()), (path / _LOCK).stat())
+        except (BlockingIOError, PermissionError, FileNotFoundError):
+            held = False
+        if not held:
+            raise UsageError(f"another vkbench is writing to {path}; wait, or choose another --out")
+        try:
+            for leftover in path.glob(f".*{UNFINISHED_SUFFIX}"):
+                leftover.unlink()
+            yield RunFolder(path)
+        finally:
+            with contextlib.suppress(OSError):
+                (path / _LOCK).unlink()
+
+
+def _lock(stream: IO[bytes]) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
