@@ -1,0 +1,1 @@
+"""The chip diagram: what was found, as boxes and arrows in SVG."""

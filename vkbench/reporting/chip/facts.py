@@ -1,0 +1,43 @@
+"""A finding as the diagram words it, with the place in the page that it links to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from vkbench.reporting.text import bound_sign, format_quantity
+from vkbench.results.model import Finding, Report
+
+DOUBT = "†"
+
+
+@dataclass(frozen=True)
+class Fact:
+    text: str
+    number: float | None = None  # None for a word, a bound or an unknown
+    plot: str | None = None
+    known: bool = True
+
+
+def unknown(text: str) -> Fact:
+    return Fact(text, known=False)
+
+
+def fact(
+    finding: Finding | None,
+    template: str = "{}",
+    unit: str = "",
+    write: Callable[[float, str], str] = format_quantity,
+) -> Fact | None:
+    if finding is None:
+        return None
+    value, sign = finding.value, bound_sign(finding)
+    words = value if isinstance(value, str) else sign + write(value, unit)
+    number = None if isinstance(value, str) or sign else value
+    return Fact(template.format(words) + (DOUBT if finding.warning else ""), number, finding.plot)
+
+
+def absence(report: Report, aspect: str) -> str:
+    """Why an aspect has nothing to show, in a word or two."""
+    if aspect not in report.aspects:
+        return "not run yet" if aspect in report.pending else "not measured"
+    status = report.aspects[aspect].status
+    return "not found" if status == "measured" else status

@@ -1,0 +1,1 @@
+"""The parts of `vkbench compare`: reading inputs, judging findings, showing the result."""

@@ -1,0 +1,1 @@
+"""Seaborn figures, laid out by arithmetic so that each is drawn only once."""

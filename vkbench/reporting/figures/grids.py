@@ -1,0 +1,107 @@
+"""A two-dimensional sweep as a heatmap. A cell that was not measured stays blank."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import seaborn as sns
+from matplotlib.colors import LogNorm, Normalize
+
+from vkbench.reporting.figures.axes import TICK_SIZE, axis_title, fit_scale, tick_label
+from vkbench.reporting.figures.sheet import EDGE, FOOT, LINE, WIDTH, Sheet, left_margin
+from vkbench.reporting.figures.thinning import Floats
+from vkbench.reporting.palette import HEATMAP, INK, MUTED, PAPER
+from vkbench.reporting.text import format_number, shorten, text_width
+from vkbench.results.plots import Grid
+
+RIGHT = 20.0
+ROW_HEIGHT, MIN_HEIGHT, MAX_HEIGHT = 17.0, 110.0, 300.0
+CELL_TEXT_SIZE = 7.5
+# Past this many cells, a picture is smaller than a path for each.
+MAX_VECTOR_CELLS = 400
+BAR_HEIGHT, BAR_ROOM = 7.0, 40.0
+MAX_LABEL_WIDTH = 110.0
+
+
+def draw_grid(grid: Grid, caption: str = "") -> Sheet:
+    cells = np.array(grid.cells, float).reshape(len(grid.rows), len(grid.columns))
+    cells[~np.isfinite(cells) | (grid.value.log & (cells <= 0))] = np.nan
+    rows, columns = _labels(grid.rows, grid.y.unit), _labels(grid.columns, grid.x.unit)
+    left = left_margin(rows)
+    height = min(max(ROW_HEIGHT * len(rows), MIN_HEIGHT), MAX_HEIGHT)
+    sheet = Sheet(grid.title, caption, left=left, right=RIGHT, height=height, below=FOOT + BAR_ROOM)
+    if np.isfinite(cells).any():
+        norm = _draw_bar(sheet, grid, cells)
+        sns.heatmap(
+            cells,
+            ax=sheet.axes,
+            cmap=HEATMAP,
+            norm=norm,
+            cbar=False,
+            xticklabels=False,
+            yticklabels=False,
+            rasterized=cells.size > MAX_VECTOR_CELLS,
+        )
+        _annotate(sheet, cells, norm)
+    widest = max((text_width(label, TICK_SIZE) for label in columns), default=0)
+    sheet.axes.set_xticks(*_spaced(columns, sheet.width, widest + 3))
+    sheet.axes.set_yticks(*_spaced(rows, height, LINE))
+    sheet.axes.set(xlim=(0, len(columns) or 1), ylim=(0, len(rows) or 1))
+    sheet.name_axes(axis_title(grid.x), axis_title(grid.y))
+    return sheet
+
+
+def _labels(values: Sequence[float | str], unit: str) -> list[str]:
+    return [
+        shorten(value, MAX_LABEL_WIDTH, TICK_SIZE)
+        if isinstance(value, str)
+        else tick_label(value, unit).replace(",", "")
+        for value in values
+    ]
+
+
+def _spaced(labels: list[str], room: float, each: float) -> tuple[list[float], list[str]]:
+    step = max(1, math.ceil(each * len(labels) / room))
+    return [index + 0.5 for index in range(0, len(labels), step)], labels[::step]
+
+
+def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats) -> Normalize:
+    """The colour scale. Matplotlib's own takes a second set of axes, and as long again to draw."""
+    left, width = WIDTH * 0.2, WIDTH * 0.6
+    scale = fit_scale(grid.value, cells.ravel(), room=width)
+    top = sheet.bottom - FOOT - 4
+    colors = sns.color_palette(HEATMAP, 48)
+    for index, color in enumerate(colors):
+        xs = [left + width * index / len(colors), left + width]
+        style = {"color": color, "linewidth": BAR_HEIGHT, "solid_capstyle": "butt"}
+        sheet.rule(xs, [top - BAR_HEIGHT / 2] * 2, **style)
+    note = {"ha": "center", "color": MUTED}
+    for tick, label in zip(scale.ticks, scale.labels, strict=True):
+        sheet.write(left + width * scale.share(tick), top - 14, label, TICK_SIZE, **note)
+    title = shorten(scale.title, WIDTH - 2 * EDGE, TICK_SIZE)
+    sheet.write(WIDTH / 2, top - 26, title, TICK_SIZE, **note)
+    return (LogNorm if scale.log else Normalize)(scale.low, scale.high)
+
+
+def _annotate(sheet: Sheet, cells: Floats, norm: Normalize) -> None:
+    """Write the values in, if every one fits its cell."""
+    width, height = sheet.width / cells.shape[1], sheet.height / cells.shape[0]
+    if height < CELL_TEXT_SIZE + 4 or width < 2 * CELL_TEXT_SIZE:
+        return
+    texts = {
+        (row, column): _brief(cells[row, column]) for row, column in np.argwhere(cells == cells)
+    }
+    if max(text_width(text, CELL_TEXT_SIZE) for text in texts.values()) > width - 2:
+        return
+    shades = norm(cells.ravel()).reshape(cells.shape)
+    for (row, column), text in texts.items():
+        x, y = sheet.left + (column + 0.5) * width, sheet.bottom + (row + 0.5) * height
+        color = INK if shades[row, column] > 0.55 else PAPER
+        sheet.write(x, y, text, CELL_TEXT_SIZE, ha="center", color=color)
+
+
+def _brief(value: float) -> str:
+    for scale, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")):
+        if abs(value) >= scale * 0.9995:
+            return f"{value / scale:.{0 if abs(value) >= 9.95 * scale else 1}f}{suffix}"
+    return format_number(float(f"{value:.2g}"))

@@ -1,0 +1,99 @@
+"""The measured ceilings of a device: one roof for each memory level and for each number type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vkbench.errors import UsageError
+from vkbench.results.files import write_atomically
+from vkbench.results.levels import memory_levels
+from vkbench.results.model import Finding, Report
+from vkbench.results.plots import Curve, Series
+
+_NUMBER_TYPES = {
+    "fp32": ("Gflops", "fp32_gflops"),
+    "fp16": ("Gflops", "fp16_gflops"),
+    "fp64": ("Instructions", "fp64_fma_gops"),
+    "int16": ("Instructions", "int16_fma_gops"),
+    "int32": ("Instructions", "int32_fma_gops"),
+    "int64": ("Instructions", "int64_fma_gops"),
+    "int8 dot": ("Instructions", "int8_dot_gops"),
+    "fp16 matrix": ("Matrix", "fp16_matrix_gflops"),
+    "int8 matrix": ("Matrix", "int8_matrix_gops"),
+}
+SWEEP = "roofline_sweep"
+
+
+@dataclass(frozen=True)
+class Roof:
+    name: str  # "fp32", "fp16 matrix"; "shared", "level 1", "DRAM"
+    value: float  # GFLOP/s or GOP/s for arithmetic, GB/s for memory
+    low: float
+    high: float
+    size_bytes: float | None = None  # of a cache
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    device: str
+    compute: tuple[Roof, ...]  # fp32 first, where it was measured
+    memory: tuple[Roof, ...]  # shared memory, then the buffer path from its nearest level
+    sweeps: tuple[Series, ...] = ()  # kernels measured at rising arithmetic intensity
+
+    def roof(self, name: str) -> Roof | None:
+        return next((roof for roof in self.compute + self.memory if roof.name == name), None)
+
+    def ridge(self, memory: Roof) -> float:
+        """The FLOP/B at which this level stops being the limit for the first number type."""
+        return self.compute[0].value / memory.value
+
+
+@dataclass(frozen=True)
+class Point:
+    """A kernel to mark under the roofs."""
+
+    label: str
+    intensity: float  # FLOP/B
+    gflops: float
+
+
+def ceilings(report: Report) -> Ceilings:
+    """Only what was measured and is not in doubt; either list may be empty."""
+    compute = [_roof(name, report.finding(*source)) for name, source in _NUMBER_TYPES.items()]
+    buffer = [
+        roof
+        for level in memory_levels(report.aspects).get("buffer", ())
+        if (roof := _roof(level.label, level.bandwidth, level.size))
+    ]
+    memory = [
+        _roof("shared", report.finding("LocalMemBandwidth", "max_read_gbps")),
+        *(buffer or [_roof("buffer at best", report.finding("BufferBandwidth", "max_read_gbps"))]),
+    ]
+    plots = report.aspects["Roofline"].plots if "Roofline" in report.aspects else ()
+    sweeps = [plot.series for plot in plots if isinstance(plot, Curve) and plot.name == SWEEP]
+    return Ceilings(
+        report.device.label,
+        tuple(filter(None, compute)),
+        tuple(filter(None, memory)),
+        tuple(sweeps[0]) if sweeps else (),
+    )
+
+
+def draw_roofline(ceilings: Ceilings, points: Sequence[Point], path: Path) -> Path:
+    """Write the roofline with these kernels on it, as PNG or SVG by the path's suffix."""
+    from vkbench.reporting.figures.roofs import draw_roofs
+    from vkbench.reporting.figures.sheet import house_style
+
+    if not (ceilings.compute and ceilings.memory):
+        raise UsageError("a roofline needs the aspects Gflops and BufferBandwidth")
+    with house_style():
+        image = draw_roofs(ceilings, points).render("png" if path.suffix == ".png" else "svg")
+    write_atomically(path, image)
+    return path
+
+
+def _roof(name: str, rate: Finding | None, size: Finding | None = None) -> Roof | None:
+    if rate is None or rate.warning or isinstance(rate.value, str) or not rate.value > 0:
+        return None
+    size_bytes = float(size.value) if size else None
+    return Roof(name, rate.value, rate.low or rate.value, rate.high or rate.value, size_bytes)
