@@ -1,11 +1,12 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
-// Keeps the fp32 units busy: CHAINS independent chains of FMAs, 128 in an iteration.
+// Keeps the fp32 units busy: CHAINS independent chains of FMAs, FMAS in an iteration.
 // The multiplier is 1 and each step adds 1, but only the host knows, so nothing can be folded.
 #include "proof.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint CHAINS = 8u;
+layout(constant_id = 2) const uint FMAS = 128u;
 layout(push_constant) uniform Push { uint iterations, done; float one, step; uint zero; };
 
 void main() {
@@ -14,7 +15,7 @@ void main() {
     float start = float(gl_LocalInvocationID.x & zero);
     [[unroll]] for (uint c = 0u; c < CHAINS; c++) chain[c] = start + float(c);
     [[dont_unroll]] for (uint i = 0u; i < iterations; i++) {
-        [[unroll]] for (uint r = 0u; r < 128u / CHAINS; r++) {
+        [[unroll]] for (uint r = 0u; r < FMAS / CHAINS; r++) {
             [[unroll]] for (uint c = 0u; c < CHAINS; c++) chain[c] = fma(chain[c], one, step);
         }
     }

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.info import DeviceInfo
-from vkbench.device.steps import Engine
+from vkbench.device.steps import Dispatch, Engine, Statistics
 from vkbench.errors import MeasurementError
 from vkbench.measure.busy import busy_job
 from vkbench.measure.governor import GROUP_SIZE, Governor
@@ -50,6 +50,13 @@ class DeviceBench:
         except EngineChangedError:
             return self._measure(job, "native")
 
+    def statistics(self, dispatch: Dispatch) -> dict[str, float]:
+        forced = self.gpu.target.engine == "kompute"
+        if forced or "pipelineExecutableInfo" not in self.device.features:
+            return {}
+        (listed,) = self.gpu.run([Statistics(dispatch)], "native")
+        return {each["name"]: each["value"] for each in listed} if isinstance(listed, list) else {}
+
     def start_afresh(self) -> None:
         self.gpu.release()
         self._stale = set(self._governors)
@@ -71,28 +78,28 @@ class DeviceBench:
         takes: list[Take] = []
         for attempt in range(1 + MAX_RETAKES):
             take = sampler.take()
-            if take.untimed > len(take.samples) or not take.reference_ns:
+            if take.untimed > len(take.samples) + len(take.drowned) or not take.reference_ns:
                 governor.check_timestamps()
                 takes.clear()  # they may be on another clock than what follows
-            elif take.samples:
+            else:
                 takes.append(take)
-                steady = not governor.sagged(take.reference_ns)
+                steady = not (governor.sagged(take.reference_ns) or take.is_drowned)
                 if steady or attempt == MAX_RETAKES or not governor.recover():
                     break
         if not takes:
             raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")
-        best = min(takes, key=lambda take: take.reference_ns)
+        best = min(takes, key=lambda take: (take.is_drowned, take.reference_ns))
         sagged = governor.sagged(best.reference_ns)
         if sagged:
             seen = "Some points were taken while the device ran slow, and are flagged."
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
         return Measurement(
-            samples=tuple(best.samples),
+            samples=tuple(best.samples or best.drowned),
             engine=engine,
             timer=governor.stopwatch.timer,
             slowdown=governor.slowdown(best.reference_ns),
-            flagged=sagged or governor.sharing > 1,
+            flagged=sagged or best.is_drowned or governor.sharing > 1,
             observed=tuple(best.observed),
             longest_dispatch_ns=best.longest_dispatch_ns,
             sensors=self._sensors(),

@@ -178,7 +178,9 @@ class Governor:
         results = self._gpu.run(steps, self._engine)[len(before) :]
         reads = [each for each in results if isinstance(each, bytes)]
         if job.check.judge(counts, reads).errors:
-            if self._engine == "kompute" and self._gpu.give_up_kompute("a kernel's result is wrong"):
+            if self._engine == "kompute" and self._gpu.give_up_kompute(
+                "a kernel's result is wrong"
+            ):
                 raise EngineChangedError("the reference kernel's result is wrong")
             raise ProofError("the reference kernel did not do the work it was asked for")
         timings = [each for each in results[: len(counts)] if isinstance(each, Timing)]

@@ -115,5 +115,8 @@ class Bench(Protocol):
 
     def measure(self, job: Job) -> Measurement: ...
 
+    def statistics(self, dispatch: Dispatch) -> dict[str, float]:
+        """What the driver's compiler says of a kernel, by name; empty if it says nothing."""
+
     def start_afresh(self) -> None:
         """Between experiments: free their memory, and look at the GPU's state anew."""

@@ -24,7 +24,13 @@ class Take:
     observed: list[tuple[int, ...]] = field(default_factory=list)
     reference_ns: float = 0.0  # the slowest around its batches
     longest_dispatch_ns: float = 0.0
+    # Pairs whose longer dispatch took no longer, as plain samples: noise hid the difference.
+    drowned: list[Sample] = field(default_factory=list)
     untimed: int = 0  # samples whose timestamps could not be true
+
+    @property
+    def is_drowned(self) -> bool:
+        return 2 * len(self.drowned) > len(self.samples)
 
 
 @dataclass(frozen=True)
@@ -67,13 +73,14 @@ class Sampler:
                 f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
             )
         # A dispatch's fixed cost makes `fits` too low, never too high.
-        while (fits := count * target_ns / time_ns) > 1.5 * count and count < ceiling:
-            if fits < 4 * count or (fits >= ceiling and ceiling <= MAX_GROWTH * count):
+        while True:
+            wished = min(job.min_iterations, count * self._aim_ns / time_ns)
+            fits = min(ceiling, max(wished, count * target_ns / time_ns))
+            if fits < 4 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
                 break
             count = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
             time_ns = self._trial([count])
-        wished = min(job.min_iterations, count * self._aim_ns / time_ns)
-        self._part = min(ceiling, _round_down(max(fits, wished)))
+        self._part = ceiling if fits == ceiling else _round_down(fits)
         if job.differential:
             self._part = max(2, self._part // 2 * 2)
         self._iterations = total or self._part
@@ -121,6 +128,8 @@ class Sampler:
             elif full.time_ns > base_ns:
                 sample = Sample(self._iterations, full.time_ns, half, base_ns, full.host_ns)
                 take.samples.append(sample)
+            else:
+                take.drowned.append(Sample(self._iterations, full.time_ns, host_ns=full.host_ns))
 
     def _run(
         self, samples: Sequence[Sequence[int]], setup: Sequence[Step], referenced: bool

@@ -1,0 +1,217 @@
+"""How fast can the whole chip read from each level of memory?
+
+Every workgroup reads tiles picked at random from one working set, so the rate falls smoothly as
+the set outgrows each cache. A level's figure is a peak taken well inside that level, with all
+workgroups reading the same lines; DRAM's comes from a single pass. The data is random and its sum
+is checked, so nothing can be compressed or skipped.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from vkbench.aspects import dram
+from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.aspects.findings import estimated
+from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
+from vkbench.aspects.peak import at_most, read_peak, search_peak
+from vkbench.aspects.running import remarks
+from vkbench.aspects.stairs import marker
+from vkbench.aspects.streams import SHARED_BYTES, Shape, Source, fitting, read_job, storage
+from vkbench.aspects.sweeping import Sweep, geometric
+from vkbench.aspects.table import points, rate_estimate, select
+from vkbench.device.steps import Buffer
+from vkbench.errors import AllocationError
+from vkbench.measure.job import Job
+from vkbench.results.levels import PATHS
+from vkbench.results.model import Finding, Reading
+from vkbench.results.plots import Axis, Curve
+from vkbench.units import GIB, KIB, MIB, format_bytes
+
+NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(128, 16), Shape(1024, 8), Shape(256, 4))
+FAR_SHAPES = (Shape(256, 4), Shape(512, 8))
+INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
+NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
+MIN_PASS_BYTES = 64 * MIB  # a shorter pass would time its own start
+
+
+def _capacities(source: Source, context: Context) -> list[Finding]:
+    if source == "shared":
+        return []
+    hierarchy = PATHS[source][0]
+    count = int(context.number(hierarchy, "cache_levels") or 0)
+    levels = (context.finding(hierarchy, f"level{n + 1}_size_bytes") for n in range(count))
+    return [level for level in levels if level]
+
+
+def _inside(capacities: list[Finding], index: int) -> float:
+    """A working set that fits this level and overflows the one before, if there is room for one."""
+    top = capacities[index].low or 0.0
+    floor = capacities[index - 1].high or 0.0 if index else 0.0
+    return max(INSIDE_SHARE * top, min(top, (floor + top) / 2)) if index else top / 2
+
+
+def _job(
+    probe: Probe, source: Source, data: Buffer, shape: Shape, size_bytes: float, **options: bool
+) -> tuple[Job, float]:
+    groups = probe.filling_groups(shape.workgroup_size, shape.waves)
+    working_set = shape.working_set(min(size_bytes, data.size_bytes))
+    return read_job(source, data, working_set, shape, groups, **options)
+
+
+def _allocate(probe: Probe, path: Path, shape: Shape) -> Buffer:
+    largest, limit = reach(probe.context, path)
+    if path == "image":
+        largest = 1 << largest.bit_length() - 1
+    while True:
+        try:
+            job, _ = _job(probe, path, storage(largest), shape, largest)
+            probe.bench.measure(replace(job, min_samples=1, max_seconds=0))
+        except AllocationError:
+            if largest <= MIB:
+                raise
+            probe.bench.start_afresh()
+            largest, limit = largest // 2, "an allocation that failed"
+        else:
+            probe.note(limit, "limit")
+            return storage(largest)
+
+
+def sweep(source: Source, probe: Probe) -> None:
+    plain = fitting(FAR_SHAPES, probe)[0]
+    data = storage(SHARED_BYTES) if source == "shared" else _allocate(probe, source, plain)
+    settings = probe.context.settings
+    largest = min(data.size_bytes, settings["max_bytes"])
+    curve = Sweep(probe, "curve", "size_bytes", partial(_job, probe, source, data, plain))
+    sizes = geometric(min(settings["min_bytes"], largest), largest, 1 if probe.quick else 2)
+    curve.cover(sorted({plain.working_set(size) for size in sizes}))
+    curve.retake_flagged()
+
+    def search(series: str, shapes: tuple[Shape, ...], size_bytes: float, **options: bool) -> None:
+        jobs = {
+            str(shape): _job(probe, source, data, shape, size_bytes, **options)
+            for shape in fitting(shapes, probe)
+        }
+        search_peak(probe, series, jobs, size_bytes=int(size_bytes))
+
+    capacities = _capacities(source, probe.context)
+    near_bytes = SHARED_BYTES if source == "shared" else NEAR_BYTES
+    near_bytes = min(largest, _inside(capacities, 0) if capacities else near_bytes)
+    search("level1", NEAR_SHAPES if source in ("buffer", "shared") else FAR_SHAPES, near_bytes)
+    for index in range(1, len(capacities)):
+        if (size_bytes := _inside(capacities, index)) <= largest:
+            search(f"level{index + 1}", FAR_SHAPES, size_bytes)
+    if source == "constant":
+        search("broadcast", FAR_SHAPES[:1], near_bytes, broadcast=True)
+    if source != "shared" and data.size_bytes >= MIN_PASS_BYTES:
+        dram.sweep_read(probe, source, data)
+        if source == "buffer":
+            dram.sweep_write_and_copy(probe, data)
+
+
+def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
+    rows = select(table, "curve")
+    if rows.empty:
+        raise InconclusiveError("the table has no rows for this sweep")
+    name = f"{source}_bandwidth"
+    by_size = {
+        float(size): estimated(rate_estimate(each), "GB/s", "", better="higher")
+        for size, each in rows.groupby("size_bytes")
+    }
+    capacities = _capacities(source, context)
+    reading = Reading()
+    ceiling = _read_levels(table, by_size, capacities, reading)
+    if source != "shared":
+        _read_passes(table, by_size, capacities, ceiling, reading)
+    reads = [found for key, found in reading.findings.items() if key.endswith("_read_gbps")]
+    nearest = read_peak(table, "level1", "GB/s", "")
+    # The best of many single points is lucky, so a searched peak is preferred to it.
+    fastest = nearest or max(by_size.values(), key=lambda found: found.value)
+    slowest = min([*by_size.values(), *reads], key=lambda found: found.value)
+    reading.findings.update(
+        max_read_gbps=replace(fastest, meaning=f"The fastest that the chip reads {source} memory."),
+        min_read_gbps=replace(slowest, meaning="The slowest read rate over all working sets."),
+    )
+    meaning = "The read rate, counted for each thread, when all threads read the same address."
+    if broadcast := read_peak(table, "broadcast", "GB/s", meaning):
+        reading.findings["broadcast_gbps"] = broadcast
+    reading.findings.update({k: replace(each, plot=name) for k, each in reading.findings.items()})
+    reading.plots.append(
+        Curve(
+            name,
+            f"Read bandwidth of {source} memory against the working set",
+            Axis("working set", "B", log=True),
+            Axis("bandwidth", "GB/s", log=True),
+            [points(rows, "size_bytes", rate=True).series("repeated reads")],
+            [m for n, each in enumerate(capacities, 1) for m in marker(f"level {n}", each)],
+        )
+    )
+    return reading
+
+
+def _read_levels(
+    table: pd.DataFrame, by_size: dict[float, Finding], capacities: list[Finding], reading: Reading
+) -> float | None:
+    """Returns the most that the last level may deliver."""
+    ceiling, floor = None, 0.0
+    for number, capacity in enumerate(capacities, 1):
+        meaning = f"The read rate from level {number}, with all workgroups reading the same lines."
+        inside = [rate for size, rate in by_size.items() if floor < size <= (capacity.low or 0)]
+        found = read_peak(table, f"level{number}", "GB/s", meaning)
+        if found is None and inside:
+            found = replace(max(inside, key=lambda each: each.value), meaning=meaning)
+        key = f"level{number}_read_gbps"
+        if found is None:
+            reading.unknown[key] = f"no working set that was read lies inside level {number}"
+        else:
+            reading.findings[key] = at_most(found, ceiling, "the level before it delivers")
+            ceiling = found.high
+        floor = capacity.high or 0.0
+    return ceiling
+
+
+def _read_passes(
+    table: pd.DataFrame,
+    by_size: dict[float, Finding],
+    capacities: list[Finding],
+    ceiling: float | None,
+    reading: Reading,
+) -> None:
+    passes = select(table, "pass_read")
+    end = float(passes["size_bytes"].iloc[0]) if len(passes) else max(by_size)
+    prefix = "dram" if len(passes) and end >= DRAM_BYTES else "last"
+    if prefix == "last":
+        limit = "".join(f", set by {name}" for name in remarks(table, "limit"))
+        reading.unknown["dram_read_gbps"] = (
+            f"the sweep ends at {format_bytes(end)}{limit}, which a cache may still hold"
+        )
+    for verb, what in (("read", "read"), ("write", "written"), ("copy", "read plus written")):
+        meaning = f"Bytes {what} in one pass over {format_bytes(end)}."
+        if found := read_peak(table, f"pass_{verb}", "GB/s", meaning):
+            reading.findings[f"{prefix}_{verb}_gbps"] = at_most(
+                found, ceiling, "the last cache delivers"
+            )
+    if passes.empty and capacities and end > (capacities[-1].high or end):
+        meaning = f"The read rate over {format_bytes(end)}, where the sweep ends."
+        reading.findings["last_read_gbps"] = replace(by_size[end], meaning=meaning)
+
+
+def _aspect(name: str, source: Source, min_bytes: int, max_bytes: int, seconds: float) -> Aspect:
+    return Aspect(
+        name,
+        f"bandwidth of {source} memory against the working set",
+        partial(sweep, source),
+        partial(read, source),
+        needs=("CoreCount", *(() if source == "shared" else PATHS[source][:1])),
+        settings=range_settings(min_bytes, max_bytes),
+        typical_seconds=seconds,
+    )
+
+
+ASPECTS = (
+    _aspect("BufferBandwidth", "buffer", KIB, 2 * GIB, 3),
+    _aspect("ImageBandwidth", "image", 256, GIB, 2),
+    _aspect("ConstMemBandwidth", "constant", 256, GIB, 1),
+    _aspect("LocalMemBandwidth", "shared", 512, SHARED_BYTES, 0.7),
+)

@@ -1,0 +1,63 @@
+"""How many cores are there?
+
+A workgroup stays on one core. Workgroups large enough to keep a core busy alone take the same
+time until each core has one, and twice as long with one more. The risers of that staircase lie
+a core count apart, even where the first is hidden because one workgroup leaves its core half idle.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect, Context, Probe, Setting
+from vkbench.aspects.findings import attempt
+from vkbench.aspects.stairs import climb, marker, read_period
+from vkbench.aspects.sweeping import Sweep
+from vkbench.aspects.table import points, select
+from vkbench.measure.busy import busy_job
+from vkbench.results.model import Reading
+from vkbench.results.plots import Axis, Curve
+
+PLOT = "core_count"
+
+
+def sweep(probe: Probe) -> None:
+    size = min(1024, probe.device.max_workgroup_size)
+    groups = Sweep(
+        probe,
+        "workgroups",
+        "workgroups",
+        lambda count: (replace(busy_job(size, count), target_ms=0.7), 1),
+        workgroup_size=size,
+    )
+    climb(groups, int(probe.context.settings["max_workgroups"]))
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    curve = points(select(table, "workgroups"), "workgroups")
+    reading = Reading()
+    with attempt(reading, "cores"):
+        meaning = "Cores that each run whole workgroups, independently of the others."
+        reading.findings["cores"] = read_period(curve, "cores", meaning, PLOT)
+    reading.plots.append(
+        Curve(
+            PLOT,
+            "Time against the number of workgroups",
+            Axis("workgroups"),
+            Axis("time for an iteration", "ns"),
+            [curve.series("fp32 load")],
+            marker("cores", reading.findings.get("cores")),
+        )
+    )
+    return reading
+
+
+ASPECTS = (
+    Aspect(
+        "CoreCount",
+        "the number of cores",
+        sweep,
+        read,
+        settings={"max_workgroups": Setting(2048, 2, 65535, "the most workgroups to try")},
+    ),
+)

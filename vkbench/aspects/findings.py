@@ -1,0 +1,52 @@
+"""Small steps that many readers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from vkbench.analysis.statistics import Estimate
+from vkbench.aspects.aspect import Context, InconclusiveError
+from vkbench.results.model import Finding, Reading
+
+
+@contextmanager
+def attempt(reading: Reading, *names: str) -> Iterator[None]:
+    """If the block cannot tell, note why for these findings, and let the reader go on."""
+    try:
+        yield
+    except InconclusiveError as error:
+        reading.unknown.update({name: str(error) for name in names if name not in reading.findings})
+
+
+def exact(value: float, unit: str, meaning: str, **more: Any) -> Finding:
+    return Finding(value, unit, value, value, meaning=meaning, **more)
+
+
+def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
+    return Finding(found.value, unit, found.low, found.high, meaning=meaning, **more)
+
+
+def latency_findings(
+    prefix: str, time_ns: Estimate, meaning: str, plot: str, context: Context
+) -> dict[str, Finding]:
+    """A latency in nanoseconds and, where the clock is known, in cycles."""
+    found = {f"{prefix}latency_ns": estimated(time_ns, "ns", meaning, better="lower", plot=plot)}
+    clock = context.finding("AluCount", "clock_mhz")
+    if clock and clock.low and clock.high:
+        cycles = Estimate(
+            time_ns.value * float(clock.value), time_ns.low * clock.low, time_ns.high * clock.high
+        ).scaled(1e-3)
+        found[f"{prefix}latency_cycles"] = estimated(
+            cycles, "cycles", meaning, source="derived", better="lower", plot=plot
+        )
+    return found
+
+
+def warp_size(context: Context) -> int | None:
+    """The measured warp size, unless the two methods contradict each other."""
+    sizes = {
+        int(found.value)
+        for name in ("WarpSizeMethodA", "WarpSizeMethodB")
+        if (found := context.finding(name, "warp_size")) and found.low == found.high
+    }
+    return sizes.pop() if len(sizes) == 1 else None

@@ -1,0 +1,146 @@
+"""How many registers has a thread, and do a core's threads draw them from one pool?
+
+The time to update one of N live values is flat until they no longer fit and spill to memory.
+Then a census counts resident workgroups against N: from a pool, fewer registers each mean more
+workgroups. Each N costs a compilation, so both are searched, not scanned. The counts are of live
+values; the loop itself holds a few registers more.
+"""
+
+import re
+
+import pandas as pd
+
+from vkbench.analysis.changepoints import first_step
+from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, Setting, sensitivity
+from vkbench.aspects.census import census_job, count_resident, update_job, updates_per_iteration
+from vkbench.aspects.findings import attempt, exact
+from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
+from vkbench.aspects.stairs import marker
+from vkbench.aspects.sweeping import Sweep, bisect, geometric
+from vkbench.aspects.table import Points, points, select
+from vkbench.device.steps import Dispatch
+from vkbench.results.model import Finding, Reading
+from vkbench.results.plots import Axis, Curve
+
+GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
+MIN_LIVE_VALUES = 8  # fewer are bound by an FMA's latency
+GRID_LOADS = (0.5, 1, 2, 4, 8)  # workgroups, as multiples of those resident at full use
+PLOT = "register_spill"
+
+
+def sweep(probe: Probe) -> None:
+    settings = probe.context.settings
+    sizes = geometric(settings["min_registers"], settings["max_registers"], 2)
+    spill = Sweep(
+        probe,
+        "spill",
+        "live_values",
+        lambda live: (update_job(GROUP_SIZE, live), updates_per_iteration(live)),
+    )
+    fitting = sizes[:1]
+    for live in sizes[1:]:
+        recent = sorted(map(spill.time, fitting[-3:]))
+        threshold = recent[len(recent) // 2] * (1 + 1.5 * settings["sensitivity"])
+        if spill.exceeds(live, threshold):
+            first = spill.first_above([live], fitting[-1], threshold) or live
+            spill.cover([max(live, first + 2)])
+            spill.retake_flagged()
+            _take_census(probe, fitting, first - 1)
+            return
+        fitting.append(live)
+    spill.retake_flagged()
+
+
+def _take_census(probe: Probe, sizes: list[int], most: int) -> None:
+    # Half of what a thread may have, once the loop's own registers are taken off.
+    half = max(1, most // 2 - min(LOOP_REGISTERS, most // 8))
+    resident = {
+        live: count_resident(probe, GROUP_SIZE, live) for live in sorted({*sizes, half, most})
+    }
+    probe.add_row("use", live_values=most, half_live_values=half)
+    full = max(resident.values())
+    last_full = max(live for live, count in resident.items() if count == full)
+    if last_full < most:
+        bisect(
+            last_full,
+            min(live for live in resident if live > last_full),
+            lambda live: count_resident(probe, GROUP_SIZE, live) < full,
+        )
+    for live in () if probe.quick else sorted({sizes[0], half, most}):
+        for load in GRID_LOADS:
+            groups = min(max(1, int(load * resident[most])), probe.device.max_workgroup_count[0])
+            job = census_job(GROUP_SIZE, groups, live)
+            probe.measure(job, "waves", live_values=live, workgroups=groups)
+    step = update_job(GROUP_SIZE, most).with_iterations(1)
+    if isinstance(step, Dispatch):
+        for name, value in probe.bench.statistics(step).items():
+            probe.add_row("statistics", live_values=most, note=name, statistic=float(value))
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    curve = points(select(table, "spill"), "live_values")
+    reading = Reading()
+    with attempt(reading, "registers_per_thread", "register_file", "registers_per_core"):
+        reading.findings["registers_per_thread"] = _per_thread(curve, context)
+        read_register_file(table, context, reading)
+    _read_statistics(select(table, "statistics"), reading)
+    spill = Curve(
+        PLOT,
+        "Time to update a value against the number of live values",
+        Axis("live values"),
+        Axis("time for an update", "ns", log=True),
+        [curve.series("one workgroup")],
+        marker("registers", reading.findings.get("registers_per_thread")),
+    )
+    reading.plots.insert(0, spill)
+    return reading
+
+
+def _per_thread(curve: Points, context: Context) -> Finding:
+    trusted = curve.trusted()
+    trusted = trusted.where(trusted.x >= MIN_LIVE_VALUES)
+    min_step = context.settings["sensitivity"]
+    step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
+    if step is None:
+        raise InconclusiveError(f"no spill shows with up to {curve.x[-1]:.0f} live values")
+    return Finding(
+        int(step.low),
+        "registers",
+        int(step.low),
+        int(step.high) - 1 + LOOP_REGISTERS,
+        meaning="32-bit values that a thread can keep live before they spill to memory.",
+        plot=PLOT,
+        confidence=step.confidence,
+    )
+
+
+def _read_statistics(rows: pd.DataFrame, reading: Reading) -> None:
+    if rows.empty:
+        return
+    live = int(rows["live_values"].iloc[0])
+    said = dict(zip(rows["note"], rows["statistic"], strict=True))
+    listed = ", ".join(f"{name} {value:g}" for name, value in said.items())
+    reading.notes.append(f"The driver's statistics for {live} live values: {listed}.")
+    for name, value in said.items():
+        if re.fullmatch(r"register count|vgprs|work registers( used)?", name, re.IGNORECASE):
+            meaning = f"Registers that the driver says it gave the kernel with {live} live values."
+            reading.findings["driver_registers"] = exact(
+                int(value), "registers", meaning, source="driver"
+            )
+
+
+ASPECTS = (
+    Aspect(
+        "RegCount",
+        "registers for a thread and in a core; pooled or dedicated",
+        sweep,
+        read,
+        needs=("CoreCount",),
+        settings={
+            "sensitivity": sensitivity(0.15),
+            "min_registers": Setting(12, 1, 1024, "the fewest live values to try"),
+            "max_registers": Setting(512, 8, 1024, "the most live values to try"),
+        },
+        typical_seconds=4,
+    ),
+)

@@ -1,0 +1,111 @@
+"""Jobs that move memory in tiles: repeated reads of a working set, and single passes over it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from vkbench.aspects.aspect import Probe
+from vkbench.aspects.paths import VECTOR_BYTES, Path, image_holding
+from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload
+from vkbench.measure.checksum import Checksum
+from vkbench.measure.job import Job
+from vkbench.units import KIB, MIB
+
+Source = Path | Literal["shared"]
+SHARED_BYTES = 16 * KIB  # which every device has
+VECTOR_SUM = 0x2545F491  # odd, so that no count of vectors sums to the same as another
+ALL_LANES = 0xFFFFFFFF
+_SETUP_BYTES = 64 * MIB  # in one dispatch: 20 ms on a slow phone
+_SETUP_GROUPS = 512
+
+
+@dataclass(frozen=True)
+class Shape:
+    workgroup_size: int
+    loads: int  # 16 B vectors for each thread in an iteration
+    waves: float = 1  # workgroups, as a multiple of those that the chip holds
+
+    @property
+    def tile_bytes(self) -> int:
+        return self.workgroup_size * self.loads * VECTOR_BYTES
+
+    def __str__(self) -> str:
+        return f"{self.workgroup_size} threads, {self.loads} loads of 16 B, {self.waves:g} x full"
+
+    def working_set(self, size_bytes: float) -> int:
+        """The nearest smaller size that this shape can cover evenly."""
+        if size_bytes >= self.tile_bytes:
+            return int(size_bytes) // self.tile_bytes * self.tile_bytes
+        return max(VECTOR_BYTES, 1 << int(size_bytes).bit_length() - 1)
+
+
+_SETUP_SHAPE = Shape(128, 4)
+
+
+def fitting(shapes: tuple[Shape, ...], probe: Probe) -> list[Shape]:
+    """The shapes as this device can run them; only the first where time is short."""
+    most = probe.device.max_workgroup_size
+    cut = [replace(each, workgroup_size=min(each.workgroup_size, most)) for each in shapes]
+    return list(dict.fromkeys(cut))[: 1 if probe.quick or probe.device.is_software else None]
+
+
+def storage(size_bytes: int) -> Buffer:
+    return Buffer("stream", max(SHARED_BYTES, size_bytes // SHARED_BYTES * SHARED_BYTES), "private")
+
+
+def write_job(
+    data: Buffer, size_bytes: int, shape: Shape, groups: int, total: int, distance_bytes: int = 0
+) -> Job:
+    """One pass that writes vectors adding up to `total`, or copies them so many bytes on."""
+    tiles = math.ceil(size_bytes / shape.tile_bytes)
+    proof = Checksum(groups * shape.workgroup_size, lambda iterations: iterations)
+    kernel = Kernel("write", (shape.workgroup_size, shape.loads, distance_bytes > 0))
+    push = (tiles, total, distance_bytes // VECTOR_BYTES)
+    step = Dispatch(kernel, groups, (proof.buffer, data), push)
+    return Job(step, proof, iterations=math.ceil(tiles / groups), resumes=True)
+
+
+def untimed(job: Job, size_bytes: int) -> tuple[Step, ...]:
+    """A pass as set-up steps, in dispatches short enough for any device."""
+    total = job.iterations or 1
+    part = max(1, total * _SETUP_BYTES // size_bytes)
+    return tuple(job.with_iterations(min(part, total - at), at) for at in range(0, total, part))
+
+
+def fill(data: Buffer, size_bytes: int, total: int = VECTOR_SUM) -> tuple[Step, ...]:
+    return untimed(write_job(data, size_bytes, _SETUP_SHAPE, _SETUP_GROUPS, total), size_bytes)
+
+
+def read_job(
+    source: Source,
+    data: Buffer,
+    size_bytes: int,
+    shape: Shape,
+    groups: int,
+    *,
+    one_pass: bool = False,
+    broadcast: bool = False,
+) -> tuple[Job, float]:
+    """The job, and the bytes that an iteration reads. `size_bytes` is a shape's working set."""
+    binding: Binding = Uniform(data) if source == "constant" else data
+    setup = fill(data, max(size_bytes, SHARED_BYTES))
+    if source == "image":
+        binding = image = image_holding("stream", size_bytes)
+        setup = (*fill(data, image.size_bytes), Upload(image, data))
+    tiles = max(1, size_bytes // shape.tile_bytes)
+    # Tiles of a size that is not known when compiling cost the loads their constant offsets.
+    masked = size_bytes < shape.tile_bytes
+    vectors = data.size_bytes // VECTOR_BYTES if source in ("constant", "shared") else 1
+    kernel = Kernel(
+        f"read.{source}", (shape.workgroup_size, shape.loads, one_pass, masked, vectors)
+    )
+    proof = Checksum(groups * shape.workgroup_size, lambda count: count * shape.loads * VECTOR_SUM)
+    push = (tiles, size_bytes // VECTOR_BYTES - 1, 0 if broadcast else ALL_LANES)
+    job = Job(
+        Dispatch(kernel, groups, (proof.buffer, binding), push),
+        proof,
+        setup,
+        iterations=tiles // groups if one_pass else None,
+        resumes=one_pass,
+    )
+    return job, groups * shape.tile_bytes

@@ -1,0 +1,72 @@
+"""Tells an edge made by address translation from one made by a cache.
+
+A sparse chase spans as many pages as a dense one and touches a fraction of the lines. What it
+costs beyond a dense chase of the same few lines is the cost of the pages.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from vkbench.analysis.changepoints import Edge
+from vkbench.aspects.aspect import Probe
+from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
+from vkbench.aspects.sweeping import geometric
+from vkbench.aspects.table import Points, points, select
+from vkbench.results.plots import Axis, Grid
+from vkbench.units import KIB
+
+BLOCK_BYTES = DENSE_BLOCKS["buffer"][0]
+# Odd, so that the blocks spread over all of a cache's sets; the last is over a 4 KiB page.
+SPARSENESS = (5, 33)
+FIRST_SPAN_BYTES = 32 * KIB
+EXPLAINED_SHARE = 0.7  # of an edge's rise
+FLAT_SHARE = 0.1  # the few lines must stay in one level, or their own edge would be counted
+
+
+def sweep(probe: Probe, largest: int) -> None:
+    for sparseness in SPARSENESS[-1:] if probe.quick else SPARSENESS:
+        pitch_bytes = sparseness * BLOCK_BYTES
+        for span in geometric(FIRST_SPAN_BYTES, largest, 1) if largest > FIRST_SPAN_BYTES else ():
+            ring = replace(dense_ring("buffer", span // sparseness), pitch_bytes=pitch_bytes)
+            job, loads = chase_job(ring, probe.device, largest)
+            probe.measure(job, "sparse", loads, size_bytes=span, stride_bytes=pitch_bytes)
+
+
+def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:
+    sparseness = SPARSENESS[-1]
+    rows = select(table, "sparse", stride_bytes=sparseness * BLOCK_BYTES)
+    sparse = points(rows, "size_bytes").unflagged()
+    below, above = sparse.x[sparse.x <= edge.low], sparse.x[sparse.x >= edge.high]
+    if not len(below) or not len(above):
+        return False
+    rise = edge.after - edge.before
+    few = dense.y[(dense.x >= below[-1] / sparseness / 2) & (dense.x <= above[0] / sparseness * 2)]
+    if len(few) < 2 or np.median(few[-2:]) - np.median(few[:2]) > FLAT_SHARE * rise:
+        return False
+    # Translation only gets dearer with the span, so one slow point cannot stand for it.
+    after = sparse.y[sparse.x >= above[0]].min()
+    return bool(after - sparse.at(below[-1]) >= EXPLAINED_SHARE * rise)
+
+
+def grid(table: pd.DataFrame, dense: Points) -> list[Grid]:
+    rows = select(table, "sparse")
+    if rows.empty:
+        return []
+    spans = sorted(rows["size_bytes"].unique().tolist())
+    curves = {BLOCK_BYTES: dense} | {
+        int(stride): points(each, "size_bytes") for stride, each in rows.groupby("stride_bytes")
+    }
+    return [
+        Grid(
+            "buffer_latency_by_stride",
+            "Latency against working set and stride",
+            Axis("working set", "B"),
+            Axis("stride", "B"),
+            Axis("latency", "ns", log=True),
+            spans,
+            list(curves),
+            [[curve.at(span) for span in spans] for curve in curves.values()],
+        )
+    ]
