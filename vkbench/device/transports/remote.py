@@ -54,8 +54,9 @@ class RemoteTransport:
         return self._shell.place
 
     def runner_command(self) -> list[str]:
-        # With exec, the signal that adbd sends when the link drops reaches the runner itself.
-        return self._shell.command(f"exec {self._shell.folder}/{self._installed.name}")
+        # echo ends any line that the login left open. With exec, the signal that adbd sends when
+        # the link drops reaches the runner itself.
+        return self._shell.command(f"echo; exec {self._shell.folder}/{self._installed.name}")
 
     def platform(self) -> dict[str, str]:
         return {"transport": self._shell.name, **self._installed.platform}

@@ -10,11 +10,10 @@ from vkbench.device.worker import START_SECONDS
 from vkbench.errors import UsageError
 
 CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 5  # a link that goes silent ends after three, not after TCP's two hours
 SSH_FAILED = 255  # any other status is the remote command's
 _OPTIONS = (
     f"ConnectTimeout={CONNECT_SECONDS}",
-    # A link that goes silent ends after about 15 s, and not after TCP's two hours.
-    "ServerAliveInterval=5",
     "ServerAliveCountMax=3",
     # What a configuration sets up for logins would replace or obstruct the runner.
     "RemoteCommand=none",
@@ -47,7 +46,8 @@ class SshShell:
         ssh = shutil.which("ssh")
         if ssh is None:
             raise UsageError("ssh is not on PATH; install OpenSSH's client")
-        options = [f"-o{option}" for option in (*more_options, *_OPTIONS)]
+        keep_alive = f"ServerAliveInterval={KEEP_ALIVE_SECONDS}"
+        options = [f"-o{option}" for option in (*more_options, keep_alive, *_OPTIONS)]
         return [ssh, "-T", "-x", *options, "--", self.place, f"exec sh -c {shlex.quote(script)}"]
 
     def push(self, runner: Runner, name: str, then: str) -> Outcome:
