@@ -28,6 +28,7 @@ PROPERTIES = {
     "ro.product.model": "Stand-in 1",
     "ro.soc.manufacturer": "Mesa",
     "ro.soc.model": "LP15",
+    "ro.serialno": "9A1X00",
     "ro.board.platform": "lavapipe",
 }
 

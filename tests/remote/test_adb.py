@@ -78,9 +78,17 @@ def test_the_model_soc_and_android_version_are_recorded(phone):
     assert (platform["soc"], platform["android_version"]) == ("Mesa LP15", "13")
     assert (platform["transport"], platform["machine"]) == ("adb", "arm64-v8a")
     assert phone.serial not in str(platform)
+    assert phone.properties["ro.serialno"] not in str(platform)
 
     del phone.properties["ro.soc.model"], phone.properties["ro.soc.manufacturer"]
     assert list_devices(ANDROID)[0].platform["soc"] == "lavapipe"
+
+
+def test_two_phones_of_one_model_are_not_the_same_machine(attach):
+    first, second = attach(), attach()
+    second.properties["ro.serialno"] = "9A1X01"
+    platforms = [open_transport(Target(android=each.serial)).platform() for each in (first, second)]
+    assert platforms[0] != platforms[1]
 
 
 @pytest.mark.parametrize("abi", ["arm64-v8a", "armeabi-v7a", "x86_64"])
@@ -136,7 +144,7 @@ def test_no_adb(monkeypatch, tmp_path):
 
 
 def test_no_phone(adb, run_cli):
-    done = run_cli("atomic", "-w", "1", "-c", "1", "-p", "1", "--android")
+    done = run_cli("devices", "--android")
     assert (done.returncode, done.stdout) == (2, "")
     assert "turn on USB debugging" in done.stderr
     assert len(done.stderr.splitlines()) == 1

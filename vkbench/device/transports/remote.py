@@ -13,7 +13,6 @@ from vkbench.device.worker import GREETING, START_SECONDS
 from vkbench.errors import DeviceLostError, UsageError, VkbenchError
 
 FIRST_API_LEVEL = 28  # Android 9, the first with Vulkan 1.1
-RESUME = "and run the same command again; `vkbench arch` keeps the aspects that it finished"
 
 
 class Shell(Protocol):
@@ -64,7 +63,7 @@ class RemoteTransport:
     def explain_loss(self, stderr: str) -> VkbenchError | None:
         # Neither tool's exit status or words can be relied on here, so ask the target again.
         silence = self._shell.explain_silence()
-        return DeviceLostError(f"{silence}, {RESUME}") if silence else None
+        return DeviceLostError(silence) if silence else None
 
     @cached_property
     def _installed(self) -> _Installed:

@@ -72,4 +72,4 @@ class SshShell:
         outcome = run_tool(self.command("true", "BatchMode=yes"), 2 * CONNECT_SECONDS)
         if outcome.status == 0 or "Permission denied" in outcome.stderr:
             return None
-        return f"the connection to {self.place} dropped ({outcome.complaint}); bring it back"
+        return f"the connection to {self.place} dropped ({outcome.complaint}); check the network"

@@ -4,6 +4,7 @@ Scripts for a target are one line with no backslash or exclamation mark, so that
 unchanged through any login shell, csh and fish included.
 """
 
+import hashlib
 import re
 from collections.abc import Mapping
 
@@ -19,6 +20,7 @@ _PROPERTIES = (
     "ro.soc.manufacturer",
     "ro.soc.model",
     "ro.board.platform",
+    "ro.serialno",
 )
 
 
@@ -40,6 +42,7 @@ SURVEY = "; ".join(
         f"if command -v getprop >/dev/null; then for name in {' '.join(_PROPERTIES)}",
         "do " + say("$name", "$(getprop $name)"),
         "done; else { " + say("board", _nul_separated("/proc/device-tree/model")),
+        say("node", "$(uname -n)"),
         say("compatible", _nul_separated("/proc/device-tree/compatible")),
         "} 2>/dev/null; fi",
     ]
@@ -73,4 +76,7 @@ def describe_platform(facts: Mapping[str, str]) -> dict[str, str]:
         # A device tree lists what it is compatible with from the board down to its SoC.
         soc = fact("compatible").strip("|").rpartition("|")[2]
         described |= {"model": fact("board").strip("|"), "soc": soc}
+    if unit := fact("ro.serialno", "node"):
+        # Tells two phones of one model apart, so that neither resumes the other's run.
+        described["unit"] = hashlib.sha256(unit.encode()).hexdigest()[:6]
     return {name: value for name, value in described.items() if value}
