@@ -48,6 +48,7 @@ class Job:
     setup: tuple[Step, ...] = ()
     looped: bool = True  # False: the step is submitted as it is, and counts as one iteration
     iterations: int | None = None  # the work of one sample, split as needed; None: calibrate
+    known_ns_per_iteration: float | None = None  # of this very work, earlier: skips calibration
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch

@@ -63,6 +63,13 @@ class Sampler:
         total = job.iterations if job.looped else 1
         target_ns = self._aim_ns if total else self._target_ns()
         ceiling = min(job.max_iterations, total or job.max_iterations)
+        if total and job.known_ns_per_iteration and not job.differential:
+            if job.setup:
+                self._gpu.run(job.setup, self._engine)
+            fits = target_ns / job.known_ns_per_iteration
+            self._part = ceiling if fits >= ceiling else _round_down(fits)
+            self._iterations, self._sample_ns = total, total * job.known_ns_per_iteration
+            return
         # The first dispatch is not timed: a driver may compile in it.
         count, time_ns = 1, self._trial([1, 1], job.setup)
         if time_ns > self._max_ns:
