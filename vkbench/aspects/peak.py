@@ -34,6 +34,7 @@ def search_peak(
     shapes: Mapping[str, tuple[Job, float]],
     *,
     traits: Mapping[str, Mapping[str, Any]] | None = None,
+    trial_rounds: int = 1,
     **columns: Any,
 ) -> str:
     """Try each (job, work per iteration), time the best again, and return the winner's label.
@@ -48,10 +49,9 @@ def search_peak(
 
     contenders = list(shapes)
     if len(shapes) > 1:
-        trials = {
-            label: rate(label, "trial", min_samples=TRIAL_SAMPLES, max_seconds=0.0)
-            for label in shapes
-        }
+        trials = dict.fromkeys(shapes, 0.0)
+        for label in list(shapes) * trial_rounds:
+            trials[label] += rate(label, "trial", min_samples=TRIAL_SAMPLES, max_seconds=0.0)
         ranked = sorted(trials, key=lambda label: -trials[label])
         ranked = ranked[: 1 if probe.quick else MAX_CONTENDERS]
         contenders = [each for each in ranked if trials[each] >= CLOSE_RATIO * trials[ranked[0]]]
@@ -73,7 +73,7 @@ def shape_rates(rows: pd.DataFrame) -> dict[str, Estimate]:
 def read_peak(
     table: pd.DataFrame, series: str, unit: str, meaning: str, **equal: Any
 ) -> Finding | None:
-    """The winner's rate in its final rounds. An imported table has only trials, which then serve."""
+    """The winner's rate in its final rounds. An imported table has only trials to offer."""
     rows = select(table, series, stage="final", **equal)
     if rows.empty:
         rows = select(table, series, stage="trial", **equal)
@@ -95,7 +95,7 @@ def read_peak(
 
 
 def at_most(finding: Finding, ceiling: float | None, what: str) -> Finding:
-    """Warn of a peak that is clearly above a ceiling in its own unit, such as "level 2 delivers"."""
+    """Warn of a peak clearly above a ceiling in its own unit; `what` is like "L2 delivers"."""
     if ceiling is None or finding.low is None or finding.low <= CEILING_SLACK * ceiling:
         return finding
     warning = f"Impossible: more than the {ceiling:,.0f} {finding.unit} that {what}."

@@ -1,0 +1,79 @@
+#version 450
+#extension GL_GOOGLE_include_directive : require
+// Chains of dependent adds, multiplies or FMAs. vkbench/aspects/chains.py predicts the result.
+// variant fp16x1: -DT=float16_t -DBITS=16 -DWIDTH=1 -DV=float16_t
+// variant fp16x2: -DT=float16_t -DBITS=16 -DWIDTH=2 -DV=f16vec2
+// variant fp16x4: -DT=float16_t -DBITS=16 -DWIDTH=4 -DV=f16vec4
+// variant fp32x1: -DT=float -DBITS=32 -DWIDTH=1 -DV=float
+// variant fp32x2: -DT=float -DBITS=32 -DWIDTH=2 -DV=vec2
+// variant fp32x4: -DT=float -DBITS=32 -DWIDTH=4 -DV=vec4
+// variant fp64x1: -DT=double -DBITS=64 -DWIDTH=1 -DV=double
+// variant int16x1: -DINTEGER -DT=uint16_t -DBITS=16 -DWIDTH=1 -DV=uint16_t
+// variant int16x2: -DINTEGER -DT=uint16_t -DBITS=16 -DWIDTH=2 -DV=u16vec2
+// variant int32x1: -DINTEGER -DT=uint -DBITS=32 -DWIDTH=1 -DV=uint
+// variant int64x1: -DINTEGER -DT=uint64_t -DBITS=64 -DWIDTH=1 -DV=uint64_t
+#include "chain.glsl"
+layout(push_constant) uniform Push {
+    uint iterations, done, threads, zero;
+    float seed, ulp, back;
+};
+const uint ADD = 0u, MUL = 1u;
+
+#ifdef INTEGER
+// Integer algebra is exact, so a compiler may collapse any chain with a fixed operand. Here each
+// value is made from the two before it, as Fibonacci's numbers are, and each is needed twice.
+V advance(V value, V before, bool last) {
+    if (OPERATION == ADD) return value + before;
+    if (OPERATION == MUL) return value * before;
+    return value * before + V(T(zero));
+}
+
+uint digest(T value) {
+#if BITS == 64
+    return uint(value) ^ uint(value >> 32);
+#else
+    return uint(value);
+#endif
+}
+#else
+// A chain starts at 1, and each step raises it by one unit in the last place. An iteration's last
+// step takes back all but one of them, so that even fp16 can count the iterations exactly.
+V advance(V value, V before, bool last) {
+    V rise = V(T(last ? back : ulp));
+    if (OPERATION == ADD || (OPERATION == MUL && last)) {
+        precise V sum = value + rise;  // `precise` forbids merging the steps
+        return sum;
+    }
+    if (OPERATION == MUL) {
+        precise V product = value * V(T(seed) + T(ulp));
+        return product;
+    }
+    return fma(value, V(T(seed)), rise);
+}
+
+uint digest(T value) {
+    return uint(int(round(float(value - T(seed)) / ulp)));
+}
+#endif
+
+void main() {
+    if (gl_LocalInvocationID.x >= threads) return;
+    V chain[CHAINS], before[CHAINS];
+    [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
+        chain[c] = before[c] = V(T(seed)) + unknown_zeros(c, zero);
+    }
+    [[dont_unroll]] for (uint i = 0u; i < iterations; i++) {
+        [[unroll]] for (uint s = 0u; s < STEPS; s++) {
+            [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
+                V next = advance(chain[c], before[c], s == STEPS - 1u);
+                before[c] = chain[c];
+                chain[c] = next;
+            }
+        }
+    }
+    uint sum = 0u;
+    [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
+        [[unroll]] for (uint k = 0u; k < WIDTH; k++) sum += digest(component(chain[c], k));
+    }
+    prove(sum);
+}

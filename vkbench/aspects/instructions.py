@@ -1,0 +1,208 @@
+"""Instructions: the throughput of each operation, and its latency when the next one needs it.
+
+Expect rates in simple ratios to the fp32 FMA's. chains.py and its shaders say what keeps each
+chain from being folded. An operation that the hardware lacks is timed as the driver emulates it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pandas as pd
+
+from vkbench.aspects import chains
+from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.chains import ARITHMETIC, FUNCTIONS, TYPES, NumberType, Shape
+from vkbench.aspects.peak import (
+    FLAGGED,
+    at_most,
+    lane_ceiling_gops,
+    optional,
+    read_peak,
+    search_peak,
+    upper_bound,
+    why_absent,
+)
+from vkbench.aspects.table import select, time_estimate
+from vkbench.measure.job import Job
+from vkbench.results.model import Finding, Reading
+from vkbench.results.plots import Axis, Grid
+
+RATE_PLOT, LATENCY_PLOT = "instruction_throughput", "instruction_latency"
+TRIAL_MS = 0.4  # there are 35 searches; a final dispatch is still 300 times its overhead
+LATENCY_MS = 0.3
+LATENCY_STEPS = 1 << 15  # at least, so that the jitter of starting a dispatch is small beside them
+LATENCY_ROUNDS = 3
+SAMPLES = 3
+SOFTWARE_STEPS = 16  # a software device compiles slowly, and a CPU's loops cost little
+CHAINS = 4
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    what: str  # one of them, in words
+    job: Callable[[Shape, int | None], Job]
+    serial: Shape  # one chain: alone for latency, and in every thread as a shape for throughput
+    parallel: Shape
+    operations: int = 1  # that one of them counts as
+    # The most that any design does in a cycle for each fp32 lane, so that more means folding.
+    per_lane: int = 2
+
+
+def _numeric(number: NumberType, operation: str) -> Instruction:
+    # A simple operation needs a long body to hide the loop; the others hide it themselves.
+    serial, parallel = (256, 128) if operation in ARITHMETIC else (32, 8)
+    width = 2 if number.bits == 16 else 1
+    return Instruction(
+        f"{number.name}_{operation}",
+        f"{number.name} {'FMA' if operation == 'fma' else operation}",
+        partial(chains.number_job, number, operation),
+        Shape(1, serial),
+        Shape(CHAINS, parallel, width),
+        operations=2 if operation == "fma" else 1,
+        per_lane=2 * width,
+    )
+
+
+def _subgroup(operation: str, what: str, steps: int, subgroup_size: int) -> Instruction:
+    def job(shape: Shape, groups: int | None) -> Job:
+        alone = replace(shape, workgroup_size=subgroup_size or shape.workgroup_size)
+        return chains.subgroup_job(operation, shape if groups else alone, groups or 1)
+
+    return Instruction(f"subgroup_{operation}", what, job, Shape(1, steps), Shape(CHAINS, steps))
+
+
+def instructions(context: Context) -> list[Instruction]:
+    device = context.device
+    # A CPU has no fp16 exp or sin, and lavapipe 22 crashes where it is left to widen them itself.
+    types = [
+        replace(each, widened=device.is_software and each.bits == 16) for each in TYPES.values()
+    ]
+    return [
+        *(_numeric(number, each) for number in types for each in number.operations),
+        Instruction(
+            "int8_dot",
+            "dot product of four int8 pairs, added to an int32",
+            chains.dot_job,
+            Shape(1, 256),
+            Shape(CHAINS, 64),
+            operations=8,
+        ),
+        _subgroup("shuffle", "32-bit subgroup shuffle", 65, device.subgroup_size),
+        _subgroup("reduce", "fp32 subgroup sum", 17, device.subgroup_size),
+        Instruction(
+            "barrier",
+            "workgroup barrier, with a shared write before it and a read after",
+            lambda shape, groups: chains.barrier_job(shape, groups or 1),
+            Shape(1, 16),
+            Shape(1, 16, workgroup_size=min(256, device.max_workgroup_size)),
+        ),
+    ]
+
+
+def sweep(probe: Probe) -> None:
+    for each in instructions(probe.context):
+        with optional(probe, each.name):
+            _measure(probe, each)
+
+
+def _measure(probe: Probe, instruction: Instruction) -> None:
+    serial, parallel = instruction.serial, instruction.parallel
+    if probe.device.is_software:
+        serial, parallel = (
+            replace(shape, steps=min(shape.steps, SOFTWARE_STEPS + shape.steps % 2))
+            for shape in (serial, parallel)
+        )
+    jobs = {}
+    for shape in (parallel,) if probe.quick else (serial, parallel):
+        groups = probe.filling_groups(shape.workgroup_size)
+        job = replace(instruction.job(shape, groups), target_ms=TRIAL_MS, min_samples=SAMPLES)
+        work = instruction.operations * shape.threads(groups) * shape.values * shape.steps
+        jobs[shape.label] = (job, float(work))
+    search_peak(probe, instruction.name, jobs)
+    alone = replace(
+        instruction.job(serial, None),
+        differential=True,
+        target_ms=LATENCY_MS,
+        min_iterations=LATENCY_STEPS // serial.steps,
+        min_samples=SAMPLES,
+        max_seconds=0.0,
+    )
+    for _ in range(LATENCY_ROUNDS):
+        probe.measure(alone, instruction.name, serial.steps, shape=serial.label, stage="latency")
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    reading = Reading()
+    lanes_gops = lane_ceiling_gops(context)
+    for each in instructions(context):
+        counted = f", each counting as {each.operations}" if each.operations > 1 else ""
+        meaning = f"Operations in a second over all threads: {each.what}{counted}."
+        rate = read_peak(table, each.name, "GOP/s", meaning)
+        latency = _read_latency(select(table, each.name, stage="latency"), each, context)
+        plotted = each.name.split("_")[0] in TYPES
+        if rate:
+            ceiling = lanes_gops and lanes_gops * each.per_lane * each.operations
+            rate = at_most(rate, ceiling, "the lanes allow at the shader clock")
+        for suffix, found, plot in (
+            ("gops", rate, RATE_PLOT),
+            ("latency_ns", latency, LATENCY_PLOT),
+        ):
+            name = f"{each.name}_{suffix}"
+            if found is None:
+                reading.unknown[name] = why_absent(table, each.name)
+            else:
+                reading.findings[name] = replace(found, plot=plot if plotted else None)
+    reading.plots.append(_grid(reading, RATE_PLOT, "gops", Axis("Throughput", "GOP/s", log=True)))
+    reading.plots.append(_grid(reading, LATENCY_PLOT, "latency_ns", Axis("Latency", "ns", True)))
+    return reading
+
+
+def _read_latency(rows: pd.DataFrame, instruction: Instruction, context: Context) -> Finding | None:
+    if rows.empty:
+        return None
+    found = time_estimate(rows)
+    warning = FLAGGED.replace("peak may be higher", "latency may be lower")
+    warnings = [warning] if (rows["flagged"] > 0).all() else []
+    clock_mhz = upper_bound(context, "AluCount", "shader_clock_mhz")
+    # Half a cycle, not a whole one: a three-input adder does two dependent adds at once.
+    if clock_mhz and found.high * clock_mhz / 1000 < 0.5:
+        warnings.append("Impossible: well under one cycle of the shader clock.")
+    return Finding(
+        found.value,
+        "ns",
+        found.low,
+        found.high,
+        meaning=f"The time until the next one can use its result: {instruction.what}.",
+        better="lower",
+        warning=" ".join(warnings) or None,
+    )
+
+
+def _grid(reading: Reading, name: str, suffix: str, value: Axis) -> Grid:
+    operations = ARITHMETIC + FUNCTIONS
+    cells = [
+        [
+            float(found.value)
+            if (found := reading.findings.get(f"{number}_{operation}_{suffix}"))
+            else math.nan
+            for operation in operations
+        ]
+        for number in TYPES
+    ]
+    title = f"{value.label} of each instruction"
+    return Grid(name, title, Axis("Operation"), Axis("Type"), value, operations, list(TYPES), cells)
+
+
+ASPECTS = (
+    Aspect(
+        "Instructions",
+        "throughput and latency of arithmetic, subgroup operations and barriers",
+        sweep,
+        read,
+        needs=("CoreCount", "AluCount"),
+        typical_seconds=5.0,
+    ),
+)

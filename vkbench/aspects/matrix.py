@@ -1,0 +1,167 @@
+"""Matrix: how fast are the fp16 and int8 cooperative matrix products that the driver lists?
+
+Operands stay in registers, so this is the ceiling of the matrix units as Vulkan reaches them, not
+the rate of a whole product. Most operands are zeros and ones, which draw little power: real data
+may meet a power limit first.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.peak import read_peak, search_peak, shape_rates
+from vkbench.aspects.table import select
+from vkbench.device.info import DeviceInfo, MatrixShape
+from vkbench.device.steps import Buffer, Dispatch, Kernel, Write
+from vkbench.errors import UnsupportedError
+from vkbench.measure.checksum import Checksum
+from vkbench.measure.job import MAX_LOOP_TURNS, Job
+from vkbench.results.model import Reading
+from vkbench.results.plots import Axis, Grid
+
+PLOT = "matrix_shapes"
+# Input and sum types, as matrix.comp's variants name them.
+KINDS = {
+    ("f16", "f16"): "fp16",
+    ("f16", "f32"): "fp16",
+    ("s8", "s32"): "int8",
+    ("u8", "u32"): "int8",
+}
+RATES = {"fp16": ("gflops", "GFLOP/s"), "int8": ("gops", "GOP/s")}
+FP16_EXACT = 2048  # the last of the whole numbers that fp16 can count to
+SUBGROUPS = 4  # in a workgroup: one for each scheduler of the usual core
+TRIAL_MS = 0.6
+SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Blocking:
+    rows: int
+    columns: int
+    steps: int = 1
+    waves: float = 1  # more lengthen a dispatch whose iterations fp16 limits
+
+    @property
+    def label(self) -> str:
+        return f"{self.rows} x {self.columns} tiles x {self.steps} steps"
+
+    @property
+    def products(self) -> int:
+        return self.rows * self.columns * self.steps
+
+
+BLOCKINGS = (Blocking(2, 4, 4), Blocking(2, 2, 8))
+
+
+def shape_name(shape: MatrixShape) -> str:
+    return f"{shape.a}_{shape.c}_{shape.m}x{shape.n}x{shape.k}"
+
+
+def usable_shapes(device: DeviceInfo) -> list[MatrixShape]:
+    return [
+        shape
+        for shape in dict.fromkeys(device.matrix_shapes)
+        if shape.a == shape.b and shape.c == shape.result and (shape.a, shape.c) in KINDS
+    ]
+
+
+def matrix_job(shape: MatrixShape, blocking: Blocking, workgroup_size: int, groups: int) -> Job:
+    dtype = np.float16 if shape.a == "f16" else np.uint8
+    b_by_column = np.zeros((shape.n, shape.k), dtype)
+    b_by_column[:, 0] = 1
+    a_bytes, b_bytes = np.ones((shape.m, shape.k), dtype).tobytes(), b_by_column.tobytes()
+    data = a_bytes + b_bytes + bytes(4 * shape.m * shape.n)
+    operands = Buffer(f"matrix {shape_name(shape)}", len(data))
+    narrow = "shaderFloat16" if shape.a == "f16" else "shaderInt8"
+    kernel = Kernel(
+        f"matrix.{shape.a}_{shape.c}",
+        (
+            workgroup_size,
+            blocking.rows,
+            blocking.columns,
+            blocking.steps,
+            shape.m,
+            shape.n,
+            shape.k,
+        ),
+        ("cooperativeMatrix", "vulkanMemoryModel", narrow),
+    )
+    proof = Checksum(workgroup_size * groups, lambda count: blocking.products * count)
+    push = (0, len(a_bytes) // 4, len(a_bytes + b_bytes) // 4)
+    return Job(
+        Dispatch(kernel, groups, (proof.buffer, operands), push),
+        proof,
+        setup=(Write(operands, data),),
+        max_iterations=FP16_EXACT // blocking.steps if shape.c == "f16" else MAX_LOOP_TURNS,
+        target_ms=TRIAL_MS,
+        min_samples=SAMPLES,
+    )
+
+
+def sweep(probe: Probe) -> None:
+    device = probe.device
+    if "cooperativeMatrix" not in device.features:
+        raise UnsupportedError("the device lacks cooperativeMatrix (VK_KHR_cooperative_matrix)")
+    if not usable_shapes(device):
+        raise UnsupportedError("the driver lists no fp16 or int8 shape for cooperativeMatrix")
+    subgroups = min(SUBGROUPS, device.max_workgroup_size // device.subgroup_size)
+    size = subgroups * device.subgroup_size
+    for shape in usable_shapes(device):
+        jobs = {}
+        for blocking in BLOCKINGS[: 1 if probe.quick else None]:
+            groups = probe.filling_groups(size, blocking.waves)
+            work = 2.0 * shape.m * shape.n * shape.k * blocking.products * subgroups * groups
+            jobs[blocking.label] = (matrix_job(shape, blocking, size, groups), work)
+        search_peak(probe, shape_name(shape), jobs)
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    reading = Reading()
+    for kind, (suffix, unit) in RATES.items():
+        peaks = {}
+        for shape in usable_shapes(context.device):
+            meaning = (
+                f"{shape.m}x{shape.n}x{shape.k} products of {shape.a} matrices, summed in "
+                f"{shape.c}; a multiply and an add count as two."
+            )
+            peak = read_peak(table, shape_name(shape), unit, meaning)
+            if peak and KINDS[shape.a, shape.c] == kind:
+                peaks[shape_name(shape)] = replace(peak, plot=PLOT)
+        if not peaks:
+            why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
+            reading.unknown[f"{kind}_matrix_{suffix}"] = why
+            continue
+        best = max(peaks, key=lambda name: float(peaks[name].value))
+        reading.findings[f"{kind}_matrix_{suffix}"] = replace(
+            peaks[best],
+            meaning=f"The fastest {kind} matrix product, with its operands in registers.",
+            shape=f"{best}, {peaks[best].shape}",
+        )
+        reading.findings.update({f"{name}_{suffix}": peak for name, peak in peaks.items()})
+    if reading.findings:
+        reading.plots.append(_grid(table))
+    return reading
+
+
+def _grid(table: pd.DataFrame) -> Grid:
+    timed = table[table["shape"].notna()]
+    names, blockings = list(timed["series"].unique()), list(timed["shape"].unique())
+    rates = [shape_rates(select(timed, name)) for name in names]
+    cells = [[row[each].value if each in row else math.nan for each in blockings] for row in rates]
+    axes = Axis("Tiles of a subgroup"), Axis("Types and shape"), Axis("Rate", "GOP/s")
+    return Grid(PLOT, "Cooperative matrix throughput", *axes, blockings, names, cells)
+
+
+ASPECTS = (
+    Aspect(
+        "Matrix",
+        "cooperative matrix throughput, for each fp16 and int8 shape",
+        sweep,
+        read,
+        needs=("CoreCount",),
+        typical_seconds=2.0,
+    ),
+)
