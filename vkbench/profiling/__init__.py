@@ -1,0 +1,1 @@
+"""Profiles a shader that is not ours: bindings, counters, verdict and timeline."""
