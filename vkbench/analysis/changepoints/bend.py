@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vkbench.analysis.changepoints.curve import (
+    SPIKE,
     Floats,
     median,
     merge,
@@ -14,7 +15,7 @@ from vkbench.analysis.changepoints.curve import (
     probability,
     read_curve,
 )
-from vkbench.analysis.changepoints.outliers import rising_fit, strays
+from vkbench.analysis.changepoints.outliers import MIN_KEPT_SHARE, rising_fit, strays
 from vkbench.analysis.changepoints.results import Edge
 from vkbench.errors import UsageError
 
@@ -25,6 +26,8 @@ MIN_CHANGE_EVIDENCE = 25.0
 MIN_KNEE_EVIDENCE = 6.0
 # The slope is taken as straight only until the level has changed by this logarithm.
 STRAIGHT_CHANGE = 0.4
+# In noise, for longer.
+STRAIGHT_SIGMAS = 10
 # Knees within this chi-square of the best fit as well.
 PLAUSIBLE_CHI_SQUARE = 5.0
 # A jump at the knee is one more unknown, and must earn this chi-square.
@@ -59,17 +62,18 @@ def find_bend(
     rising = rising_fit(curve.log_y)
     # From here on the flat part comes first, and `change` grows away from it.
     sign = 1 if shape == "flat-rising" else -1
-    order = np.flatnonzero(~strays(curve.log_y - rising, noise))[::sign]
-    if len(order) < max(3, 0.6 * len(curve)):
+    kept = ~strays(curve.log_y - rising, noise)
+    if sign < 0 and _ends_in_spike(curve.log_y, noise):
+        kept[-1] = False
+    order = np.flatnonzero(kept)[::sign]
+    if len(order) < max(3, MIN_KEPT_SHARE * len(curve)):
         return None
     curve, position, noise = curve.take(order), sign * position[order], noise[order]
-    change = sign * (rising[order] - median(rising[order][: 3 if len(order) > 8 else 1]))
+    change = sign * (rising[order] - rising[order[1]])
     if change[-1 if curve.trusted[-1] else -2] < MIN_CHANGE:
         return None
-    near = max(
-        int(np.sum(change < max(STRAIGHT_CHANGE, 10 * median(noise)))) + 1,
-        int(np.sum(change < MIN_CHANGE)) + 2,
-    )
+    straight = int(np.sum(change < max(STRAIGHT_CHANGE, STRAIGHT_SIGMAS * median(noise))))
+    near = max(straight + 1, int(np.sum(change < MIN_CHANGE)) + 2)
     position, log_y, noise = position[:near], curve.log_y[:near], noise[:near]
 
     places = np.arange((len(position) - 1) * KNEES_PER_GAP) / KNEES_PER_GAP
@@ -80,10 +84,10 @@ def find_bend(
     evidence = float(misfit[0] - misfit[best])
     if flat_misfit - misfit[best] < MIN_CHANGE_EVIDENCE or evidence < MIN_KNEE_EVIDENCE:
         return None
-    last_flat = _point_at(places[best])
+    last_flat = _last_flat(places[best], log_y, noise)
     if last_flat == 0 and (sign < 0 or not curve.trusted[0]):
         return None
-    inner = _point_at(plausible[0])
+    inner = min(_last_flat(plausible[0], log_y, noise), last_flat)
     outer = min(max(math.ceil(plausible[-1]), last_flat + 1), len(curve) - 1)
     low, high = sorted((float(curve.x[inner]), float(curve.x[outer])))
     value = float(curve.x[last_flat])
@@ -94,9 +98,19 @@ def find_bend(
     return Edge(value, low, high, before, after, probability(evidence), complete=True)
 
 
-def _point_at(place: float) -> int:
-    """The last point on the flat. A knee just short of a point leaves that point on it."""
-    return math.floor(place + 1.01 / KNEES_PER_GAP)
+def _ends_in_spike(log_y: Floats, noise: Floats) -> bool:
+    """A spike in the last point does not break the rise, but it would hide a flat before it."""
+    level = log_y[-4:-1]
+    flat = len(level) == 3 and not strays(level - median(level), noise[-4:-1]).any()
+    return flat and bool(log_y[-1] - median(level) > SPIKE)
+
+
+def _last_flat(place: float, log_y: Floats, noise: Floats) -> int:
+    """The last point on the flat. A knee just short of a level point leaves that point on it."""
+    point = math.floor(place)
+    just_short = place - point > 1 - 1.5 / KNEES_PER_GAP
+    level = abs(log_y[point + 1] - median(log_y[: point + 1])) < 2.5 * noise[point + 1]
+    return point + 1 if just_short and level else point
 
 
 def _knee_misfits(

@@ -19,10 +19,15 @@ FEW_POINTS = 8
 FEW_POINTS_NOISE = 0.025
 # In a shorter curve, corners can outnumber the points that show noise.
 SHORT_CURVE_POINTS = 30
+# A backward move of this logarithm is the far side of a spike, and no noise.
+SPIKE = 0.25
 # The median of this many rows survives one outlier.
 TRUSTED_ROWS = 3
+# The most that a finding deserves when one point, which may be a spike, carries it.
+UNCONFIRMED_CONFIDENCE = 0.9
 # Keeps squares and products of levels far from overflow.
 MAX_LOG_RATIO = 50.0
+MAX_X = 1e30
 # The median absolute value of a standard normal variable.
 NORMAL_MEDIAN = 0.6745
 
@@ -55,6 +60,8 @@ def read_curve(x: ArrayLike, y: ArrayLike, error: ArrayLike | None) -> Curve:
     if xs.ndim != 1 or ys.shape != xs.shape or errors.shape not in ((), xs.shape):
         raise UsageError("a curve's x, y and error must be flat lists of one length")
     usable = np.isfinite(xs) & np.isfinite(ys) & (xs > 0) & (ys > 0)
+    if np.any((xs[usable] > MAX_X) | (xs[usable] < 1 / MAX_X)):
+        raise UsageError(f"a curve's x must lie between {1 / MAX_X:g} and {MAX_X:g}")
     order = np.flatnonzero(usable)[np.argsort(xs[usable], kind="stable")]
     xs, log_y, errors = xs[order], np.log(ys[order]), np.broadcast_to(errors, usable.shape)[order]
     known = np.isfinite(errors) & (errors >= 0) & (error is not None)
@@ -74,7 +81,7 @@ def merge(curve: Curve, labels: Floats) -> Curve:
 
     def medians(values: Floats) -> Floats:
         ranked = values[np.lexsort((values, labels))]
-        return ranked[(first + last) // 2] / 2 + ranked[(first + last + 1) // 2] / 2
+        return np.asarray(ranked[(first + last) // 2] + ranked[(first + last + 1) // 2]) / 2
 
     rows = np.add.reduceat(curve.rows, first)
     return Curve(
@@ -106,6 +113,7 @@ def scatter(position: Floats, log_y: Floats) -> float:
         return seen
     # Only noise moves a curve against its direction; doubled, since few moves show it.
     against = np.minimum(moves * math.copysign(1, log_y[-1] - log_y[0]), 0)
+    against[against < -SPIKE] = 0
     return min(seen, 2 * _spread(moves) / math.sqrt(2), 2 * math.sqrt(np.mean(against**2)))
 
 

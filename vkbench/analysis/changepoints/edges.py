@@ -11,13 +11,17 @@ from vkbench.analysis.changepoints.sweep import Sweep
 from vkbench.analysis.changepoints.transitions import Transition
 
 # A point is on a plateau while the edge moves it by less than this share of the step.
-FOOT_SHARE = 0.02
+FOOT_SHARE = 0.015
 # Looser at the top, which a tail approaches for ever.
 HEAD_SHARE = 0.06
 # Placements within this chi-square of the best are as good: about 95% for one unknown.
 PLAUSIBLE_CHI_SQUARE = 4.0
 # An ordered cache is full where its ramp starts and a hashed one halfway up: take a point between.
 CAPACITY_SHARE = 0.3
+# A smaller blur is not worth widening an interval by a whole point.
+MIN_BLUR_OCTAVES = 0.03
+# Random replacement starts to miss at the capacity itself; any lower, and noise decides.
+TAIL_CAPACITY_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,8 @@ def place_edge(
     progress = np.maximum.accumulate(progress[np.arange(len(octave)).clip(*room)])
     progress = (progress - progress[0]) / max(progress[-1] - progress[0], np.finfo(float).tiny)
     low, high = _extent(progress)
-    capacity = _crossing(octave, progress, CAPACITY_SHARE)
-    if catalogue.tail[shapes[0]]:
-        # Random replacement starts to miss at the capacity itself.
-        capacity = min(capacity, max(catalogue.onset[shapes[0]], _crossing(octave, progress, 0.05)))
+    share = TAIL_CAPACITY_SHARE if catalogue.tail[shapes[0]] else CAPACITY_SHARE
+    capacity = _crossing(octave, progress, share)
 
     rivals = fit.exchange_gains()[transition.slots[0]] > -PLAUSIBLE_CHI_SQUARE
     rises = catalogue.rises[rivals]
@@ -51,8 +53,18 @@ def place_edge(
         rises = rises / rises[:, -1:]
         low = min(low, _extent(rises.max(axis=0))[0])
         high = max(high, _extent(rises.min(axis=0))[1])
+    # Noise hides the first part of a slow rise.
+    hidden = np.searchsorted(octave, octave[transition.first] - _blur(sweep, transition), "right")
+    low = min(low, int(hidden) - 1)
     low, high = _trim(sweep, problem, transition, max(low, room[0]), min(high, room[1]))
     return Placement(low, high, capacity)
+
+
+def _blur(sweep: Sweep, transition: Transition) -> float:
+    """The octaves over which a transition, at its mean slope, rises by half the noise."""
+    octaves = sweep.octave[transition.last] - sweep.octave[transition.first]
+    blur = float(octaves * sweep.noise[transition.first] / abs(transition.rise)) / 2
+    return blur if blur > MIN_BLUR_OCTAVES else 0.0
 
 
 def _trim(

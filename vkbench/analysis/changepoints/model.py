@@ -153,5 +153,5 @@ def without_slots(problem: Problem, fit: Fit, slots: list[int]) -> Fit:
 
 def fitted_cost(problem: Problem, fit: Fit) -> Floats:
     """The curve without its noise, as a logarithm that starts near 0."""
-    level = fit.heights @ problem.catalogue.rises[fit.chosen]
-    return np.log(np.maximum(level, problem.level.min() / 2))
+    level: Floats = fit.heights @ problem.catalogue.rises[fit.chosen]
+    return np.log(np.maximum(level, float(problem.level.min()) / 2))

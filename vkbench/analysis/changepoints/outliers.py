@@ -10,6 +10,8 @@ from vkbench.analysis.changepoints.curve import Floats, Indices, Mask
 OUTLIER_SIGMAS = 3.2
 # A smaller excursion cannot pass for a step, however quiet the curve.
 MIN_OUTLIER = 0.06
+# A curve that keeps fewer of its points than this does not rise at all.
+MIN_KEPT_SHARE = 0.6
 
 
 def rising_fit(values: Floats) -> Floats:

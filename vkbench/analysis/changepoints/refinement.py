@@ -16,7 +16,9 @@ SHORT_PLATEAU_OCTAVES = 1.0
 # A gap is cut into at most this many parts a round: the next round knows which part matters.
 MAX_PARTS = 3
 # A transition that could be read two ways gets about this many points, if they fit.
-DOUBTFUL_POINTS = 16
+DOUBTFUL_POINTS = 18
+# They go to its first octaves, where the readings differ most.
+DOUBTFUL_OCTAVES = 2.0
 
 
 def refine(
@@ -68,9 +70,8 @@ def _regions(analysis: Analysis, finest: float) -> list[tuple[float, float, floa
             regions.append((start, end, SEARCH_OCTAVES))
     for transition in analysis.doubtful:
         start, end = octave[transition.first], octave[transition.last]
-        regions.append(
-            (start - SEARCH_OCTAVES, end + SEARCH_OCTAVES, (end - start) / DOUBTFUL_POINTS)
-        )
+        end = min(start + DOUBTFUL_OCTAVES, end + (end - start) / 2 + SEARCH_OCTAVES)
+        regions.append((start, end, (end - start) / DOUBTFUL_POINTS))
     return regions
 
 

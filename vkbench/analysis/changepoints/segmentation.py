@@ -7,34 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vkbench.analysis.changepoints.curve import (
-    TRUSTED_ROWS,
     Curve,
     Floats,
     log_step,
     median,
-    probability,
     read_curve,
 )
 from vkbench.analysis.changepoints.edges import Placement, place_edge
 from vkbench.analysis.changepoints.model import best_fit, fitted_cost, pose
-from vkbench.analysis.changepoints.outliers import OUTLIER_SIGMAS
 from vkbench.analysis.changepoints.results import Drift, Edge, Plateau, Segmentation
 from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES
 from vkbench.analysis.changepoints.sweep import Sweep, prepare
 from vkbench.analysis.changepoints.transitions import (
-    MAX_DRIFT,
-    NEAR_OCTAVES,
     Transition,
     find_transitions,
     split_edges,
 )
+from vkbench.analysis.changepoints.verdicts import confidence, judge
 
-# An edge must beat the best drift by this chi-square: odds of 20 to 1.
-MIN_EVIDENCE = 6.0
-# Below this chi-square, more points may yet overturn an edge.
-SETTLED_EVIDENCE = 12.0
-# An edge seldom falls within this many octaves of a sweep's end; a spike there is likelier.
-END_OCTAVES = 0.1
 # Transitions down to this share of `min_step` deserve a closer look.
 DOUBTFUL_SHARE = 0.7
 # A last plateau is established once it climbs by less than this logarithm an octave.
@@ -69,21 +59,9 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
     problem = pose(sweep)
     fit, margins = split_edges(sweep.octave, problem, best_fit(problem), min_rise)
     cost = fitted_cost(problem, fit)
-    accepted: list[Transition] = []
-    doubtful, lone = [], []
-    for transition in find_transitions(
-        sweep.octave, problem, fit, margins, DOUBTFUL_SHARE * min_rise
-    ):
-        witness = _lone_witness(sweep, transition, min_rise)
-        if witness is not None:
-            lone.append(witness)
-            continue
-        if accepted and _ends_a_dip(sweep, cost, accepted[-1], transition):
-            continue
-        if abs(transition.rise) >= min_rise and transition.against_drift >= MIN_EVIDENCE:
-            accepted.append(transition)
-        if abs(transition.rise) < min_rise or _evidence(transition) < SETTLED_EVIDENCE:
-            doubtful.append(transition)
+    transitions = find_transitions(sweep.octave, problem, fit, margins, DOUBTFUL_SHARE * min_rise)
+    verdicts = judge(sweep, cost, transitions, min_rise)
+    accepted, lone = verdicts.edges, verdicts.lone_points
 
     last = len(cost) - 1
     # Between them these bound each plateau: from one transition's end to the next one's start.
@@ -108,7 +86,7 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
                 high=high,
                 before=before.level,
                 after=after.level if complete else bound,
-                confidence=probability(_evidence(transition)),
+                confidence=confidence(sweep, transition),
                 complete=complete,
             )
         )
@@ -119,38 +97,7 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
     result = Segmentation(
         tuple(plateaus), tuple(edges), tuple(drifts), tuple(outliers), median(sweep.noise)
     )
-    return Analysis(result, sweep, cost, doubtful)
-
-
-def _evidence(transition: Transition) -> float:
-    return min(transition.against_drift, transition.against_recount)
-
-
-def _lone_witness(sweep: Sweep, transition: Transition, min_rise: float) -> int | None:
-    """The end point on which a transition wholly rests, unless that point can be believed."""
-    cost, last = sweep.cost, len(sweep.cost) - 1
-    for end, inner, far in ((0, 1, transition.last), (last, last - 1, transition.first)):
-        alone = (
-            end in (transition.first, transition.last) and abs(cost[inner] - cost[far]) < min_rise
-        )
-        roomy = abs(sweep.octave[end] - sweep.octave[inner]) > END_OCTAVES
-        pooled = sweep.curve.rows[end] >= TRUSTED_ROWS
-        if alone and not (pooled or (roomy and sweep.curve.trusted[end])):
-            return end
-    return None
-
-
-def _ends_a_dip(sweep: Sweep, cost: Floats, previous: Transition, transition: Transition) -> bool:
-    """Whether a small rise only regains a level that the curve touched at the previous edge."""
-    start, end = sweep.octave[previous.last], sweep.octave[transition.first]
-    if end - start > NEAR_OCTAVES or not 0 < transition.rise < math.log1p(MAX_DRIFT):
-        return False
-    octave = np.concatenate((sweep.octave, np.log2(sweep.outliers.x)))
-    measured = np.concatenate((sweep.cost, sweep.sign * sweep.outliers.log_y))
-    early = (octave > sweep.octave[previous.first]) & (octave < (start + end) / 2)
-    height = measured[early] - sweep.cost[0] - cost[transition.first]
-    least = max(transition.rise / 2, OUTLIER_SIGMAS * sweep.noise[transition.first])
-    return bool(np.any((height > least) & (height < 1.5 * transition.rise)))
+    return Analysis(result, sweep, cost, verdicts.doubtful)
 
 
 def _plateau_spans(
@@ -161,9 +108,8 @@ def _plateau_spans(
     ends = [*(placement.low for placement in placements), ceilings[-1]]
     spans: list[tuple[int, int]] = []
     for start, end, floor, ceiling in zip(starts, ends, floors, ceilings, strict=True):
-        if start > end:
-            start = end = min(max((start + end) // 2, floor), ceiling)
-        spans.append((start, end))
+        middle = min(max((start + end) // 2, floor), ceiling)
+        spans.append((start, end) if start <= end else (middle, middle))
     return spans
 
 

@@ -12,12 +12,12 @@ GRID_OCTAVES = 0.125
 # Bounds the work on a sweep of absurd range.
 MAX_GRID_POINTS = 320
 # Moving a shape by less than this share of its width barely changes it.
-SHIFT_PER_WIDTH = 0.125
+SHIFT_PER_WIDTH = 0.15
 
 
 def _ramp(progress: Floats) -> Floats:
     """A set-associative cache that evicts the oldest line: its sets overflow one by one."""
-    return np.minimum(progress, 1)
+    return np.minimum(progress, 1, out=progress)
 
 
 def _direct_mapped(progress: Floats) -> Floats:
@@ -89,13 +89,14 @@ def place_shapes(octave: Floats) -> Catalogue:
         if shape.width_octaves < 2 * GRID_OCTAVES:
             onset = octave[:-1]
         else:
-            slot = np.floor((starts - starts[0]) / (SHIFT_PER_WIDTH * shape.width_octaves))
-            onset = starts[np.diff(slot, prepend=-1) > 0]
-        rises.append(shape.rise(np.maximum(octave - onset[:, None], 0) / shape.width_octaves))
+            slot = np.floor((starts - octave[0]) / (SHIFT_PER_WIDTH * shape.width_octaves))
+            onset = starts[slot > np.concatenate(([-1], slot[:-1]))]
+        progress = octave / shape.width_octaves - (onset / shape.width_octaves)[:, None]
+        rises.append(shape.rise(np.maximum(progress, 0, out=progress)))
         onsets.append(onset)
         gentle.append(shape.gentle)
         tail.append(shape.rise in (_tail, _direct_mapped))
-        finite.append(shape.rise is _ramp and shape.width_octaves <= 1)
+        finite.append(shape.rise is _ramp and 2 * GRID_OCTAVES <= shape.width_octaves <= 1)
     counts = [len(onset) for onset in onsets]
     return Catalogue(
         np.concatenate(rises),

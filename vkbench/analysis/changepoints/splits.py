@@ -10,8 +10,14 @@ from vkbench.analysis.changepoints.model import MIN_NOVELTY, Fit, Problem
 
 # Ramps pause for an eighth of an octave; the shortest cache levels last over a quarter.
 MIN_PLATEAU_OCTAVES = 0.25
-# Either half may start this many octaves outside the transition.
-REACH_OCTAVES = 0.4
+# Noise readily fakes a plateau under this many octaves, so one must gain this much more.
+SHORT_PLATEAU_OCTAVES = 0.42
+SHORT_PLATEAU_COST = 5.0
+# The pair may start this many octaves before a transition and after it: a tail hides the second.
+OCTAVES_BEFORE = 0.4
+OCTAVES_AFTER = 1.2
+# Later in a transition than this many octaves, a second edge stands out by itself.
+MAX_SPAN_OCTAVES = 2.5
 # The work is the square of this.
 MAX_HALVES = 160
 
@@ -19,9 +25,10 @@ MAX_HALVES = 160
 def best_pair(
     octave: Floats, problem: Problem, without: Fit, first: int, last: int
 ) -> tuple[list[int], float] | None:
-    """The two shapes, a plateau apart, that add most to a fit, and the chi-square with them."""
+    """The two shapes, a plateau apart, that add most to a fit, and their chi-square and cost."""
     catalogue = problem.catalogue
-    inside = (catalogue.onset >= octave[first] - REACH_OCTAVES) & (catalogue.onset < octave[last])
+    end = min(octave[last] + OCTAVES_AFTER, octave[first] + MAX_SPAN_OCTAVES)
+    inside = (catalogue.onset >= octave[first] - OCTAVES_BEFORE) & (catalogue.onset < end)
     shapes = np.flatnonzero(inside & catalogue.finite & (without.pull > 0))
     shapes = shapes[:: 1 + len(shapes) // MAX_HALVES]
     rises = catalogue.rises[shapes]
@@ -40,6 +47,7 @@ def best_pair(
     lower = (pull[left] * novelty[right] - pull[right] * shared) / determinant
     upper = (pull[right] * novelty[left] - pull[left] * shared) / determinant
     gains = np.where((lower > 0) & (upper > 0), lower * pull[left] + upper * pull[right], 0)
+    gains -= SHORT_PLATEAU_COST * (foot[right] - head[left] < SHORT_PLATEAU_OCTAVES)
     best = int(gains.argmax())
     pair = [int(shapes[left[best]]), int(shapes[right[best]])]
     return pair, without.chi_square - float(gains[best])

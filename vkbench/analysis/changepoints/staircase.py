@@ -5,8 +5,16 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vkbench.analysis.changepoints.curve import Floats, Indices, median, point_noise, read_curve
-from vkbench.analysis.changepoints.outliers import rising_fit, runs, strays
+from vkbench.analysis.changepoints.curve import (
+    UNCONFIRMED_CONFIDENCE,
+    Curve,
+    Floats,
+    Indices,
+    median,
+    point_noise,
+    read_curve,
+)
+from vkbench.analysis.changepoints.outliers import MIN_KEPT_SHARE, rising_fit, runs, strays
 from vkbench.analysis.changepoints.results import Staircase
 from vkbench.errors import UsageError
 
@@ -15,7 +23,7 @@ UNEVENNESS = 0.02
 # A curve that climbs by less than this logarithm is flat.
 MIN_CLIMB = 0.1
 # Stairs must beat a flat line by this loss, in units of chi-square.
-MIN_EVIDENCE = 25.0
+MIN_EVIDENCE = 20.0
 # Periods within this loss of the best fit as well.
 PLAUSIBLE_LOSS = 7.0
 # Any divisor of the first riser's x fits with a floor of several treads, so that must earn more.
@@ -24,6 +32,10 @@ WIDE_FLOOR_COST = 9.0
 TAIL_DEGREES = 6.0
 # A smooth curve misses stairs by a quarter of a riser; uneven stairs miss by less than this.
 MAX_MISFIT_RISERS = 0.15
+# The floor ends where the curve leaves it by these sigmas: a low first riser needs the smaller.
+FLOOR_SIGMAS = (1.5, 3.0)
+# The first riser may be this many times the others.
+MAX_FIRST_RISER = 3.0
 # Every period up to this is tried; beyond it, those at which the fit can change most.
 MAX_DENSE_PERIOD = 4096
 # Bounds the work on a long curve.
@@ -41,47 +53,58 @@ def find_staircase(
     curve = read_curve(x, y, error)
     if len(curve) < 2:
         return None
+    periods = _periods(curve.x, candidates)
     noise = np.maximum(point_noise(curve, curve.x), UNEVENNESS)
     rising = rising_fit(curve.log_y)
     kept = np.flatnonzero(~strays(curve.log_y - rising, noise))
-    if len(kept) < 0.6 * len(curve):
+    if len(kept) < max(2, MIN_KEPT_SHARE * len(curve)):
         return None
     kept = kept[_telling_points(rising[kept])]
-    curve, noise, rising = curve.take(kept), noise[kept], rising[kept]
-    on_floor = _floor_points(curve.log_y, rising, noise)
-    above = len(curve) - on_floor
-    periods = _periods(curve.x, candidates)
+    # A spike in the last point does not break the rise, so nothing has removed it yet.
+    for points in (kept, kept[:-1]):
+        if found := _staircase(curve.take(points), rising[points], noise[points], periods):
+            return found
+    return None
+
+
+def _staircase(curve: Curve, rising: Floats, noise: Floats, periods: Floats) -> Staircase | None:
+    periods = periods[periods < curve.x[-1]]
+    floors = sorted({_floor_points(curve.log_y, rising, sigmas * noise) for sigmas in FLOOR_SIGMAS})
+    above = len(curve) - floors[-1]
     if above < (1 if curve.trusted[-1] else 2) or not len(periods):
         return None
-
-    log_floor = median(curve.log_y[:on_floor])
+    log_floor = median(curve.log_y[: floors[-1]])
     level = np.exp(curve.log_y - log_floor)
     treads = np.ceil(curve.x / periods[:, None])
-    fitted, rises = _fit_stairs(treads, level, noise, on_floor)
+    # One row for each period with each length of floor.
+    fits = [_fit_stairs(treads, level, noise, on_floor) for on_floor in floors]
+    fitted, rises = (np.concatenate(column) for column in zip(*fits, strict=True))
+    wide_floor = np.concatenate([treads[:, on_floor - 1] > treads[:, 0] for on_floor in floors])
     misses = np.log(fitted / level) / noise
     # Where even the best period misses by more than the noise, all are judged more loosely.
     looseness = max(1.0, float(np.abs(misses).mean(axis=1).min()) * math.sqrt(math.pi / 2))
-    loss = _loss(misses / looseness) + WIDE_FLOOR_COST * (treads[:, on_floor - 1] > treads[:, 0])
+    losses = (_loss(misses / looseness) + WIDE_FLOOR_COST * wide_floor).reshape(len(floors), -1)
+    loss = losses.min(axis=0)
     ties = np.flatnonzero(loss <= loss.min() + 1e-6)
     best = int(ties[(len(ties) - 1) // 2])
+    row = int(losses[:, best].argmin()) * len(periods) + best
+
     flat_loss = _loss((curve.log_y - median(curve.log_y)) / noise / looseness)
-    if math.log(fitted[best, -1]) < MIN_CLIMB or flat_loss - loss[best] < min(
-        MIN_EVIDENCE, 5 * len(curve)
-    ):
-        return None
-    if not _explains(fitted[best], level, noise, float(rises[best])):
+    climbs = math.log(fitted[row, -1]) >= MIN_CLIMB and flat_loss - loss[best] >= MIN_EVIDENCE
+    if not climbs or not _explains(fitted[row], level, noise, float(rises[row])):
         return None
     plausible = periods[loss <= loss[best] + PLAUSIBLE_LOSS]
     likelihood = np.exp((loss[best] - loss) / 2)
     within = (periods >= plausible[0]) & (periods <= plausible[-1])
+    share = min(1.0, float(likelihood[within].sum() / likelihood.sum()))
     return Staircase(
         period=int(periods[best]),
         low=int(plausible[0]),
         high=int(plausible[-1]),
         floor=math.exp(log_floor),
-        rise=float(rises[best]) * math.exp(log_floor),
-        steps=int(np.count_nonzero(np.diff(fitted[best]) > 0)),
-        confidence=min(1.0, float(likelihood[within].sum() / likelihood.sum())),
+        rise=float(rises[row]) * math.exp(log_floor),
+        steps=int(np.count_nonzero(np.diff(fitted[row]) > 0)),
+        confidence=share if above > 1 else share * UNCONFIRMED_CONFIDENCE,
     )
 
 
@@ -94,11 +117,11 @@ def _telling_points(rising: Floats) -> Indices:
     return np.unique(np.concatenate((risers, risers + 1, spread)))
 
 
-def _floor_points(log_y: Floats, rising: Floats, noise: Floats) -> int:
+def _floor_points(log_y: Floats, rising: Floats, margin: Floats) -> int:
     """How many points lie before the curve first leaves its starting level."""
     count = 1
     for _ in range(3):
-        count = max(1, int(np.sum(rising <= median(log_y[:count]) + 3 * median(noise))))
+        count = max(1, int(np.sum(rising <= median(log_y[:count]) + median(margin))))
     return count
 
 
@@ -109,7 +132,7 @@ def _periods(x: Floats, candidates: ArrayLike | None) -> Floats:
         periods = np.asarray(candidates, dtype=float).ravel()
         if not np.all((periods >= 1) & (periods == np.floor(periods))):
             raise UsageError("a staircase's candidate periods must be whole numbers from 1")
-    return np.unique(periods[(periods >= 1) & (periods < x[-1])])
+    return np.unique(periods[periods >= 1])
 
 
 def _fit_stairs(
@@ -128,7 +151,8 @@ def _fit_stairs(
     spread = np.einsum("ij,ij->i", weighted, offset) + anchor * mean_tread**2
     slope = (weighted @ level - anchor * mean_tread) / np.maximum(spread, np.finfo(float).tiny)
     rises = np.maximum(slope, 0)
-    line = mean_level[:, None] + rises[:, None] * offset
+    start = np.minimum(mean_level - rises * mean_tread, 1 + (MAX_FIRST_RISER - 1) * rises)
+    line = start[:, None] + rises[:, None] * above
     return np.where(above > 0, np.maximum(line, 1), 1), rises
 
 
@@ -137,7 +161,18 @@ def _loss(sigmas: Floats) -> Floats:
 
 
 def _explains(fitted: Floats, level: Floats, noise: Floats, rise: float) -> bool:
+    """Whether the stairs are like real ones, and miss the points only here and there."""
+    above = fitted > 1
+    if rise <= 0:
+        return False
+    misfit = fitted - level
     allowed = np.maximum(1.5 * noise * level, MAX_MISFIT_RISERS * rise)
-    misfit = np.abs(fitted - level) / allowed
-    longest = max((stop - start for start, stop in runs(misfit > 2.5)), default=0)
-    return rise > 0 and median(misfit[fitted > 1]) <= 1 and longest < 3
+    longest = max((stop - start for start, stop in runs(np.abs(misfit) > 2.5 * allowed)), default=0)
+    if longest >= 3 or median(np.abs(misfit / allowed)[above]) > 1:
+        return False
+    # A curve that bends lies to one side of the stairs for long stretches.
+    for part in np.array_split(np.flatnonzero(above), min(4, int(above.sum()))):
+        bias = abs(median(misfit[part] / level[part])) - 3 * median(noise[part]) / len(part) ** 0.5
+        if bias > max(UNEVENNESS, 2 * MAX_MISFIT_RISERS * rise / median(level[part])):
+            return False
+    return True

@@ -7,6 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from vkbench.analysis.changepoints.curve import (
+    SPIKE,
+    UNCONFIRMED_CONFIDENCE,
     Curve,
     Floats,
     Mask,
@@ -28,8 +30,6 @@ TREND_POINTS = 24
 AFTER_POINTS = (1, 2, 4, 8)
 # A rise that is undone within this many points was a disturbance.
 LASTING_POINTS = 24
-# A last point with no error and no successor may be a spike, as about one in ten such are.
-UNCONFIRMED_CONFIDENCE = 0.9
 
 
 def first_step(
@@ -41,7 +41,7 @@ def first_step(
     if len(curve) < 2:
         return None
     noise = point_noise(curve, curve.x)
-    keep = ~_spikes(curve.log_y, noise)
+    keep = ~_spikes(curve, noise)
     curve, noise = curve.take(keep), noise[keep]
     for gap in _candidates(curve.log_y, noise, min_rise):
         if (gap > 0 or curve.trusted[0]) and (step := _step_at(curve, noise, gap, min_rise)):
@@ -49,12 +49,17 @@ def first_step(
     return None
 
 
-def _spikes(log_y: Floats, noise: Floats) -> Mask:
+def _spikes(curve: Curve, noise: Floats) -> Mask:
     """Single points far above both neighbours."""
+    log_y = curve.log_y
     height = log_y[1:-1] - np.maximum(log_y[:-2], log_y[2:])
-    # A spike that only falls back to a higher level is the overshoot of a step.
+    # A trusted point that only falls back to a higher level is the overshoot of a step.
     returns = np.abs(log_y[2:] - log_y[:-2]) < height / 2
-    spike = (height > 0) & strays(height, noise[1:-1]) & returns
+    spike = (
+        (height > 0)
+        & strays(height, noise[1:-1])
+        & (returns | (~curve.trusted[1:-1] & (height > SPIKE)))
+    )
     return np.concatenate(([False], spike, [False]))
 
 
@@ -97,7 +102,7 @@ def _step_at(curve: Curve, noise: Floats, gap: int, min_rise: float) -> Edge | N
     if best < MIN_SIGMAS or _comes_back(np.log(y[split:] / base), min(best_rise, 2 * min_rise) / 2):
         return None
     confirmed = gap + 2 < len(curve) or bool(curve.trusted[-1])
-    confidence = probability(best**2 - (MIN_SIGMAS - 1) ** 2)
+    confidence = probability(best**2 - (MIN_SIGMAS - 1) ** 2) * _in_place(excess, sigma, split)
     low, before = float(curve.x[gap]), base * math.exp(curve.log_y[gap])
     return Edge(
         value=low,
@@ -129,6 +134,20 @@ def _best_split(values: Floats, noise: Floats) -> int:
     left = np.cumsum(weights)[:-1]
     deficit = np.cumsum(weights * (weights @ values / weights.sum() - values))[:-1]
     return 1 + int(np.argmax(deficit / np.sqrt(left * (weights.sum() - left))))
+
+
+def _in_place(excess: Floats, noise: Floats, split: int) -> float:
+    """The chance that the step is in this gap, and not one or two points to either side."""
+    top = median(excess[split : split + 4])
+    as_low = (np.maximum(excess, 0) / noise) ** 2
+    as_high = (np.maximum(top - excess, 0) / noise) ** 2
+    earlier = np.cumsum((as_high - as_low)[:split][::-1][:2])
+    # A point between the two levels may be a tread of its own.
+    later = np.cumsum((as_low - np.minimum(as_high, MIN_SIGMAS**2 / 2))[split:-1][:2])
+    rivals = np.exp(-np.concatenate((earlier, later)).clip(-100, 100) / 2)
+    # A peak in the first point may be a spike one point ahead of the step.
+    peaks = excess[split] - top > SPIKE
+    return (UNCONFIRMED_CONFIDENCE if peaks else 1.0) / (1 + float(rivals.sum()))
 
 
 def _comes_back(rises: Floats, threshold: float) -> bool:

@@ -86,4 +86,4 @@ def _local_noise(cost: Floats) -> Floats:
     index = np.clip(np.arange(len(cost)) - reach, 0, len(backward) - LOCAL_NOISE_GAPS)
     nearby = np.sort(backward[index[:, None] + np.arange(LOCAL_NOISE_GAPS)], axis=1)
     # The third largest of 11 is about one sigma, and two spikes leave it alone.
-    return np.minimum(LOCAL_NOISE_SHARE * nearby[:, -3], MAX_LOCAL_NOISE)
+    return np.asarray(np.minimum(LOCAL_NOISE_SHARE * nearby[:, -3], MAX_LOCAL_NOISE))

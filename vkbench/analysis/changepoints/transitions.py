@@ -14,7 +14,12 @@ from vkbench.analysis.changepoints.model import (
     solve,
     without_slots,
 )
-from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES, best_pair
+from vkbench.analysis.changepoints.splits import (
+    MIN_PLATEAU_OCTAVES,
+    SHORT_PLATEAU_COST,
+    SHORT_PLATEAU_OCTAVES,
+    best_pair,
+)
 
 # Slopes are in natural logarithms an octave. No plateau is steeper than this.
 STEEP_SLOPE = 0.3
@@ -55,10 +60,13 @@ def split_edges(
     """Splits the transitions that hide a plateau. For the rest: a point, and their margin."""
     margins = []
     cost = fitted_cost(problem, fit)
-    for first, last in _steep_stretches(octave, cost, 2 * min_rise):
-        if octave[last] - octave[first] < 2 * MIN_PLATEAU_OCTAVES:
+    before = _steep_stretches(octave, cost, min_rise)
+    for first, last in before.copy():
+        rise = cost[last] - cost[first]
+        if abs(rise) < 2 * min_rise or octave[last] - octave[first] < MIN_PLATEAU_OCTAVES:
             continue
-        slots = _owned_slots(problem, fit, first, last, cost[last] - cost[first])
+        slots = _owned_slots(problem, fit, first, last, rise)
+        slots += _trailing_slots(octave, problem, fit, first, last, slots)
         without = without_slots(problem, fit, slots)
         if (found := best_pair(octave, problem, without, first, last)) is None:
             continue
@@ -67,14 +75,21 @@ def split_edges(
         if margin >= SHAPE_COST:
             continue
         split = solve(problem, without.chosen + pair)
-        halves = _steep_stretches(octave, fitted_cost(problem, split), min_rise)
-        if sum(start < last and stop > first for start, stop in halves) < 2:
-            continue
-        if margin < 0:
-            fit = split
-        else:
+        after = _steep_stretches(octave, fitted_cost(problem, split), min_rise)
+        if margin < 0 and len(after) >= len(before):
+            fit, before = split, after
+        elif len(after) > len(before):
             margins.append(((first + last) // 2, margin))
     return fit, margins
+
+
+def _trailing_slots(
+    octave: Floats, problem: Problem, fit: Fit, first: int, last: int, owned: list[int]
+) -> list[int]:
+    """Shapes that start in a transition or just after it, and may be its blurred second half."""
+    onset = problem.catalogue.onset[fit.chosen]
+    near = (onset >= octave[first]) & (onset < octave[last] + MIN_PLATEAU_OCTAVES)
+    return [slot for slot in np.flatnonzero(near).tolist() if slot and slot not in owned]
 
 
 def find_transitions(
@@ -87,23 +102,42 @@ def find_transitions(
         rise = float(cost[last] - cost[first])
         slots = _owned_slots(problem, fit, first, last, rise)
         # The first cache is smaller than the reach of any address translation.
-        innermost = len(stretches) > 1 and first == stretches[0][0]
+        followed = any(stop < len(cost) - 1 for _, stop in stretches[1:])
+        innermost = first == stretches[0][0] and followed and octave[first] - octave[0] >= 1
         evidence = _evidence_against_drift(problem, fit, slots, cost, innermost)
         transition = Transition(first, last, rise, slots, evidence)
         if _is_drift(octave, cost, problem, fit, transition, innermost):
             transition = replace(transition, against_drift=min(evidence, 0))
         margin = min((each for point, each in margins if first <= point <= last), default=math.inf)
         found.append(replace(transition, against_recount=margin))
-    for index in range(len(found) - 1):
-        left, right = found[index : index + 2]
-        if octave[right.first] - octave[left.last] < NEAR_OCTAVES:
-            without = without_slots(problem, fit, left.slots + right.slots)
-            margin = without.chi_square - without.gains().max() - fit.chi_square - SPLIT_COST
-            found[index : index + 2] = [
-                replace(each, against_recount=min(each.against_recount, float(margin)))
+    return _join_unproven(octave, problem, fit, found)
+
+
+def _join_unproven(
+    octave: Floats, problem: Problem, fit: Fit, transitions: list[Transition]
+) -> list[Transition]:
+    """Joins close neighbours that one shape explains about as well."""
+    kept = transitions[:1]
+    for right in transitions[1:]:
+        left = kept[-1]
+        plateau_octaves = octave[right.first] - octave[left.last]
+        if plateau_octaves >= NEAR_OCTAVES or left.rise * right.rise < 0:
+            kept.append(right)
+            continue
+        slots = list(dict.fromkeys(left.slots + right.slots))
+        without = without_slots(problem, fit, slots)
+        cost = SPLIT_COST + SHORT_PLATEAU_COST * (plateau_octaves < SHORT_PLATEAU_OCTAVES)
+        margin = float(without.chi_square - without.gains().max() - fit.chi_square - cost)
+        if margin < 0:
+            evidence = max(left.against_drift, right.against_drift)
+            rise = left.rise + right.rise
+            kept[-1] = Transition(left.first, right.last, rise, slots, evidence, -margin)
+        else:
+            kept[-1:] = [
+                replace(each, against_recount=min(each.against_recount, margin))
                 for each in (left, right)
             ]
-    return found
+    return kept
 
 
 def _owned_slots(problem: Problem, fit: Fit, first: int, last: int, rise: float) -> list[int]:
@@ -165,8 +199,9 @@ def _steep_stretches(octave: Floats, cost: Floats, min_rise: float) -> list[tupl
     joined: list[tuple[int, int]] = []
     for first, last in sorted(stretches):
         if joined and octave[first] - octave[joined[-1][1]] < MIN_PLATEAU_OCTAVES:
-            first = joined.pop()[0]
-        joined.append((first, last))
+            joined[-1] = (joined[-1][0], last)
+        else:
+            joined.append((first, last))
     return [(first, last) for first, last in joined if abs(cost[last] - cost[first]) >= min_rise]
 
 
