@@ -1,9 +1,70 @@
-VENV := .venv/bin
+# docs/building.md describes the targets.
+BIN := .venv/bin
+PY := $(BIN)/python
+# What to set up: all that running needs (run), or all that the tests need as well (test).
+NEEDS := run
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+MAKEFLAGS += --no-print-directory
 
-.PHONY: shaders runner
+.PHONY: run setup test check bench wheel clean shaders runner runners kompute
+.PHONY: venv packages requirements kompute-if-possible browser
 
-shaders:
-	@$(VENV)/python -m scripts.shaders
+# A failed aspect (status 1) still leaves results, so the heatmap is drawn too.
+run: setup
+	@status=0; \
+	$(BIN)/vkbench arch --all || status=$$?; \
+	[ $$status -le 1 ] || exit $$status; \
+	$(BIN)/vkbench heatmap || status=$$?; \
+	echo "The results are in runs/ and heatmaps/."; \
+	exit $$status
 
-runner:
-	@$(VENV)/python -m scripts.runners
+# In parallel, so that downloads overlap with compiling.
+setup:
+	@$(MAKE) -j3 kompute-if-possible shaders runner
+
+test:
+	@$(MAKE) -j3 NEEDS=test kompute runners check browser
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+check: NEEDS := test
+check: requirements
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(PY) -m scripts.shaders validate
+
+bench: setup
+	$(PY) -m benchmarks.run
+
+wheel: requirements
+	$(PY) -m hatchling build --target wheel
+
+shaders: requirements
+	@$(PY) -m scripts.shaders
+
+runner: requirements
+	@$(PY) -m scripts.runners
+
+runners: requirements
+	@$(PY) -m scripts.runners all
+
+kompute: packages requirements
+	@$(PY) -m scripts.kompute
+
+kompute-if-possible: packages requirements
+	@$(PY) -m scripts.kompute optional
+
+clean:
+	rm -rf build dist vkbench/_built
+
+venv:
+	@sh scripts/venv.sh
+
+packages: venv
+	@sh scripts/packages.sh $(NEEDS)
+
+requirements: venv
+	@$(PY) -m scripts.requirements $(NEEDS)
+
+browser: packages requirements
+	@sh scripts/browser.sh

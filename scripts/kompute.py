@@ -1,4 +1,7 @@
-"""Builds Kompute's `kp`, which has no wheel, against the system's headers, and installs it."""
+"""Builds Kompute's `kp`, which has no wheel, against the system's headers, and installs it.
+
+With the argument `optional` a failure is only reported, and not tried again on the next run.
+"""
 
 import os
 import subprocess
@@ -7,11 +10,12 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from scripts.outputs import SCRATCH
+from scripts.outputs import ROOT, SCRATCH
 
 REQUIREMENT = "kp==0.9.0"
 BUILD_REQUIREMENTS = ("pybind11>=3", "setuptools", "wheel")
 LOG = SCRATCH / "kp-build.log"
+FAILED = SCRATCH / "kp-failed"
 _PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 # Left alone, its build clones three repositories and turns the validation layer on for good.
 _OPTIONS = {
@@ -89,3 +93,21 @@ def install() -> bool:
         for wheel in Path(folder).glob("kp-*.whl"):
             wheel.replace(cache / wheel.name)
     return True
+
+
+def main(*, optional: bool) -> int:
+    if is_installed():
+        return 0
+    if not (optional and FAILED.exists()):
+        if install():
+            FAILED.unlink(missing_ok=True)
+            return 0
+        FAILED.touch()
+    outcome = "vkbench goes on with its native engine" if optional else "the tests require it"
+    problem = f"Kompute did not build ({LOG.relative_to(ROOT)} says why)"
+    print(f"{problem}; {outcome}. `make kompute` tries again.", file=sys.stderr)
+    return 0 if optional else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(optional=sys.argv[1:] == ["optional"]))
