@@ -1,0 +1,170 @@
+"""How should the words of an atomic counter be laid out, and how long does one atomic take?
+
+The sweep is `vkbench heatmap`'s: a relaxed add, over contention and padding. Expect throughput to
+fall as threads share a word or a line, to jump where a warp's adds are merged into one, and to
+level off with padding. Every word's final count is checked. What could mislead: where a buffer
+lands moves a figure by 20%, so each round has a fresh allocation; and merging is the compiler's
+doing, so those cells count far more operations than reach memory.
+"""
+
+import math
+
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.aspects.table import select, time_estimate
+from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
+from vkbench.atomics.latency import chain_rounds
+from vkbench.atomics.model import Cell, Sweep
+from vkbench.atomics.options import Variant
+from vkbench.atomics.rounds import Round
+from vkbench.atomics.sweep import Plan, Sweeper
+from vkbench.errors import MeasurementError
+from vkbench.results.model import Finding, Reading
+from vkbench.results.plots import Axis, Grid
+
+PLOT = "atomics_heatmap"
+SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
+_NAMES = {
+    "best": ("best_contention", "best_padding", "best_ops_per_us"),
+    "worst": ("worst_contention", "worst_padding", "worst_ops_per_us"),
+    "contention_break": ("break_contention",),
+    "settled_padding": ("settled_padding",),
+    "merge": ("merge_contention",),
+}
+
+
+def sweep(probe: Probe) -> None:
+    sweeper = Sweeper(probe.bench, Plan(quick=probe.quick, spare_seconds=0, sample_ms=SAMPLE_MS))
+    sweeper.run(lambda _label, _done: None)
+    (panel,), launch = sweeper.panels, sweeper.launch
+    for layout, rounds in panel.taken.items():
+        for taken in rounds:
+            probe.record(taken, "add", launch.threads, **vars(layout), **vars(launch))
+    for reason, cells in sweeper.sweeps()[0].blanks.items():
+        if cells[0].failed:
+            raise MeasurementError(reason)
+        probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
+    for memory in ("device", "shared"):
+        for taken in chain_rounds(probe.bench, memory):
+            probe.record(taken, f"{memory}_latency")
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    adds = select(table, "add")
+    if adds.empty:
+        raise InconclusiveError("the table has no rows for this sweep")
+    swept = _as_sweep(adds, context.device.label)
+    found = read_findings(swept, context.settings["sensitivity"])
+    findings = _layout_findings(found)
+    unknown = {name: why for key, why in found.unknown.items() for name in _NAMES[key]}
+    for memory in ("device", "shared"):
+        if (rows := select(table, f"{memory}_latency")).empty:
+            unknown[f"{memory}_latency_ns"] = "it was not measured"
+            continue
+        time = time_estimate(rows)
+        meaning = f"An atomic add in {memory} memory that waits for the one before it."
+        findings[f"{memory}_latency_ns"] = Finding(
+            time.value, "ns", time.low, time.high, meaning=meaning, better="lower"
+        )
+    note = f"Measured with {swept.variant}; {swept.launch_label}, {swept.iterations_label}."
+    return Reading(findings, unknown, [note], [_grid(swept)])
+
+
+def _as_sweep(rows: pd.DataFrame, device: str) -> Sweep:
+    grouped: dict[tuple[int, int], dict[int, list[dict[str, float]]]] = {}
+    for row in rows.to_dict("records"):
+        layout = int(row["contention"]), int(row["padding"])
+        grouped.setdefault(layout, {}).setdefault(row["measurement"], []).append(row)
+    first = rows.iloc[0]
+    operations = int(first["work_per_iteration"] * first["iterations"])
+    cells = [
+        Cell.of(*layout, [_round(samples) for samples in rounds.values()], operations)
+        for layout, rounds in sorted(grouped.items())
+    ]
+    sizes = (int(first[name]) for name in ("workgroup_size", "workgroups", "iterations"))
+    return Sweep(device, Variant(), tuple(cells), next(sizes), next(sizes), next(sizes))
+
+
+def _round(samples: list[dict[str, float]]) -> Round:
+    times_ns = tuple(sample["time_ns"] for sample in samples)
+    return Round(times_ns, samples[0]["slowdown"], bool(samples[0]["flagged"]))
+
+
+def _layout_findings(found: Findings) -> dict[str, Finding]:
+    findings: dict[str, Finding] = {}
+    for name, extreme in (("best", found.best), ("worst", found.worst)):
+        if extreme:
+            findings |= _extreme(name, extreme)
+    if fall := found.contention_break:
+        meaning = f"At padding {fall.padding}, the contention at which throughput first falls."
+        findings["break_contention"] = _contention(fall, meaning)
+    if merge := found.merge:
+        meaning = "From this contention, adds to one word are merged before they reach memory."
+        findings["merge_contention"] = _contention(merge, meaning)
+    if level := found.settled_padding:
+        contentions = ", ".join(map(str, level.contentions))
+        meaning = f"Wider padding than this changes nothing, at contention {contentions}."
+        low = (level.previous or 0) + 1
+        findings["settled_padding"] = Finding(
+            level.padding, "words", low, level.padding, meaning=meaning, plot=PLOT
+        )
+    return findings
+
+
+def _contention(change: Change, meaning: str) -> Finding:
+    value, low = change.contention, change.previous + 1
+    return Finding(
+        value, "threads", low, value, meaning=meaning, plot=PLOT, confidence=change.confidence
+    )
+
+
+def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
+    contentions, paddings = zip(*found.ties, strict=True)
+    findings = {
+        f"{name}_{axis}": Finding(
+            value,
+            unit,
+            min(tied),
+            max(tied),
+            meaning=f"The {axis} of the {name} layout; the interval spans those that tie with it.",
+            plot=PLOT,
+        )
+        for axis, value, unit, tied in (
+            ("contention", found.contention, "threads", contentions),
+            ("padding", found.padding, "words", paddings),
+        )
+    }
+    meaning = f"Relaxed atomic adds in a microsecond, in the {name} layout."
+    findings[f"{name}_ops_per_us"] = Finding(
+        found.throughput, "ops/us", found.low, found.high, "measured", meaning, "higher", PLOT
+    )
+    return findings
+
+
+def _grid(swept: Sweep) -> Grid:
+    return Grid(
+        PLOT,
+        "Atomic adds by contention and padding",
+        Axis("Contention", "threads on each word"),
+        Axis("Padding", "words apart"),
+        Axis("Throughput", "ops/us", log=True),
+        swept.contentions,
+        swept.paddings,
+        [
+            [swept.cell(each, row).throughput or math.nan for each in swept.contentions]
+            for row in swept.paddings
+        ],
+    )
+
+
+ASPECTS = [
+    Aspect(
+        "Atomics",
+        "best and worst layouts of atomic adds, where they merge, and their latency",
+        sweep,
+        read,
+        settings={"sensitivity": sensitivity(MIN_STEP)},
+        typical_seconds=2.0,
+    )
+]

@@ -1,0 +1,1 @@
+"""Atomic read-modify-write throughput: one layout, or a sweep of contention and padding."""

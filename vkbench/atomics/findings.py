@@ -1,0 +1,200 @@
+"""What a sweep shows: its best and worst layouts, and the changepoints along each axis."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+from vkbench.analysis.changepoints import Edge, first_step
+from vkbench.analysis.statistics import Estimate
+from vkbench.atomics.model import Cell, Sweep
+from vkbench.atomics.statements import statements
+
+MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this is no change
+TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
+# Doubling the contention halves the lines in use, which alone can double the rate.
+MERGE_MARGIN = 1.5
+MAX_MERGE_PADDING = 8  # wider layouts also jump when they start to fit a cache
+MIN_POINTS = 3
+MAX_DISTURBED_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """The best or worst layout, and all that cannot be told from it, itself included."""
+
+    contention: int
+    padding: int
+    throughput: float
+    low: float
+    high: float
+    ties: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """Between two neighbouring contentions, at one padding, throughput changes by `factor`."""
+
+    contention: int
+    previous: int
+    padding: int
+    factor: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Settling:
+    """From this padding on, nothing changes at these contentions."""
+
+    padding: int
+    previous: int | None
+    contentions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Findings:
+    best: Extreme | None = None
+    worst: Extreme | None = None
+    contention_break: Change | None = None
+    settled_padding: Settling | None = None
+    merge: Change | None = None
+    unknown: dict[str, str] = field(default_factory=dict)  # why each that is None is so
+    statements: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class _UnknownError(Exception):
+    """Why a finding cannot be given."""
+
+
+def read_findings(sweep: Sweep, min_step: float = MIN_STEP) -> Findings:
+    cells = [cell for cell in sweep.measured if not cell.flagged]
+    found: dict[str, Any] = {}
+    unknown: dict[str, str] = {}
+    readers: dict[str, Callable[[], Any]] = {
+        "best": lambda: _extreme(cells, min_step, best=True),
+        "worst": lambda: _extreme(cells, min_step, best=False),
+        "merge": lambda: _merge(cells),
+        "contention_break": lambda: _break(cells, found.get("merge"), min_step),
+        "settled_padding": lambda: _settling(cells, min_step),
+    }
+    for name, read in readers.items():
+        try:
+            if len(cells) < (1 - MAX_DISTURBED_SHARE) * len(sweep.measured):
+                raise _UnknownError("the device was throttled or shared for much of the sweep")
+            found[name] = read()
+        except _UnknownError as why:
+            unknown[name] = str(why)
+    return Findings(
+        **found, unknown=unknown, statements=statements(sweep, Findings(**found, unknown=unknown))
+    )
+
+
+def _rate(cell: Cell) -> Estimate:
+    assert cell.estimate is not None
+    return cell.estimate
+
+
+def _beats(faster: Cell, slower: Cell, margin: float) -> bool:
+    first, second = _rate(faster), _rate(slower)
+    return first.low > second.high and first.value > (1 + margin) * second.value
+
+
+def _extreme(cells: Sequence[Cell], min_step: float, best: bool) -> Extreme:
+    if len(cells) < 2:
+        raise _UnknownError("fewer than two layouts were measured")
+    ranked = sorted(cells, key=lambda cell: _rate(cell).value, reverse=best)
+    leader = ranked[0]
+
+    def behind(cell: Cell, margin: float) -> bool:
+        return _beats(leader, cell, margin) if best else _beats(cell, leader, margin)
+
+    ties = [cell for cell in ranked if not behind(cell, TIE)]
+    if 2 * len(ties) > len(cells) or not any(behind(cell, min_step) for cell in cells):
+        raise _UnknownError("no layout stands clear of the rest")
+    rate = _rate(leader)
+    layouts = tuple(sorted((cell.contention, cell.padding) for cell in ties))
+    return Extreme(leader.contention, leader.padding, rate.value, rate.low, rate.high, layouts)
+
+
+def _densest_row(cells: Sequence[Cell]) -> list[Cell]:
+    for padding in sorted({cell.padding for cell in cells}):
+        row = [cell for cell in cells if cell.padding == padding]
+        if len(row) >= MIN_POINTS:
+            return sorted(row, key=lambda cell: cell.contention)
+    raise _UnknownError(f"it takes {MIN_POINTS} contentions at one padding")
+
+
+def _first_change(cells: Sequence[Cell], min_step: float, rising: bool) -> Edge | None:
+    """The first lasting change along these cells; the edge's x counts them from 1."""
+    rates = [_rate(cell) for cell in cells]
+    values = [rate.value if rising else 1 / rate.value for rate in rates]
+    errors = [math.log(rate.high / rate.low) / 4 for rate in rates]  # from a 95% interval
+    return first_step(range(1, len(cells) + 1), values, errors, min_step=min_step)
+
+
+def _change(before: Cell, after: Cell, edge: Edge) -> Change:
+    factor = _rate(after).value / _rate(before).value
+    return Change(after.contention, before.contention, after.padding, factor, edge.confidence)
+
+
+def _merge(cells: Sequence[Cell]) -> Change:
+    """More threads on a word can only be much faster if fewer operations reach it."""
+    row = _densest_row(cells)
+    if row[0].padding > MAX_MERGE_PADDING:
+        raise _UnknownError(f"it shows only at a padding of {MAX_MERGE_PADDING} or less")
+    # The row falls before it jumps, so each point in turn is taken as the level to rise from.
+    for index, (before, after) in enumerate(pairwise(row)):
+        least = MERGE_MARGIN * after.contention / before.contention - 1
+        if _beats(after, before, least):
+            edge = _first_change(row[index:], least, rising=True)
+            if edge is not None and edge.low == 1:
+                return _change(before, after, edge)
+    raise _UnknownError("throughput never jumps as contention grows")
+
+
+def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Change:
+    row = _densest_row(cells)
+    merged_from = merge.contention if merge else math.inf
+    # Merging undoes a fall, so the two sides of it are read apart.
+    for side in (
+        [cell for cell in row if cell.contention < merged_from],
+        [cell for cell in row if cell.contention >= merged_from],
+    ):
+        if edge := _first_change(side, min_step, rising=False):
+            return _change(side[int(edge.low) - 1], side[int(edge.high) - 1], edge)
+    raise _UnknownError(f"at padding {row[0].padding} throughput takes no clear step down")
+
+
+def _settled_from(column: Sequence[Cell], min_step: float) -> int | None:
+    """The index from which a column stays level, found by walking back from its widest padding."""
+    backwards = column[::-1]
+    edges = [_first_change(backwards, min_step, rising) for rising in (True, False)]
+    level = min((int(edge.low) for edge in edges if edge), default=len(column))
+    # A slow drift, or a step lost in noise, is no changepoint, but it is not "no change" either.
+    while level >= MIN_POINTS:
+        values = [_rate(cell).value for cell in backwards[:level]]
+        if max(max(values) / median(values), median(values) / min(values)) <= 1 + min_step:
+            return len(column) - level
+        level -= 1
+    return None
+
+
+def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
+    columns: dict[int, list[Cell]] = {}
+    for cell in sorted(cells, key=lambda cell: (cell.contention, cell.padding)):
+        columns.setdefault(cell.contention, []).append(cell)
+    columns = {key: column for key, column in columns.items() if len(column) >= MIN_POINTS}
+    if not columns:
+        raise _UnknownError(f"it takes {MIN_POINTS} paddings at one contention")
+    starts = {key: _settled_from(column, min_step) for key, column in columns.items()}
+    settled = {key: columns[key][at].padding for key, at in starts.items() if at is not None}
+    if 2 * len(settled) < len(columns):
+        raise _UnknownError("at most contentions throughput still moves at the widest paddings")
+    padding = max(settled.values())
+    previous = max((cell.padding for cell in cells if cell.padding < padding), default=None)
+    return Settling(padding, previous, tuple(settled))

@@ -1,0 +1,119 @@
+"""A sweep of contention and padding, whether measured here or read from a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vkbench.analysis.statistics import Estimate
+from vkbench.atomics.options import Variant
+from vkbench.atomics.rounds import PLACEMENT_FACTOR, Round, attempts_per_success, throughput
+from vkbench.device.info import DeviceInfo
+from vkbench.notices import Notice
+
+MAX_AXIS_VALUES = 32  # more would not be readable in one picture
+MAX_SWEEPS = 36  # each operation in each pattern
+MAX_CELLS = 10_000
+NOT_REACHED = "the sweep ended before this cell"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Throughput is in operations a microsecond. A blank cell has a reason instead."""
+
+    contention: int
+    padding: int
+    throughput: float | None = None
+    low: float | None = None  # None in an import, which has no samples
+    high: float | None = None
+    attempts_per_success: float | None = None
+    flagged: bool = False  # every round was taken while the device ran slow
+    reason: str | None = None
+    failed: bool = False  # it was tried, and its check did not hold or the device failed
+    rounds: tuple[Round, ...] = ()
+
+    @classmethod
+    def of(cls, contention: int, padding: int, rounds: list[Round], operations: int) -> "Cell":
+        rate = throughput(rounds, operations)
+        return cls(
+            contention,
+            padding,
+            rate.value,
+            rate.low,
+            rate.high,
+            attempts_per_success(rounds),
+            all(each.flagged for each in rounds),
+            rounds=tuple(rounds),
+        )
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """An imported figure comes from one allocation, and gets the doubt that this deserves."""
+        if (value := self.throughput) is None:
+            return None
+        low, high = self.low or value / PLACEMENT_FACTOR, self.high or value * PLACEMENT_FACTOR
+        return Estimate(value, low, high)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a result.txt does not say is None, and its variant's memory is "unknown"."""
+
+    device: str
+    variant: Variant
+    cells: tuple[Cell, ...]
+    workgroup_size: int | None = None
+    workgroups: int | None = None
+    iterations: int | None = None
+    engine: str | None = None
+    timer: str | None = None
+
+    @cached_property
+    def contentions(self) -> list[int]:
+        return sorted({cell.contention for cell in self.cells})
+
+    @cached_property
+    def paddings(self) -> list[int]:
+        return sorted({cell.padding for cell in self.cells})
+
+    @cached_property
+    def _by_layout(self) -> dict[tuple[int, int], Cell]:
+        return {(cell.contention, cell.padding): cell for cell in self.cells}
+
+    def cell(self, contention: int, padding: int) -> Cell:
+        found = self._by_layout.get((contention, padding))
+        return found or Cell(contention, padding, reason=NOT_REACHED)
+
+    @property
+    def measured(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.throughput is not None]
+
+    @property
+    def blanks(self) -> dict[str, list[Cell]]:
+        """The cells of the grid that have no figure, by reason."""
+        found: dict[str, list[Cell]] = {}
+        for contention in self.contentions:
+            for padding in self.paddings:
+                if (cell := self.cell(contention, padding)).throughput is None:
+                    found.setdefault(cell.reason or NOT_REACHED, []).append(cell)
+        return found
+
+    @property
+    def launch_label(self) -> str:
+        return f"workgroups ({self.workgroup_size or '?'}, 1) x {self.workgroups or '?'}"
+
+    @property
+    def iterations_label(self) -> str:
+        return f"{self.iterations:,} iterations" if self.iterations else "iterations unknown"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What atomic_heatmap.json holds, less the findings, which follow from it."""
+
+    sweeps: tuple[Sweep, ...]
+    device: DeviceInfo | None = None
+    vkbench: str = ""  # the version that measured
+    started: str = ""  # ISO 8601
+    complete: bool = True
+    shaders: Mapping[str, str] = field(default_factory=dict)  # hashes, by name
+    warnings: tuple[Notice, ...] = ()
