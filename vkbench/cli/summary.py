@@ -16,7 +16,7 @@ from vkbench.results.run_folder import PAGE
 
 WIDTH = 80
 _FINDINGS = (30, 24)  # the widths of all columns but the last
-_LEVELS = (10, 10, 19, 11, 13)
+_LEVELS = (10, 10, 22, 11, 13)
 # Shown in the table of levels.
 _LEVEL_FINDING = re.compile(
     r"(level\d+|last|dram)_(size_bytes|latency_ns|latency_cycles|read_gbps)"

@@ -1,7 +1,9 @@
 """`vkbench.arch`: measures aspects one after another, and saves each as it ends."""
 
+import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -82,27 +84,37 @@ def run_request(
         }
         if reused:
             log.info("Reusing %s.", ", ".join(reused))
-        report, resume = plan.report, f"To resume, repeat the command with --out {folder.path}"
-        try:
+        with _saying_how_to_resume(folder, request):
+            report = plan.report
             for aspect in aspects:
                 report = _measure(aspect, report, bench, folder, pace)
-        except KeyboardInterrupt as stop:
-            stop.add_note(resume)
-            raise
-        except VkbenchError as error:
-            error.args = (f"{str(error).rstrip('.')}. {resume}",)
-            raise
-        if aspects and any(name in reused for name in _after(aspects[0].name)):
-            # Findings such as latency in cycles follow from aspects that have just been redone.
-            done = {name: each.seconds for name, each in report.aspects.items() if each.findings}
-            report = reread(report, folder, done)
-        _judge_budget(request, bench, pace)
-        report = _with_warnings(report, bench)
-        pace.announce("Drawing the report")
-        folder.save_all(report)
+            if aspects and any(name in reused for name in _after(aspects[0].name)):
+                # Findings such as latency in cycles follow from aspects that were just redone.
+                done = {
+                    name: each.seconds for name, each in report.aspects.items() if each.findings
+                }
+                report = reread(report, folder, done)
+            _judge_budget(request, bench, pace)
+            report = _with_warnings(report, bench)
+            pace.announce("Drawing the report")
+            folder.save_all(report)
     if progress:
         progress("Done", 1.0)
     return report
+
+
+@contextmanager
+def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]:
+    without = " without --fresh or --clear," if request.fresh or request.clear else ""
+    resume = f"To resume, repeat the command{without} with --out {shlex.quote(str(folder.path))}"
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        stop.add_note(resume)
+        raise
+    except VkbenchError as error:
+        error.args = (f"{str(error).rstrip('.')}. {resume}",)
+        raise
 
 
 def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pace: Pace) -> Report:

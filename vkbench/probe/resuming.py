@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from vkbench.aspects.registry import ASPECTS
@@ -15,7 +16,7 @@ from vkbench.probe.request import Request
 from vkbench.results.inference import ReaderError, infer, with_result
 from vkbench.results.loading import TABLES_MISSING
 from vkbench.results.model import Report
-from vkbench.results.run_folder import RunFolder
+from vkbench.results.run_folder import PAGE, RunFolder
 from vkbench.results.tables import read_table
 from vkbench.version import VERSION
 
@@ -80,6 +81,8 @@ def reread(report: Report, folder: RunFolder, seconds: Mapping[str, float]) -> R
     for name in [name for name in ASPECTS if name in seconds]:
         try:
             table = read_table(folder.table(name))
+            if table.empty:
+                raise ReaderError("its table has no rows")
             report = with_result(report, name, infer(ASPECTS[name], table, report, seconds[name]))
         except (UsageError, ReaderError) as error:
             log.warning("%s cannot be reused: %s.", name, error)
@@ -91,7 +94,9 @@ def _require_resumable(saved: Report, new: Report, request: Request) -> None:
         raise UsageError(f"{saved.path} holds {what}; {_WAYS_OUT}")
     if request.clear:
         return
-    if not saved.pending and all(each.status != "failed" for each in saved.aspects.values()):
+    failed = any(each.status == "failed" for each in saved.aspects.values())
+    # The page is written last, so a run that was stopped while drawing has none.
+    if not saved.pending and not failed and Path(saved.path or ".", PAGE).exists():
         redo = "--clear NAME redoes or adds one aspect"
         raise UsageError(f"{saved.path} holds a finished run; {_WAYS_OUT} ({redo})")
     for key, flag in _FLAGS.items():

@@ -31,7 +31,10 @@ def infer(aspect: Aspect, table: pd.DataFrame, report: Report, seconds: float) -
         result = read_aspect(aspect, table, context_for(aspect, report), seconds)
     except Exception as error:
         log.debug("reading %s", aspect.name, exc_info=True)
-        raise ReaderError(f"its table cannot be analysed ({error!r})") from error
+        column = error.args[0] if isinstance(error, KeyError) and error.args else None
+        if isinstance(column, str) and column not in table:
+            raise ReaderError(f"the table has no column {column!r}") from error
+        raise ReaderError(f"the table cannot be analysed ({error!r})") from error
     # A lone table says nothing of its driver.
     findings = {
         name: replace(finding, claim=None) if report.origin == "csv" else finding

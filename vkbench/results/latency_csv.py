@@ -52,7 +52,8 @@ def _candidates(header: list[str]) -> tuple[list[str], list[str]]:
     latencies = [name for name in header if words[name] & _LATENCY_WORDS]
     sizes = [name for name in header if words[name] & _SIZE_WORDS and name not in latencies]
     if len(header) == 2:  # among more columns, a time may well be the total of many loads
-        latencies = latencies or [name for name in header if words[name] & {"time", *_NANOSECONDS}]
+        times = [name for name in header if words[name] <= {*_PLAIN_WORDS, *_NANOSECONDS}]
+        latencies = latencies or [name for name in times if words[name] & {"time", *_NANOSECONDS}]
         sizes = sizes or [name for name in header if words[name] & _BYTES.keys()]
     sizes = [name for name in sizes if name not in latencies and "stride" not in words[name]]
     return sizes, [name for name in latencies if words[name] & _NANOSECONDS.keys()] or latencies
@@ -97,10 +98,12 @@ def read_latency(sheet: Sheet) -> tuple[list[float], list[float], list[Notice]]:
 
 
 def _scale(name: str, units: Mapping[str, float], where: str, expected: str) -> float | None:
-    words = _words(name)
+    bracketed = re.search(r"[(\[].*", name)
+    words = _words(bracketed[0] if bracketed else name)
+    strange = words - units.keys() - _SIZE_WORDS - _LATENCY_WORDS - _PLAIN_WORDS
     scales = {units[word] for word in words if word in units}
-    if len(scales) == 1:
+    if len(scales) == 1 and not (bracketed and strange):
         return scales.pop()
-    if scales or words - _SIZE_WORDS - _LATENCY_WORDS - _PLAIN_WORDS:
+    if scales or strange:
         raise UsageError(f"{where}: cannot use the unit of {name!r}; it should be {expected}")
     return None

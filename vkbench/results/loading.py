@@ -78,6 +78,8 @@ def _reread(saved: Report, folder: Path | None) -> Run:
     for name in [name for name in ASPECTS if name in saved.aspects]:
         if path := folder and find_file(folder, f"{name}.csv"):
             tables[name], before = read_table(path), saved.aspects[name]
+            if tables[name].empty and before.findings:
+                raise UsageError(f"{path} has a header and no rows")
             try:
                 result = infer(ASPECTS[name], tables[name], report, before.seconds)
                 report = with_result(report, name, result)

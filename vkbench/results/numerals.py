@@ -1,7 +1,6 @@
 """Numbers in a sheet, with decimal points or commas and with or without thousands separators."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from vkbench.errors import UsageError
@@ -15,11 +14,18 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
-_UNGROUPED = re.compile(r"[-+]?\d{4}")
+_WIDE = str.maketrans("\u00a0\u2009\u202f．，", "   .,")  # `float` knows other scripts' digits
+_UNGROUPED = re.compile(r"[-+]?\d{4,}(?:[.,]\d*)?")
+_SCIENTIFIC = re.compile(r"([-+]?\d)[.,](\d+)[eE]([-+]?\d{1,3})")
 
 
 def _tidy(cell: str) -> str:
-    return (cell if cell.isascii() else unicodedata.normalize("NFKC", cell)).strip()
+    text = (cell if cell.isascii() else cell.translate(_WIDE)).strip()
+    # The mark in 1.5e6 can only be a decimal one, whichever the other cells use.
+    if scientific := _SCIENTIFIC.fullmatch(text):
+        whole, fraction, exponent = scientific.groups()
+        return f"{whole}{fraction}e{int(exponent) - len(fraction)}"
+    return text
 
 
 def looks_like_number(cell: str) -> bool:
@@ -42,7 +48,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[Sequence[str]]) -> dict[str, fl
         return max(point, comma, key=len)
     # Every mark has three digits behind it, as in 1.234: it may stand for either.
     marks = {mark for mark in readings if any(mark in cells[cell] for cell in point)}
-    if len(marks) == 1 and any(_UNGROUPED.match(text) for text in cells.values()):
+    if len(marks) == 1 and any(_UNGROUPED.fullmatch(text) for text in cells.values()):
         return readings[marks.pop()]
     if sheet.separator == "," and "." in marks:
         return point

@@ -54,7 +54,9 @@ def _finding(finding: Finding | None) -> dict[str, Any] | None:
     if finding is None:
         return None
     fields = vars(finding).items()
-    return {key: value for key, value in fields if value is not None or key in _ALWAYS_WRITTEN}
+    return {
+        key: value for key, value in fields if value not in (None, "") or key in _ALWAYS_WRITTEN
+    }
 
 
 def _derived(report: Report) -> dict[str, Any]:

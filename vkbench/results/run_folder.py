@@ -27,8 +27,10 @@ from vkbench.results.report_json import read_report, report_document
 from vkbench.results.tables import table_csv
 
 REPORT, ARCHPROBE_REPORT, PAGE = "report.json", "ArchProbeReport.json", "report.html"
+PLOTS = "plots"
 DEFAULT_PARENT = Path("runs")
 _LOCK = ".vkbench-lock"
+_FIXED_FIGURES = ("chip", "chip_narrow", "roofline")
 _HEAD_BYTES = 4096
 _MAX_NAME_LENGTH = 60
 
@@ -70,6 +72,8 @@ class RunFolder:
             for name in ours
             if not (self.has_run and ours[name]) and os.path.lexists(path / name)
         ]
+        if not self.has_run and (any((path / PLOTS).glob("*.svg")) or (path / PLOTS).is_file()):
+            self._foreign.append(PLOTS)
 
     def table(self, aspect: str) -> Path:
         return self.path / f"{aspect}.csv"
@@ -80,7 +84,7 @@ class RunFolder:
     def require_ours(self, *, beside_source: bool = False) -> None:
         """An import may be drawn beside its source, whose tables and JSON then stay as they are."""
         for name in self._foreign:
-            if not beside_source or name in (REPORT, PAGE):
+            if not beside_source or name in (REPORT, PAGE, PLOTS):
                 raise UsageError(
                     f"{self.path / name} belongs to no vkbench run and would be overwritten; "
                     "choose another --out"
@@ -101,10 +105,18 @@ class RunFolder:
         write_page(report, self.path)
 
     def drop_stale(self, keep: Iterable[str]) -> None:
-        """Remove the page, and the tables of all aspects but these."""
-        for name in [PAGE, *(f"{aspect}.csv" for aspect in ASPECTS.keys() - {*keep})]:
+        """Remove the page with its figures, and the tables of all aspects but these."""
+        tables = [f"{aspect}.csv" for aspect in ASPECTS.keys() - {*keep}]
+        for name in [*self._figures(), PAGE, *tables]:
             if name not in self._foreign:
                 (self.path / name).unlink(missing_ok=True)
+
+    def _figures(self) -> list[str]:
+        """Only those that our page shows: a user's own may lie among them."""
+        if PAGE in self._foreign or not (self.path / PAGE).is_file():
+            return []
+        shown = re.findall(r'id="plot-([\w-]+)"', (self.path / PAGE).read_text("utf-8", "replace"))
+        return [f"{PLOTS}/{name}.svg" for name in (*shown, *_FIXED_FIGURES)]
 
     def _write(self, name: str, text: str) -> None:
         if name not in self._foreign:
@@ -142,8 +154,9 @@ def claim(path: Path) -> Iterator[RunFolder]:
         if not held:
             raise UsageError(f"another vkbench is writing to {path}; wait, or choose another --out")
         try:
-            for leftover in path.glob(f".*{UNFINISHED_SUFFIX}"):
-                leftover.unlink()
+            for folder in (path, path / PLOTS):
+                for leftover in folder.glob(f".*{UNFINISHED_SUFFIX}"):
+                    leftover.unlink()
             yield RunFolder(path)
         finally:
             with contextlib.suppress(OSError):

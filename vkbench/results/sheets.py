@@ -62,22 +62,28 @@ def read_sheet(
     if not text.strip():
         raise UsageError(f"{path} is empty")
     top = list(_top_lines(text))
-    rated = [(fit([column_name(cell) for cell in cells]), at, sep, cells) for at, sep, cells in top]
-    if rated and (best := max(rated, key=lambda each: each[0]))[0] > 0:
-        _, line, separator, cells = best
-        return _read_rows(path, text, separator, [column_name(cell) for cell in cells], line)
+    named = [(at, separator, [column_name(cell) for cell in cells]) for at, separator, cells in top]
+    # Of two that rate alike the upper one is a title, unless it is the same header again.
+    header = max((names for _, _, names in reversed(named)), key=fit, default=[])
+    if fit(header):
+        line, separator, _ = next(each for each in named if each[2] == header)
+        return _read_rows(path, text, separator, header, line)
+    first = min((line for line, _, cells in top if not _is_remark(cells)), default=0)
     for line, separator, cells in top:
-        if header := implied_header(cells):
-            return _read_rows(path, text, separator, header, line - 1)
-        if line > top[0][0]:
-            break
+        if line == first and (implied := implied_header(cells)):
+            return _read_rows(path, text, separator, implied, line - 1)
     return Sheet(path, ",", [], 1, [], [])
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A comment or a code fence. A spreadsheet's #N/A is neither."""
+    return cells[0].startswith(("# ", "```"))
 
 
 def _top_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each of the first lines, split in each way, without its empty cells at the end."""
     for number, line in enumerate(text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES], 1):
-        if len(line) > csv.field_size_limit() or line.startswith("```"):
+        if len(line) > csv.field_size_limit():
             continue
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -101,7 +107,7 @@ def _read_rows(path: Path, text: str, separator: str, header: list[str], header_
     try:
         for row in reader:
             line = header_line + reader.line_num
-            if not "".join(row).strip() or row[0].startswith(("#", "```")):
+            if not "".join(row).strip() or _is_remark(row):
                 continue
             if len(row) != width:
                 if "".join(row[width:]).strip():

@@ -21,7 +21,10 @@ from vkbench.results.sheets import Sheet, read_sheet
 _SAFE_TEXT = re.compile(r"[^\W\d_]")  # a letter comes first
 _CONSTANTS = {"": math.nan, "true": True, "false": False, "inf": math.inf, "-inf": -math.inf}
 # A timed row has all of these.
-_TIMED = ("time_ns", "iterations", "base_time_ns", "base_iterations", "work_per_iteration")
+_TIMED = (
+    *("measurement", "work_per_iteration", "iterations", "time_ns"),
+    *("base_iterations", "base_time_ns", "slowdown", "flagged"),
+)
 
 
 def table_csv(table: pd.DataFrame) -> str:
@@ -83,7 +86,10 @@ def _values(sheet: Sheet, name: str, cells: list[str], numbers: dict[str, float]
 
 
 def _require_whole_samples(sheet: Sheet, table: pd.DataFrame) -> None:
+    for row in np.flatnonzero(table["series"].isna())[:1]:
+        raise sheet.fault(row, "'series' has no value")
     present = [name for name in _TIMED if name in table]
     given = np.isfinite(table[present].to_numpy(float))
-    for row in np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))[:1]:
+    timed = given.sum(axis=1) > len(_TIMED) // 2
+    for row in np.flatnonzero(timed & ~given.all(axis=1))[:1]:
         raise sheet.fault(row, f"{present[given[row].argmin()]!r} has no value")
