@@ -15,8 +15,8 @@ from vkbench.aspects import chains
 from vkbench.aspects.aspect import Aspect, Context, Probe
 from vkbench.aspects.chains import ARITHMETIC, FUNCTIONS, TYPES, NumberType, Shape
 from vkbench.aspects.peak import (
-    FLAGGED,
     at_most,
+    flagged_warning,
     lane_ceiling_gops,
     optional,
     read_peak,
@@ -164,8 +164,7 @@ def _read_latency(rows: pd.DataFrame, instruction: Instruction, context: Context
     if rows.empty:
         return None
     found = time_estimate(rows)
-    warning = FLAGGED.replace("peak may be higher", "latency may be lower")
-    warnings = [warning] if (rows["flagged"] > 0).all() else []
+    warnings = [flagged_warning(rows)]
     clock_mhz = upper_bound(context, "AluCount", "shader_clock_mhz")
     # Half a cycle, not a whole one: a three-input adder does two dependent adds at once.
     if clock_mhz and found.high * clock_mhz / 1000 < 0.5:
@@ -177,7 +176,7 @@ def _read_latency(rows: pd.DataFrame, instruction: Instruction, context: Context
         found.high,
         meaning=f"The time until the next one can use its result: {instruction.what}.",
         better="lower",
-        warning=" ".join(warnings) or None,
+        warning=" ".join(filter(None, warnings)) or None,
     )
 
 

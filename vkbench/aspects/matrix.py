@@ -5,22 +5,20 @@ the rate of a whole product. Most operands are zeros and ones, which draw little
 may meet a power limit first.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.peak import read_peak, search_peak, shape_rates
-from vkbench.aspects.table import select
+from vkbench.aspects.peak import read_peak, search_peak, shape_grid
 from vkbench.device.info import DeviceInfo, MatrixShape
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Write
 from vkbench.errors import UnsupportedError
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import MAX_LOOP_TURNS, Job
 from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Grid
+from vkbench.results.plots import Axis
 
 PLOT = "matrix_shapes"
 # Input and sum types, as matrix.comp's variants name them.
@@ -142,17 +140,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         )
         reading.findings.update({f"{name}_{suffix}": peak for name, peak in peaks.items()})
     if reading.findings:
-        reading.plots.append(_grid(table))
+        axes = Axis("tiles of a subgroup"), Axis("types and shape"), Axis("rate", "GOP/s")
+        reading.plots.append(shape_grid(table, PLOT, "Cooperative matrix throughput", *axes))
     return reading
-
-
-def _grid(table: pd.DataFrame) -> Grid:
-    timed = table[table["shape"].notna()]
-    names, blockings = list(timed["series"].unique()), list(timed["shape"].unique())
-    rates = [shape_rates(select(timed, name)) for name in names]
-    cells = [[row[each].value if each in row else math.nan for each in blockings] for row in rates]
-    axes = Axis("Tiles of a subgroup"), Axis("Types and shape"), Axis("Rate", "GOP/s")
-    return Grid(PLOT, "Cooperative matrix throughput", *axes, blockings, names, cells)
 
 
 ASPECTS = (

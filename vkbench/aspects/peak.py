@@ -4,6 +4,7 @@ The fastest of many noisy trials is too fast by luck, so trials only choose; the
 later rounds.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,7 @@ from vkbench.aspects.table import rate_estimate, select
 from vkbench.errors import UnsupportedError
 from vkbench.measure.job import Job
 from vkbench.results.model import Finding
+from vkbench.results.plots import Axis, Grid
 
 FINAL_ROUNDS = 3  # the fewest whose scatter gives an interval
 FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
@@ -25,7 +27,7 @@ TRIAL_SAMPLES = 3
 CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
 MAX_CONTENDERS = 2
 CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
-FLAGGED = "The device was throttled or shared meanwhile, so the true peak may be higher."
+FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
 
 
 def search_peak(
@@ -81,7 +83,7 @@ def read_peak(
     if not rates:
         return None
     shape = max(rates, key=lambda label: rates[label].value)
-    best, disturbed = rates[shape], (rows[rows["shape"] == shape]["flagged"] > 0).all()
+    best = rates[shape]
     return Finding(
         best.value,
         unit,
@@ -90,8 +92,22 @@ def read_peak(
         meaning=meaning,
         better="higher",
         shape=shape,
-        warning=FLAGGED if disturbed else None,
+        warning=flagged_warning(rows[rows["shape"] == shape]),
     )
+
+
+def flagged_warning(rows: pd.DataFrame) -> str | None:
+    """An estimate leaves flagged rows out, unless there are no others."""
+    return FLAGGED if (rows["flagged"] > 0).all() else None
+
+
+def shape_grid(table: pd.DataFrame, name: str, title: str, x: Axis, y: Axis, value: Axis) -> Grid:
+    """The rate of each shape (across) in each series (down)."""
+    timed = table[table["shape"].notna()]
+    series, shapes = list(timed["series"].unique()), list(timed["shape"].unique())
+    rates = [shape_rates(select(timed, each)) for each in series]
+    cells = [[row[each].value if each in row else math.nan for each in shapes] for row in rates]
+    return Grid(name, title, x, y, value, shapes, series, cells)
 
 
 def at_most(finding: Finding, ceiling: float | None, what: str) -> Finding:

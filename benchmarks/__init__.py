@@ -1,0 +1,1 @@
+"""vkbench beside other tools. Run `python -m benchmarks.run`."""

@@ -1,0 +1,93 @@
+"""The same peaks from other tools: our CUDA reference, and clpeak."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from vkbench.device.info import DeviceInfo
+
+TIMEOUT_SECONDS = 600
+CLPEAK_TESTS = ("--global-bandwidth", "--compute-sp", "--compute-dp", "--compute-integer")
+CLPEAK_SECTIONS = {
+    "Global memory bandwidth": "DRAM read",
+    "Single-precision compute": "fp32",
+    "Double-precision compute": "fp64",
+    "Integer compute": "int32",
+}
+
+
+class UnavailableError(Exception):
+    """Why this tool gives no figures here."""
+
+
+def cuda_peaks(device: DeviceInfo, folder: Path) -> dict[str, float]:
+    nvcc, program = _find("nvcc"), folder / "reference"
+    if device.is_software:
+        raise UnavailableError("the device is a CPU")
+    source = Path(__file__).with_name("reference.cu")
+    _output([nvcc, "-O3", "-arch=native", "-o", program, source], device)
+    peaks = json.loads(_output([program], device))
+    if (name := peaks.pop("device")) != device.name:
+        raise UnavailableError(f"CUDA ran on {name}, not on {device.name}")
+    return {key: float(value) for key, value in peaks.items()}
+
+
+def clpeak_peaks(device: DeviceInfo, folder: Path) -> dict[str, float]:
+    # Its event timer leaves the driver's latency out, as vkbench's timestamps do.
+    output = _output([_find("clpeak"), "--use-event-timer", *CLPEAK_TESTS], device)
+    return read_clpeak(output, device.name)
+
+
+def read_clpeak(output: str, device_name: str) -> dict[str, float]:
+    """The best vector width of each test, for the one device of this name."""
+    parts = re.split(r"^ *Device: *(.*?) *$", output, flags=re.MULTILINE)[1:]
+    names, reports = parts[::2], parts[1::2]
+    if names.count(device_name) != 1:
+        seen = ", ".join(names) or "no device"
+        raise UnavailableError(f"OpenCL shows {seen}; exactly one must be {device_name}")
+    sections = re.findall(
+        r"^ *(.+?) \(G\w+\)\n((?: +\w+ *: *[\d.]+\n)+)",
+        reports[names.index(device_name)],
+        re.MULTILINE,
+    )
+    return {
+        CLPEAK_SECTIONS[title]: max(float(line.split(":")[1]) for line in lines.splitlines())
+        for title, lines in sections
+        if title in CLPEAK_SECTIONS
+    }
+
+
+def _find(tool: str) -> str:
+    if path := shutil.which(tool):
+        return path
+    raise UnavailableError(f"{tool} is not installed")
+
+
+def _same_card(device: DeviceInfo) -> Mapping[str, str]:
+    """NVIDIA's CUDA and OpenCL then see only the card that Vulkan knows by this UUID."""
+    return {"CUDA_VISIBLE_DEVICES": f"GPU-{uuid.UUID(device.uuid)}"} if device.uuid else {}
+
+
+def _output(command: Sequence[str | Path], device: DeviceInfo) -> str:
+    name = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            command,
+            env={**os.environ, **_same_card(device)},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UnavailableError(f"{name} did not finish: {error}") from error
+    if done.returncode:
+        said = (done.stderr.strip() or done.stdout.strip() or "no message").splitlines()[-1]
+        raise UnavailableError(f"{name} failed: {said}")
+    return done.stdout

@@ -1,0 +1,85 @@
+"""TextureRate: how many RGBA8 samples a second do the texture units give, nearest and bilinear?
+
+The image is 1 KiB, so memory plays no part. Most GPUs filter at full rate, and the two agree. The
+coordinates move in every iteration, and the sum tells a blended sample from a plain one.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.chains import float_words
+from vkbench.aspects.peak import read_peak, search_peak, shape_grid
+from vkbench.device.steps import Buffer, Dispatch, Image, Kernel, Upload, Write
+from vkbench.measure.checksum import Checksum
+from vkbench.measure.job import Job
+from vkbench.results.model import Reading
+from vkbench.results.plots import Axis
+
+PLOT = "texture_rate"
+SIDE = 16  # texels: 1 KiB fits the smallest texture cache known
+FILTERS: dict[str, Literal["nearest", "linear"]] = {"nearest": "nearest", "bilinear": "linear"}
+_TEXELS = (b"\xff\xff\x00\x00", b"\x00\x00\xff\xff")
+_BOARD = b"".join(_TEXELS[(x + y) % 2] for y in range(SIDE) for x in range(SIDE))
+
+
+@dataclass(frozen=True)
+class Shape:
+    samples: int
+    quads: bool
+    workgroup_size: int = 128
+
+    @property
+    def label(self) -> str:
+        return f"{self.samples} samples, threads in {'squares' if self.quads else 'rows'}"
+
+
+SHAPES = (Shape(8, quads=True), Shape(16, quads=True), Shape(8, quads=False))
+
+
+def texture_job(name: str, shape: Shape, groups: int) -> Job:
+    image, texels = Image("board", SIDE, SIDE, "rgba8", FILTERS[name]), Buffer("board", len(_BOARD))
+    # From a texel's centre for nearest; from the corner between four for bilinear.
+    offset, square = (0.5, 2) if name == "nearest" else (1.0, 1)
+    proof = Checksum(shape.workgroup_size * groups, lambda count: square * shape.samples * count)
+    kernel = Kernel("texture_rate", (shape.workgroup_size, shape.samples, shape.quads))
+    step = Dispatch(kernel, groups, (proof.buffer, image), float_words(1 / SIDE, offset))
+    return Job(step, proof, setup=(Write(texels, _BOARD), Upload(image, texels)))
+
+
+def sweep(probe: Probe) -> None:
+    for name in FILTERS:
+        jobs = {}
+        for shape in SHAPES[: 1 if probe.quick else None]:
+            groups = probe.filling_groups(shape.workgroup_size)
+            work = float(groups * shape.workgroup_size * shape.samples)
+            jobs[shape.label] = (texture_job(name, shape, groups), work)
+        search_peak(probe, name, jobs)
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    reading = Reading()
+    for name in FILTERS:
+        meaning = f"{name.capitalize()} samples of a cached RGBA8 image in a second."
+        if peak := read_peak(table, name, "Gtexel/s", meaning):
+            reading.findings[f"{name}_gtexels"] = replace(peak, plot=PLOT)
+        else:
+            reading.unknown[f"{name}_gtexels"] = "the table has no rows for it"
+    if reading.findings:
+        axes = Axis("kernel shape"), Axis("filter"), Axis("rate", "Gtexel/s")
+        reading.plots.append(shape_grid(table, PLOT, "Texture sampling rate", *axes))
+    return reading
+
+
+ASPECTS = (
+    Aspect(
+        "TextureRate",
+        "texture samples in a second, nearest and bilinear",
+        sweep,
+        read,
+        needs=("CoreCount",),
+        typical_seconds=0.6,
+    ),
+)

@@ -1,0 +1,84 @@
+"""Transfer: how fast does a copy command move bytes between the host's memory and the device's?
+
+The rate rises with the size of the copy until its fixed cost no longer counts. The data is random,
+and every copy is compared in full. Where the two share one memory, this is a copy within it.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.pattern import PatternArrived, fill_pattern
+from vkbench.aspects.peak import read_peak, search_peak
+from vkbench.aspects.table import points, select
+from vkbench.device.steps import Buffer, Copy
+from vkbench.errors import AllocationError
+from vkbench.measure.job import Job
+from vkbench.results.model import Reading
+from vkbench.results.plots import Axis, Curve
+from vkbench.units import KIB, MIB, format_bytes
+
+PLOT = "transfer_rate"
+DIRECTIONS = ("host_to_device", "device_to_host")
+SIZES_BYTES = (4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 128 * MIB)
+LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims to stay under
+SAMPLES = 3
+
+
+def copy_job(direction: str, size_bytes: int) -> Job:
+    source, target = Buffer("host side", size_bytes, "staging"), Buffer("device side", size_bytes)
+    if direction == "device_to_host":
+        source, target = target, source
+    return Job(
+        Copy(source, target, size_bytes),
+        PatternArrived(target),
+        setup=fill_pattern(source, size_bytes),
+        looped=False,
+        min_samples=SAMPLES,
+        max_seconds=0.0,
+    )
+
+
+def sweep(probe: Probe) -> None:
+    largest = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 4)
+    for direction in DIRECTIONS:
+        reached = 0
+        for size in (size for size in SIZES_BYTES if size <= largest):
+            try:
+                job = copy_job(direction, size)
+                taken = probe.measure(job, direction, size, size_bytes=size, stage="curve")
+            except AllocationError:
+                if not reached:
+                    raise
+                probe.note(f"There was no memory for a copy of {format_bytes(size)}.")
+                break
+            reached = size
+            if taken.ns_per_iteration > LONG_NS:
+                break
+        # Only the largest competes: a smaller copy may be faster because a cache holds it.
+        shapes = {format_bytes(reached): (copy_job(direction, reached), float(reached))}
+        search_peak(probe, direction, shapes, size_bytes=reached)
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    reading, curves = Reading(), []
+    for direction in DIRECTIONS:
+        words = direction.replace("_", " ")
+        meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
+        if peak := read_peak(table, direction, "GB/s", meaning):
+            reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
+            curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
+        else:
+            reading.unknown[f"{direction}_gbps"] = "the table has no rows for it"
+    if context.device.kind != "discrete":
+        reading.notes.append("Unless this device has memory of its own, no copy crossed a bus.")
+    if curves:
+        x, y = Axis("size of the copy", "B", log=True), Axis("rate", "GB/s", log=True)
+        reading.plots.append(Curve(PLOT, "Copies between host and device", x, y, curves))
+    return reading
+
+
+ASPECTS = (
+    Aspect("Transfer", "copy rate from host to device, and back", sweep, read, typical_seconds=0.7),
+)
