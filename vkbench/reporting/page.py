@@ -8,7 +8,7 @@ from vkbench.reporting.advice import advise
 from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.conditions import conditions
 from vkbench.reporting.datasheet import datasheet
-from vkbench.reporting.figures.files import FOLDER, Picture, draw_plot, picture_of, safe_name
+from vkbench.reporting.figures.files import Picture, draw_plot, picture_of, safe_name
 from vkbench.reporting.figures.roofs import draw_roofs
 from vkbench.reporting.figures.sheet import WIDTH, house_style
 from vkbench.reporting.roofline import Ceilings, ceilings
@@ -17,7 +17,7 @@ from vkbench.reporting.text import format_number, format_quantity
 from vkbench.results.files import require_writable, write_atomically
 from vkbench.results.model import Report
 
-PAGE = "report.html"
+PAGE, FOLDER = "report.html", "plots"
 
 
 def write_page(report: Report, folder: Path | str) -> Path:
@@ -32,7 +32,7 @@ def write_page(report: Report, folder: Path | str) -> Path:
     rooflines = _rooflines(roofs)
     drawn = [picture for each in pictures.values() for picture in each]
     for picture in drawn + rooflines[:1]:
-        picture.save(folder)
+        picture.save(folder / FOLDER)
     write_atomically(folder / FOLDER / "chip.svg", draw_chip(report))
     write_atomically(folder / FOLDER / "chip_narrow.svg", draw_chip(report, narrow=True))
     links = {picture.name for picture in drawn}

@@ -65,10 +65,9 @@ def ceilings(report: Report) -> Ceilings:
         for level in memory_levels(report.aspects).get("buffer", ())
         if (roof := _roof(level.label, level.bandwidth, level.size))
     ]
-    memory = [
-        _roof("shared", report.finding("LocalMemBandwidth", "max_read_gbps")),
-        *(buffer or [_roof("buffer at best", report.finding("BufferBandwidth", "max_read_gbps"))]),
-    ]
+    memory = [_roof("shared", report.finding("LocalMemBandwidth", "max_read_gbps")), *buffer]
+    if not buffer:
+        memory.append(_roof("buffer at best", report.finding("BufferBandwidth", "max_read_gbps")))
     plots = report.aspects["Roofline"].plots if "Roofline" in report.aspects else ()
     sweeps = [plot.series for plot in plots if isinstance(plot, Curve) and plot.name == SWEEP]
     return Ceilings(

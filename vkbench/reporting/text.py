@@ -36,6 +36,8 @@ def format_quantity(value: float | str, unit: str) -> str:
         return value
     if unit in ("B", "bytes"):
         return format_bytes(value)
+    if value == 1 and re.fullmatch("[a-z]{3,}s", unit):
+        unit = unit[:-1]
     return f"{format_number(value)}{'' if unit in ('×', '%') else ' '}{unit}".strip()
 
 

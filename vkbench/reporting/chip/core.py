@@ -42,12 +42,12 @@ def describe_core(report: Report) -> Core:
     clock = read("AluCount", "clock_mhz", "{} MHz") or read(
         "AluCount", "shader_clock_mhz", "{} MHz"
     )
-    seats = read("Occupancy", "threads_per_core", "{} threads each")
+    seats = read("Occupancy", "threads_per_core", "{} resident threads each")
     kind = read("RegCount", "register_file", "Register file, {}") or Fact("Register file")
     registers = [
         kind,
         read("RegCount", "registers_per_core", "{} registers") or unknown("size unknown"),
-        read("RegCount", "registers_per_thread", "{} for a thread")
+        read("RegCount", "registers_per_thread", "up to {} a thread")
         or unknown("limit for a thread unknown"),
     ]
     peaks = (
@@ -82,14 +82,11 @@ class CoreCard:
 
     def __init__(self, core: Core, width: float, size: float) -> None:
         self._core, inner = core, width - 2 * PAD
-        summary = Fact(" · ".join(each.text for each in core.summary))
         self._heading = _light(core.count, inner, size + 10, PAPER, True)
-        self._heading += _light(replace(summary, plot=_first_plot(core.summary)), inner, size, PALE)
-        lanes = core.lanes
-        if core.engines and lanes.known:
-            lanes = replace(lanes, text=f"{lanes.text} {core.engines.text}")
-        self._lanes = _light(lanes, inner - GAP, size + 1, PAPER, True)
-        self._lanes += _light(core.warp, inner - GAP, size, PALE)
+        self._heading += [line for each in core.summary for line in _light(each, inner, size, PALE)]
+        self._lanes = _light(core.lanes, inner - GAP, size + 1, PAPER, True)
+        for each in filter(None, (core.engines, core.warp)):
+            self._lanes += _light(each, inner - GAP, size, PALE)
         self._registers = _light(core.registers[0], inner - GAP, size + 1, PAPER, True)
         for each in core.registers[1:]:
             self._registers += _light(each, inner - GAP, size, PALE)
@@ -111,7 +108,8 @@ class CoreCard:
         drawing.rect(at, CARD, PAPER, 12)
         spare = (at.height - self.height) / 6
         top = drawing.text(self._heading, at.middle, at.y + PAD + spare) + GAP
-        known = (self._core.lanes.known, any(each.known for each in self._core.registers[1:]))
+        contents = ((self._core.lanes, self._core.warp), self._core.registers[1:])
+        known = [any(each.known for each in facts) for facts in contents]
         for lines, height, found in zip(
             (self._lanes, self._registers), self._panels, known, strict=True
         ):
@@ -124,10 +122,6 @@ class CoreCard:
             drawing.text(lines, at.middle, top)
             top = panel.bottom + GAP
         drawing.text(self._peaks, at.middle, top)
-
-
-def _first_plot(facts: list[Fact]) -> str | None:
-    return facts[0].plot if facts else None
 
 
 def _light(fact: Fact, width: float, size: float, color: str, bold: bool = False) -> list[Line]:

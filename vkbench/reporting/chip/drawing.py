@@ -146,8 +146,12 @@ class Drawing:
 
 def _element(tag: str, content: str, **attributes: str | float | None) -> str:
     written = "".join(
-        f' {name.replace("_", "-")}="{escape(value) if isinstance(value, str) else round(value, 1)}"'
+        f' {name.replace("_", "-")}="{escape(value) if isinstance(value, str) else _brief(value)}"'
         for name, value in attributes.items()
         if value is not None
     )
     return f"<{tag}{written}>{content}</{tag}>" if content else f"<{tag}{written}/>"
+
+
+def _brief(number: float) -> str:
+    return f"{round(number, 1):g}"

@@ -115,14 +115,21 @@ def _chain(
             box.title = f"Level {twin + 1 if twin else number + 1} cache"
         elif size := fact(level.size, unit="B"):
             box = Box(f"Level {number + 1} cache" if number else name, size, [lane])
+        elif chain and len(spine) > 2 and _ends_alike(chain[-1][0], spine):
+            box = spine[-2][0]  # both sweeps ended behind the same cache
+            box.lanes.append(lane)
         else:
             box = Box("Cache or DRAM", unknown("size unknown"), [lane], found=False)
         chain.append((box, level))
     reached = next((level for level in levels if level.key == "dram"), None)
     if not chain and not (reached and reached.latency):
         details: list[tuple[int | None, Fact]] = [(None, unknown(absence(report, aspect)))]
-        chain.append((Box(name, unknown("unknown"), [lane], details, found=False), None))
+        chain.append((Box(name, unknown("size unknown"), [lane], details, found=False), None))
     return [*chain, (dram, reached)]
+
+
+def _ends_alike(last_cache: Box, spine: list[tuple[Box, Level | None]]) -> bool:
+    return last_cache is spine[-3][0] and not spine[-2][0].found
 
 
 def _same_size(level: Level, other: Level | None) -> bool:
@@ -163,7 +170,7 @@ def _shared(report: Report) -> Box:
     if (faster := found("faster_than_cache")) and faster.value == "no":
         box.details.append((SHARED, Fact("no faster than cache", plot=faster.plot)))
     if not box.details:
-        box.details.append((None, unknown(absence(report, "LocalMemBanks"))))
+        box.details.append((None, unknown("latency unknown")))
         box.found = False
     return box
 

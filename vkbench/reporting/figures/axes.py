@@ -14,7 +14,7 @@ from vkbench.units import GIB, KIB, MIB, format_bytes
 TICK_SIZE = 9.0
 # Room left at each end, as a share of the range.
 MARGIN = 0.04
-# Each tick costs Matplotlib about a millisecond, and more add nothing for the reader.
+# More labels than this crowd a figure that is as narrow as a phone.
 MAX_TICKS = 7
 
 
@@ -54,7 +54,7 @@ def fit_scale(axis: Axis, values: ArrayLike, *, from_zero: bool = False, room: f
     data = data[np.isfinite(data) & ((data > 0) | (not axis.log))]
     least, most = (float(data.min()), float(data.max())) if len(data) else (1.0, 1.0)
     if axis.log:
-        pad = max((most / least) ** MARGIN, 1.05 if most > 2 * least else 1.5)
+        pad = max((most / least) ** MARGIN, 1.05 if most > 1.5 * least else 1.5)
         low, high = least / pad, most * pad
     else:
         least = min(least, 0) if from_zero else least
@@ -83,7 +83,9 @@ def _linear_ticks(low: float, high: float, count: int, binary: bool, whole: bool
 def _log_ticks(low: float, high: float, count: int, binary: bool) -> list[float]:
     base = 2 if binary else 10
     powers = range(math.floor(math.log(low, base)), math.ceil(math.log(high, base)) + 1)
-    choices = [] if binary else [(1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3)]
+    choices = (
+        [] if binary else [(1, 1.2, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3)]
+    )
     for multiples in choices:
         ticks = [each * 10.0**power for power in powers for each in multiples]
         if len(ticks := [tick for tick in ticks if low <= tick <= high]) <= count:

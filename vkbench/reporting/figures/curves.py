@@ -44,7 +44,7 @@ def draw_curve(curve: Curve, caption: str = "", styles: Sequence[int] = ()) -> S
 
 
 def _y_extent(all_series: Sequence[Series]) -> Floats:
-    medians = np.concatenate([[], *(series.y for series in all_series)])
+    medians: Floats = np.concatenate([[], *(series.y for series in all_series)])
     medians = medians[np.isfinite(medians)]
     if not len(medians):
         return medians

@@ -12,8 +12,6 @@ from vkbench.reporting.figures.sheet import Sheet, house_style
 from vkbench.results.files import write_atomically
 from vkbench.results.plots import Curve, Plot
 
-FOLDER = "plots"
-
 
 @dataclass(frozen=True)
 class Picture:
@@ -28,8 +26,7 @@ class Picture:
         return f"data:image/svg+xml;base64,{b64encode(self.svg).decode()}"
 
     def save(self, folder: Path) -> None:
-        (folder / FOLDER).mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / FOLDER / f"{self.name}.svg", self.svg)
+        write_atomically(folder / f"{self.name}.svg", self.svg)
 
 
 def safe_name(name: str) -> str:

@@ -8,7 +8,7 @@ import seaborn as sns
 from matplotlib.colors import LogNorm, Normalize
 
 from vkbench.reporting.figures.axes import TICK_SIZE, axis_title, fit_scale, tick_label
-from vkbench.reporting.figures.sheet import EDGE, FOOT, LINE, WIDTH, Sheet, left_margin
+from vkbench.reporting.figures.sheet import EDGE, FOOT, LINE, WIDTH, Sheet, Ticks, left_margin
 from vkbench.reporting.figures.thinning import Floats
 from vkbench.reporting.palette import HEATMAP, INK, MUTED, PAPER
 from vkbench.reporting.text import format_number, shorten, text_width
@@ -44,8 +44,7 @@ def draw_grid(grid: Grid, caption: str = "") -> Sheet:
         )
         _annotate(sheet, cells, norm)
     widest = max((text_width(label, TICK_SIZE) for label in columns), default=0)
-    sheet.axes.set_xticks(*_spaced(columns, sheet.width, widest + 3))
-    sheet.axes.set_yticks(*_spaced(rows, height, LINE))
+    sheet.label_ticks(_spaced(columns, sheet.width, widest + 3), _spaced(rows, height, LINE))
     sheet.axes.set(xlim=(0, len(columns) or 1), ylim=(0, len(rows) or 1))
     sheet.name_axes(axis_title(grid.x), axis_title(grid.y))
     return sheet
@@ -60,9 +59,9 @@ def _labels(values: Sequence[float | str], unit: str) -> list[str]:
     ]
 
 
-def _spaced(labels: list[str], room: float, each: float) -> tuple[list[float], list[str]]:
+def _spaced(labels: list[str], room: float, each: float) -> Ticks:
     step = max(1, math.ceil(each * len(labels) / room))
-    return [index + 0.5 for index in range(0, len(labels), step)], labels[::step]
+    return [((index + 0.5) / len(labels), label) for index, label in enumerate(labels)][::step]
 
 
 def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats) -> Normalize:

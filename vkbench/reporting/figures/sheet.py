@@ -5,12 +5,13 @@ Matplotlib's own layout engines draw a figure twice, which is most of what a rep
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -38,13 +39,9 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": FAINT,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.axisbelow": True,
     "axes.titley": 1.0,  # else every draw measures the axes to place a title that is not there
-    "grid.color": RULE,
-    **{f"{axis}tick.{key}": MUTED for axis in "xy" for key in ("labelcolor", "color")},
-    **{f"{axis}tick.labelsize": TICK_SIZE for axis in "xy"},
-    **{f"{axis}tick.major.size": 0 for axis in "xy"},
 }
+Ticks = Iterable[tuple[float, str]]  # labels, each with its share of the way along the axis
 
 
 @dataclass(frozen=True)
@@ -101,9 +98,10 @@ class Sheet:
         self.figure = Figure(figsize=(width / 72, total / 72), dpi=72)
         box = (left / width, self.bottom / total, self.width / width, height / total)
         self.axes = self.figure.add_axes(box)
-        # A position of their own spares the empty axis labels from measuring every tick.
-        self.axes.xaxis.set_label_coords(0.5, 0)
-        self.axes.yaxis.set_label_coords(0, 0.5)
+        # Matplotlib's ticks cost more than the rest of a figure, so labels and grid are ours.
+        for axis in (self.axes.xaxis, self.axes.yaxis):
+            axis.set_ticks([])
+            axis.set_visible(False)
         for row, line in enumerate(heading):
             self.write(EDGE, total - EDGE - 7 - row * (LINE + 2), line, TITLE_SIZE, weight="bold")
         for row, line in enumerate(reversed(footer)):
@@ -119,10 +117,10 @@ class Sheet:
         line = Line2D([x / 72 for x in xs], [y / 72 for y in ys], **style, **self._inches)
         self.figure.add_artist(line)
 
-    def name_axes(self, x_title: str, y_title: str, x_drop: float = 24) -> None:
+    def name_axes(self, x_title: str, y_title: str) -> None:
         x_title = shorten(x_title, self.width + 20, LABEL_SIZE)
         middle = self.left + self.width / 2
-        self.write(middle, self.bottom - x_drop, x_title, LABEL_SIZE, ha="center", color=MUTED)
+        self.write(middle, self.bottom - 23, x_title, LABEL_SIZE, ha="center", color=MUTED)
         size = LABEL_SIZE if text_width(y_title, LABEL_SIZE) < self.height + 24 else NOTE_SIZE
         upright = {"ha": "center", "rotation": 90, "rotation_mode": "anchor", "color": MUTED}
         y_title = shorten(y_title, self.height + 40, size)
@@ -131,12 +129,23 @@ class Sheet:
     def apply(self, x: Scale, y: Scale) -> None:
         """Call this after plotting: seaborn takes a slow path on axes that are already log."""
         self.axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear")
-        self.axes.minorticks_off()
-        self.axes.set_xticks(x.ticks, x.labels)
-        self.axes.set_yticks(y.ticks, y.labels)
-        self.axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high), xlabel="", ylabel="")
-        self.axes.grid(True, linewidth=0.7)
+        self.axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
+        across, up = ([scale.share(tick) for tick in scale.ticks] for scale in (x, y))
+        lines = [[(at, 0), (at, 1)] for at in across] + [[(0, at), (1, at)] for at in up]
+        look: dict[str, Any] = {"colors": RULE, "linewidths": 0.7, "zorder": 0}
+        self.axes.add_collection(
+            LineCollection(lines, transform=self.axes.transAxes, **look), autolim=False
+        )
+        self.label_ticks(zip(across, x.labels, strict=True), zip(up, y.labels, strict=True))
         self.name_axes(x.title, y.title)
+
+    def label_ticks(self, across: Ticks, up: Ticks) -> None:
+        for share, label in across:
+            x = self.left + share * self.width
+            self.write(x, self.bottom - 9, label, TICK_SIZE, ha="center", color=MUTED)
+        for share, label in up:
+            y = self.bottom + share * self.height
+            self.write(self.left - 4, y, label, TICK_SIZE, ha="right", color=MUTED)
 
     def render(self, kind: str = "svg") -> bytes:
         """The figure as "svg" or "png"."""

@@ -1,0 +1,41 @@
+"""`vkbench compare`."""
+
+from pathlib import Path
+
+import vkbench
+from vkbench.cli.display import plain, print_json, say
+
+SHORT_FLAGS = {"o": "out", "v": "verbose"}
+
+
+def command(
+    *paths: Path,
+    fail_over: float | None = None,
+    out: Path | None = None,
+    verbose: bool = False,
+    json: bool = False,
+) -> int:
+    """Put runs or heatmaps side by side. Needs no GPU.
+
+    The first is the baseline. Each finding of the others is judged against its interval: same,
+    higher, lower or unclear.
+
+    Args:
+        paths: Two to twenty run folders or ArchProbe folders, or as many saved heatmaps.
+        fail_over: Exit 1 on a clear regression of more than this percentage, and also on a changed
+            device, a lost finding or nothing to compare.
+        out: Write a page with overlaid curves there, and the table as CSV and JSON.
+        verbose: With more than two inputs, also list the findings that are the same.
+        json: Print the comparison as one JSON document.
+    """
+    from vkbench.reporting.comparison.terminal import comparison_lines
+
+    comparison = vkbench.compare(*paths, fail_over=fail_over, out=out)
+    where = f"Results: {out / 'compare.html'}" if out else "Add --out DIR for overlaid curves."
+    if json:
+        print_json(comparison.to_json())
+        if out:
+            say(where)
+    else:
+        print("\n".join([*comparison_lines(comparison, verbose), "", plain(where)]))
+    return 0 if comparison.passed else 1

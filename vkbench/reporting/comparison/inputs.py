@@ -1,0 +1,166 @@
+"""Runs and heatmaps, read into the one shape that a comparison needs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, Literal
+
+from vkbench.atomics.model import Cell, Sweep
+from vkbench.atomics.saved import RECORD, RESULT_TXT, load_record
+from vkbench.errors import UsageError
+from vkbench.notices import Notice
+from vkbench.reporting.conditions import flatten
+from vkbench.results.documents import read_object
+from vkbench.results.loading import load_report
+from vkbench.results.model import Finding
+from vkbench.results.plots import Axis, Curve, Series
+from vkbench.results.run_folder import REPORT
+
+Kind = Literal["run", "heatmap"]
+Key = tuple[str, str]  # an aspect and a finding, or a sweep and a cell
+MAX_INPUTS = 20
+_RATE_UNIT = "ops/us"
+
+
+@dataclass(frozen=True)
+class Side:
+    letter: str
+    path: str
+    device: str
+    driver: str
+    findings: Mapping[Key, Finding]
+    missing: Mapping[Key, str]  # why a finding is absent; a name of "" stands for its whole group
+    settings: Mapping[str, Any]
+    shaders: Mapping[str, str]
+    curves: Mapping[str, Sequence[Curve]]  # by group
+    warnings: Sequence[Notice]
+
+
+def load_sides(paths: Sequence[Path]) -> tuple[Kind, list[Side]]:
+    kinds = [_kind(path) for path in paths]
+    if len(set(kinds)) > 1:
+        # A file that is neither should say what is wrong with it, not pass for the other kind.
+        run, heatmap = (paths[kinds.index(kind)] for kind in ("run", "heatmap"))
+        load_record(heatmap)
+        load_report(run)
+        raise UsageError(f"{run} is a run and {heatmap} is a heatmap; compare one kind at a time")
+    load = _run if kinds[0] == "run" else _heatmap
+    sides = [load(letter, path) for letter, path in zip(ascii_uppercase, paths, strict=False)]
+    if kinds[0] == "heatmap" and all(len(side.curves) == 1 for side in sides):
+        sides = [_as_single_sweep(side) for side in sides]
+    return kinds[0], sides
+
+
+def _kind(path: Path) -> Kind:
+    try:
+        path.stat()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if path.is_dir():
+        swept = any((path / name).is_file() for name in (RECORD, RESULT_TXT))
+        return "heatmap" if swept and not (path / REPORT).exists() else "run"
+    if path.suffix.casefold() == ".json":
+        return "heatmap" if "sweeps" in read_object(path) else "run"
+    return "run" if path.suffix.casefold() in (".csv", ".tsv") else "heatmap"
+
+
+def _run(letter: str, path: Path) -> Side:
+    report = load_report(path)
+    findings: dict[Key, Finding] = {}
+    missing = {(name, ""): "not run yet" for name in report.pending}
+    settings = {"origin": report.origin, **dict(flatten(report.settings))}
+    for aspect, result in report.aspects.items():
+        findings |= {(aspect, name): finding for name, finding in result.findings.items()}
+        missing |= {(aspect, name): why for name, why in result.unknown.items()}
+        if result.reason:
+            missing[aspect, ""] = f"{result.status}: {result.reason}"
+        if result.engine and report.origin == "vkbench":
+            settings[f"engine of {aspect}"] = result.engine
+    curves = {
+        aspect: [plot for plot in result.plots if isinstance(plot, Curve)]
+        for aspect, result in report.aspects.items()
+    }
+    driver = report.device.driver if report.origin == "vkbench" else ""
+    return Side(
+        letter,
+        str(path),
+        report.device.label,
+        driver,
+        findings,
+        missing,
+        settings,
+        report.shaders,
+        curves,
+        report.warnings,
+    )
+
+
+def _heatmap(letter: str, path: Path) -> Side:
+    record = load_record(path)
+    findings, missing, settings = {}, {}, {}
+    curves: dict[str, list[Curve]] = {}
+    for number, sweep in enumerate(record.sweeps, 1):
+        group = str(sweep.variant)
+        group += f" (sweep {number})" if group in curves else ""
+        curves[group] = [_row_curve(sweep, padding) for padding in sweep.paddings]
+        for cell in sorted(sweep.cells, key=lambda cell: (cell.contention, cell.padding)):
+            key = group, f"contention {cell.contention}, padding {cell.padding}"
+            if rate := _rate(cell):
+                findings[key] = rate
+            else:
+                missing[key] = cell.reason or "not measured"
+        for name in ("workgroup_size", "workgroups", "iterations", "engine", "timer"):
+            settings[f"{name} of {group}"] = getattr(sweep, name) or "unknown"
+    warnings = list(record.warnings)
+    if record.device is None:
+        seen = "It holds one figure for each cell and no samples, so its intervals are assumed."
+        warnings.append(Notice("no-samples", seen))
+    devices = ", ".join(dict.fromkeys(sweep.device for sweep in record.sweeps))
+    driver = record.device.driver if record.device else ""
+    return Side(
+        letter,
+        str(path),
+        devices,
+        driver,
+        findings,
+        missing,
+        settings,
+        record.shaders,
+        curves,
+        warnings,
+    )
+
+
+def _rate(cell: Cell) -> Finding | None:
+    if (found := cell.estimate) is None:
+        return None
+    doubt = "it was taken while the device ran slow" if cell.flagged else None
+    return Finding(found.value, _RATE_UNIT, found.low, found.high, better="higher", warning=doubt)
+
+
+def _row_curve(sweep: Sweep, padding: int) -> Curve:
+    cells = [sweep.cell(contention, padding) for contention in sweep.contentions]
+    rates = [cell.throughput or math.nan for cell in cells]
+    return Curve(
+        f"padding_{padding}",
+        f"Atomic throughput at padding {padding}",
+        Axis("contention", "threads", log=True),
+        Axis("throughput", _RATE_UNIT, log=True),
+        [Series("", sweep.contentions, rates, [cell.flagged for cell in cells])],
+    )
+
+
+def _as_single_sweep(side: Side) -> Side:
+    """Lone sweeps are compared whatever their variants, which then count among the settings."""
+    ((variant, curves),) = side.curves.items()
+    group = "Atomic throughput"
+    settings = {name.removesuffix(f" of {variant}"): each for name, each in side.settings.items()}
+    return replace(
+        side,
+        findings={(group, name): each for (_, name), each in side.findings.items()},
+        missing={(group, name): why for (_, name), why in side.missing.items()},
+        settings={"variant": variant, **settings},
+        curves={group: curves},
+    )

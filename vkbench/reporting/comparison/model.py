@@ -1,0 +1,85 @@
+"""What `vkbench.compare` returns."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from vkbench.notices import Notice
+from vkbench.results.model import Better, Finding
+from vkbench.version import VERSION
+
+FORMAT = 1
+# The last three are for a word that changed, and for a finding that only one side has.
+Verdict = Literal["same", "higher", "lower", "unclear", "different", "lost", "new"]
+Effect = Literal["better", "worse"] | None
+
+
+@dataclass(frozen=True)
+class Input:
+    letter: str  # A is the baseline
+    path: str
+    device: str
+    driver: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One input's figure for one finding, and how it stands against the baseline's."""
+
+    finding: Finding | None
+    verdict: Verdict | None = None  # None for the baseline, and where neither has the finding
+    change_percent: float | None = None
+    effect: Effect = None
+    reason: str | None = None  # why the finding is absent, or in doubt
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {key: getattr(self.finding, key, None) for key in ("value", "low", "high")}
+        return figures | {key: value for key, value in vars(self).items() if key != "finding"}
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str  # an aspect, or a heatmap's variant
+    name: str
+    unit: str
+    better: Better
+    entries: tuple[Entry, ...]  # one for each input
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kind: Literal["run", "heatmap"]
+    inputs: tuple[Input, ...]
+    rows: tuple[Row, ...]
+    warnings: tuple[Notice, ...] = ()
+    fail_over: float | None = None
+    failures: tuple[str, ...] = ()  # always empty without `fail_over`
+    path: str | None = None  # the folder that it was written to
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def tally(self, index: int) -> dict[str, int]:
+        """How many findings of one input got each verdict."""
+        verdicts = (row.entries[index].verdict for row in self.rows)
+        return dict(Counter(verdict for verdict in verdicts if verdict).most_common())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "vkbench": VERSION,
+            "kind": self.kind,
+            "inputs": [
+                {**asdict(each), "verdicts": self.tally(index)}
+                for index, each in enumerate(self.inputs)
+            ],
+            "rows": [
+                {**vars(row), "entries": [entry.to_json() for entry in row.entries]}
+                for row in self.rows
+            ],
+            "warnings": [asdict(warning) for warning in self.warnings],
+            "fail_over": self.fail_over,
+            "failures": list(self.failures),
+            "passed": self.passed,
+        }

@@ -1,0 +1,58 @@
+"""The comparison as plain text within 80 columns."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
+
+from vkbench.reporting.comparison.model import Comparison, Row
+from vkbench.reporting.comparison.wording import outcome_text, tally_text, value_text, verdict_text
+from vkbench.reporting.text import printable
+
+WIDTH = 80
+_COLUMNS = (30, 15, 15, 20)
+
+
+def comparison_lines(comparison: Comparison, verbose: bool = False) -> Iterator[str]:
+    """With one rival every finding is listed; with more, those that are not the same."""
+    for each in comparison.inputs:
+        driver = f", {each.driver}" if each.driver else ""
+        yield from _wrap(f"{each.letter}  {each.path}: {each.device}{driver}")
+    everything = verbose or len(comparison.inputs) == 2
+    for index, each in enumerate(comparison.inputs[1:], 1):
+        hidden = (None,) if everything else (None, "same")
+        rows = [row for row in comparison.rows if row.entries[index].verdict not in hidden]
+        if rows:
+            yield ""
+            yield from _cells(("Finding", "A", each.letter, "Verdict"))
+            yield from _table(rows, index)
+    yield ""
+    for index, each in enumerate(comparison.inputs[1:], 1):
+        yield from _wrap(f"{each.letter} against A: {tally_text(comparison, index)}")
+    yield from _wrap(outcome_text(comparison))
+    for failure in comparison.failures:
+        yield from _wrap(f"  {failure}")
+
+
+def _table(rows: Sequence[Row], index: int) -> Iterator[str]:
+    for group, members in groupby(rows, lambda row: row.group):
+        yield from _wrap(group)
+        for row in members:
+            base, other = row.entries[0], row.entries[index]
+            yield from _cells(
+                (f" {row.name}", value_text(base), value_text(other), verdict_text(other))
+            )
+
+
+def _cells(cells: Sequence[str]) -> Iterator[str]:
+    """A cell too long for its column goes on below."""
+    widths = [*(width - 1 for width in _COLUMNS[:-1]), _COLUMNS[-1]]
+    wrapped = (
+        textwrap.wrap(printable(cell), width, subsequent_indent="  ")
+        for cell, width in zip(cells, widths, strict=True)
+    )
+    for parts in zip_longest(*wrapped, fillvalue=""):
+        yield "".join(map(str.ljust, parts, _COLUMNS)).rstrip()
+
+
+def _wrap(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), WIDTH, subsequent_indent="    ", break_on_hyphens=False)
