@@ -4,10 +4,9 @@ lavapipe would accept far more, so the audit reads each step and each pipeline's
 """
 
 import base64
-import shutil
+import contextlib
+import operator
 import struct
-import subprocess
-import sysconfig
 from collections import defaultdict
 from functools import cache
 
@@ -37,37 +36,65 @@ SPIRV_1_3 = 0x10300
 CAPABILITIES = {0: "Matrix", 1: "Shader", 50: "ImageQuery", 61: "GroupNonUniform"}
 EXECUTION_MODE, CAPABILITY, VARIABLE, DECORATE = 16, 17, 59, 71
 INT, FLOAT, VECTOR, ARRAY, STRUCT, POINTER = 21, 22, 23, 28, 30, 32
-CONSTANT, CONSTANT_COMPOSITE, SPEC_CONSTANT_COMPOSITE = 43, 44, 51
-LOCAL_SIZE, BUILT_IN_WORKGROUP_SIZE = 17, (11, 25)
+CONSTANT, CONSTANT_COMPOSITE, COMPOSITE_EXTRACT = 43, 44, 81
+SPEC_CONSTANT, SPEC_CONSTANT_COMPOSITE, SPEC_CONSTANT_OP = 50, 51, 52
+SPEC_ID, LOCAL_SIZE, BUILT_IN_WORKGROUP_SIZE = 1, 17, (11, 25)
+OPERATIONS = {
+    128: operator.add,
+    130: operator.sub,
+    132: operator.mul,
+    134: operator.floordiv,
+    135: operator.floordiv,
+    169: lambda condition, yes, no: yes if condition else no,
+    170: operator.eq,
+    171: operator.ne,
+    172: operator.gt,
+    176: operator.lt,
+    194: operator.rshift,
+    196: operator.lshift,
+}
 UNIFORM_CLASS, WORKGROUP_CLASS = 2, 4
 
 
-def _specialize(spirv, constants):
-    """The instructions of the module as a driver sees it."""
-    optimizer = shutil.which("spirv-opt", path=sysconfig.get_path("scripts")) or "spirv-opt"
-    passes = ["--freeze-spec-const", "--fold-spec-const-op-composite"]
-    if constants != "-":
-        passes.insert(0, "--set-spec-const-default-value=" + constants.replace(",", " "))
-    command = [optimizer, *passes, "-", "-o", "-"]
-    output = subprocess.run(command, input=spirv, capture_output=True, check=True).stdout
-    words, at = struct.unpack(f"<{len(output) // 4}I", output), 5
+def _instructions(spirv):
+    words, at = struct.unpack(f"<{len(spirv) // 4}I", spirv), 5
     while at < len(words):
         yield words[at] & 0xFFFF, words[at + 1 : at + (words[at] >> 16)]
         at += words[at] >> 16
 
 
+def _constant_values(spirv, constants):
+    """Each integer constant as the driver sees it. One that cannot be worked out is left out."""
+    given = dict(map(int, each.split(":")) for each in constants.split(",") if each != "-")
+    value = {}
+    for opcode, operands in _instructions(spirv):
+        if opcode == DECORATE and operands[1] == SPEC_ID and operands[2] in given:
+            value[operands[0]] = given[operands[2]]
+        elif opcode in (CONSTANT, SPEC_CONSTANT):
+            value.setdefault(operands[1], operands[2])
+        elif opcode in (CONSTANT_COMPOSITE, SPEC_CONSTANT_COMPOSITE):
+            value[operands[1]] = [value.get(each) for each in operands[2:]]
+        elif opcode == SPEC_CONSTANT_OP and operands[2] == COMPOSITE_EXTRACT:
+            value[operands[1]] = value[operands[3]][operands[4]]
+        elif opcode == SPEC_CONSTANT_OP:
+            with contextlib.suppress(KeyError, ZeroDivisionError):
+                value[operands[1]] = OPERATIONS[operands[2]](*(value[i] for i in operands[3:]))
+    return value
+
+
 @cache
 def pipeline_needs(spirv, constants):
     """Workgroup dimensions, bytes of shared memory, the largest uniform block, capabilities."""
-    size, value, variables = defaultdict(int), {}, defaultdict(list)
-    capabilities, dimensions, built_in = set(), None, None
-    for opcode, operands in _specialize(spirv, constants):
+    size, variables = defaultdict(int), defaultdict(list)
+    value = _constant_values(spirv, constants)
+    capabilities, dimensions = set(), None
+    for opcode, operands in _instructions(spirv):
         if opcode == CAPABILITY:
             capabilities.add(operands[0])
         elif opcode == EXECUTION_MODE and operands[1] == LOCAL_SIZE:
             dimensions = operands[2:]
         elif opcode == DECORATE and operands[1:] == BUILT_IN_WORKGROUP_SIZE:
-            built_in = operands[0]
+            dimensions = value[operands[0]]  # it comes later, and overrides the mode
         elif opcode in (INT, FLOAT):
             size[operands[0]] = operands[1] // 8
         elif opcode == VECTOR:
@@ -78,10 +105,6 @@ def pipeline_needs(spirv, constants):
             size[operands[0]] = sum(size[member] for member in operands[1:])
         elif opcode == POINTER:
             size[operands[0]] = size[operands[2]]
-        elif opcode == CONSTANT:
-            value[operands[1]] = operands[2]
-        elif opcode in (CONSTANT_COMPOSITE, SPEC_CONSTANT_COMPOSITE) and operands[1] == built_in:
-            dimensions = [value[each] for each in operands[2:]]
         elif opcode == VARIABLE:
             variables[operands[2]].append(size[operands[0]])
     uniform_bytes = max(variables[UNIFORM_CLASS], default=0)

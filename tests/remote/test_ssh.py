@@ -119,7 +119,9 @@ def test_a_dropped_connection_ends_the_run_and_the_runner(sshd):
     with closing(Gpu(BOARD)) as gpu:
         sshd.stop()
         os.kill(*sshd.sessions(), signal.SIGKILL)
-        with pytest.raises(DeviceLostError, match=r"connection to board dropped .*; check the network"):
+        with pytest.raises(
+            DeviceLostError, match=r"connection to board dropped .*; check the network"
+        ):
             gpu.run([Read(BUFFER, 4)], "native")
     wait_until(lambda: not sshd.runners())
 
