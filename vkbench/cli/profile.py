@@ -1,0 +1,91 @@
+"""`vkbench profile`."""
+
+import contextlib
+from pathlib import Path
+from typing import Literal
+
+import vkbench
+from vkbench.cli.display import plain, print_json, progress_bar
+from vkbench.target import Target
+
+SHORT_FLAGS = {"w": "workgroups"}
+
+
+def command(
+    shader: Path,
+    *,
+    workgroups: tuple[int, ...] | None = None,
+    threads: tuple[int, ...] | None = None,
+    buffers: tuple[str, ...] = (),
+    push: tuple[str, ...] = (),
+    spec: tuple[str, ...] = (),
+    flops: float | None = None,
+    bytes: float | None = None,
+    precision: Literal[
+        "fp16", "fp32", "fp64", "int16", "int32", "int64", "fp16_matrix", "int8_matrix"
+    ]
+    | None = None,
+    arch: Path | None = None,
+    ceilings: bool = True,
+    save_outputs: bool = False,
+    out: Path | None = None,
+    json: bool = False,
+    target: Target,
+) -> int:
+    """Time your own shader and say what limits it.
+
+    For example: vkbench profile saxpy.comp -w 65536 --buffers 64MiB,64MiB --push 2.0
+    --flops 33.5e6 --bytes 201e6
+
+    Args:
+        shader: A compute shader, as GLSL or SPIR-V.
+        workgroups: The grid, as X, X,Y or X,Y,Z.
+        threads: The grid in threads instead, rounded up to whole workgroups.
+        buffers: For each binding in rising order, a .npy file or a size: 64MiB is random data,
+            and 4KiB:zeros is zeros.
+        push: The push constants, in order (2.0,512) or by name (alpha=2.0,n=512).
+        spec: Specialization constants by name or id. A list sweeps one: TILE=8,16,32,UNROLL=4.
+        flops: Operations in one dispatch; an FMA counts as 2.
+        bytes: Bytes that one dispatch loads from buffers and stores to them.
+        precision: The roof for --flops; by default the shader's commonest number type.
+        arch: A saved `vkbench arch` run of this device, for its ceilings.
+        ceilings: Without --arch, measure the ceilings now; --no-ceilings does without them.
+        save_outputs: Save what one dispatch writes, and the random data it read, as .npy files.
+        out: The folder for the JSON, plots and outputs; by default a new one in runs/.
+        json: Print the result as one JSON document.
+    """
+    from vkbench.cli.profile_view import describe
+    from vkbench.profiling.arguments import named
+    from vkbench.results.run_folder import new_folder
+
+    by_name = named(push, "--push") if any("=" in word for word in push) else None
+    constants = named(spec, "--spec")
+    folder = out or new_folder(f"profile-{shader.stem}")
+    try:
+        with progress_bar() as progress:
+            result = vkbench.profile(
+                shader,
+                workgroups=workgroups,
+                threads=threads,
+                buffers=buffers,
+                push=by_name or push,
+                spec=constants,
+                flops=flops,
+                bytes=bytes,
+                precision=precision,
+                arch=arch,
+                ceilings=ceilings,
+                outputs=save_outputs,
+                out=folder,
+                target=target,
+                progress=progress,
+            )
+    finally:
+        if out is None:
+            with contextlib.suppress(OSError):
+                folder.rmdir()  # only if a failure left it empty
+    if json:
+        print_json(result.to_json())
+    else:
+        print("\n".join(map(plain, describe(result))))
+    return 0

@@ -1,0 +1,85 @@
+"""Warnings that follow from a kernel's shape, the compiler's statistics and the counters."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from vkbench.notices import Notice
+from vkbench.profiling.launch import Launch
+from vkbench.profiling.result import KernelCounters
+from vkbench.profiling.roofs import trusted_number
+from vkbench.profiling.wording import counted, format_time
+from vkbench.results.model import Report
+
+MAX_DRIFT = 1.25  # beyond this the repeated dispatches are not the work that was timed
+MAX_OWN_PERCENT = 115  # the shader alone cannot pass 100, give or take the duty cycle's error
+THROTTLED_PERCENT = 50
+_SPILL = re.compile(r"spill|scratch|^local memory size$", re.IGNORECASE)
+
+
+def tidy_statistics(statistics: Mapping[str, float]) -> dict[str, float]:
+    """A driver is known to set bits above the low 32 of a size, which would read as 64 GiB."""
+    return {
+        name: value & 0xFFFFFFFF if isinstance(value, int) and "size" in name.casefold() else value
+        for name, value in statistics.items()
+    }
+
+
+def shape_warnings(launch: Launch, report: Report, driver_warp: int) -> Iterator[Notice]:
+    measured = trusted_number(report, "WarpSizeMethodB", "warp_size")
+    measured = measured or trusted_number(report, "WarpSizeMethodA", "warp_size")
+    warp, threads = int(measured or driver_warp), launch.workgroup_threads
+    if warp and threads % warp:
+        padded = -(-threads // warp) * warp
+        whose = "the warp" if measured else "the driver's subgroup"
+        yield Notice(
+            "partial-warp",
+            f"A workgroup of {threads} is no multiple of {whose} of {warp}.",
+            f"That leaves {1 - threads / padded:.0%} of its lanes idle.",
+            f"Try {padded}.",
+        )
+    cores = int(trusted_number(report, "CoreCount", "cores") or 0)
+    if launch.workgroups < cores:
+        yield Notice(
+            "few-workgroups",
+            f"The grid has {counted(launch.workgroups, 'workgroup')} for {cores} cores.",
+            "A workgroup runs on one core, so the others idle.",
+        )
+
+
+def spill_warnings(statistics: Mapping[str, float]) -> Iterator[Notice]:
+    spills = [
+        f"{name} {value:g}" for name, value in statistics.items() if _SPILL.search(name) and value
+    ]
+    if spills:
+        yield Notice(
+            "spills",
+            f"The compiler keeps some of a thread's values in memory ({', '.join(spills)}).",
+            "Too many are live at once, or an array is indexed by a variable.",
+        )
+
+
+def distrust(counters: KernelCounters, time_ns: float) -> Notice | None:
+    """Why the verdict must do without these counters, if it must."""
+    if not counters.while_running or counters.time_ns is None:
+        return None
+    if not 1 / MAX_DRIFT <= counters.time_ns / time_ns <= MAX_DRIFT:
+        return Notice(
+            "counters-drift",
+            f"While counters were read a dispatch took {format_time(counters.time_ns)}, "
+            f"not {format_time(time_ns)}, so the verdict does without them.",
+            "The clock changed, or the shader's work depends on what it wrote before.",
+        )
+    if max(counters.while_running.values()) > MAX_OWN_PERCENT:
+        return Notice(
+            "counters-shared",
+            "The counters show more work than this shader can have done, so the verdict does "
+            "without them.",
+            "Another program is using the GPU.",
+        )
+    return None
+
+
+def sensor_warnings(counters: KernelCounters) -> Iterator[Notice]:
+    if counters.whole.sensors.get("throttled_percent", 0) >= THROTTLED_PERCENT:
+        seen = "Under this shader, power or heat held the GPU's clock down."
+        yield Notice("throttled", seen, "Long runs of it may be slower than the time given.")

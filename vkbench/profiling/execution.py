@@ -1,0 +1,174 @@
+"""Runs a profiled shader: once for what it writes, in rounds for its time, and on for counters."""
+
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+from numpy.typing import NDArray
+
+from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step, Timing
+from vkbench.errors import DeviceLostError, MeasurementError, WorkerError
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.job import Job, Measurement, Timer, Verdict
+from vkbench.measure.stopwatch import Stopwatch
+from vkbench.profiling.buffers import Input
+from vkbench.profiling.counters import Recorder
+from vkbench.profiling.launch import Launch
+from vkbench.profiling.result import KernelCounters
+from vkbench.profiling.workspace import TALLY, Workspace
+from vkbench.units import KIB
+
+SETTLE_SECONDS = 0.25  # counters lag by their refresh, and the clock by more
+WINDOW_SECONDS = 0.75  # several refreshes
+BATCH_SECONDS = 0.05  # between looks at the sensors
+MAX_BATCH = 2048
+EMPTY_ROUNDS = 2  # one disturbed round must not make a kernel look launch-bound
+# Refilling more than this between dispatches would show in the counters.
+SMALL_BUFFER_BYTES = 64 * KIB
+MIN_DUTY = 0.1  # dividing by less would magnify what the counters saw between dispatches
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What one dispatch left in the buffers that it can write."""
+
+    changed_words: int
+    digest: int
+
+
+@dataclass(frozen=True)
+class Restoring:
+    """Only its author knows what a shader should write, so nothing is judged. Each dispatch gets
+    the given inputs again, or a sort would find them sorted and a queue empty."""
+
+    steps: tuple[Step, ...]
+    per_sample: bool = True
+
+    def before(self) -> Sequence[Step]:
+        return self.steps
+
+    def after(self) -> Sequence[Step]:
+        return ()
+
+    def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
+        return Verdict(0)
+
+
+class Counting:
+    per_sample = False
+
+    def before(self) -> Sequence[Step]:
+        return [Fill(TALLY)]
+
+    def after(self) -> Sequence[Step]:
+        return [Read(TALLY, 4)]
+
+    def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
+        return Verdict(int.from_bytes(reads[0], "little") != len(dispatched))
+
+
+class ShaderFaultError(MeasurementError):
+    """The profiled shader took the worker down."""
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (WorkerError, DeviceLostError) as error:
+        if isinstance(error, DeviceLostError) and "second time" not in str(error):
+            raise  # the connection dropped, which no shader does
+        raise ShaderFaultError(
+            f"{subject} hung or crashed the driver ({error}); look for a loop that does not end, "
+            "or an access past the end of a buffer"
+        ) from error
+
+
+def run_steps(
+    bench: DeviceBench, launch: Launch, workspace: Workspace, steps: Sequence[Step]
+) -> list[Result]:
+    """On the engine that the shader's own dispatch takes, which holds its buffers."""
+    return bench.gpu.run(steps, bench.gpu.engine_for([launch.dispatch(workspace.buffers)]))
+
+
+def run_once(bench: DeviceBench, launch: Launch, workspace: Workspace) -> Footprint:
+    steps = [*workspace.reset(), launch.dispatch(workspace.buffers), *workspace.survey()]
+    tally = run_steps(bench, launch, workspace, steps)[-1]
+    assert isinstance(tally, bytes)
+    return Footprint(*struct.unpack("<II", tally))
+
+
+def read_back(
+    bench: DeviceBench, launch: Launch, workspace: Workspace
+) -> tuple[dict[int, NDArray[Any]], dict[int, NDArray[Any]]]:
+    """By binding: the random inputs that the shader reads, and the outputs of one dispatch."""
+
+    def read(inputs: Sequence[Input], first: Sequence[Step]) -> dict[int, NDArray[Any]]:
+        reads = [Read(workspace.buffer(each), 4 * each.words) for each in inputs]
+        results = run_steps(bench, launch, workspace, [*first, *reads])[len(first) :]
+        return {
+            each.slot.binding: each.as_array(data)
+            for each, data in zip(inputs, results, strict=True)
+            if isinstance(data, bytes)
+        }
+
+    random = [each for each in workspace.inputs if each.is_generated]
+    before = read(random, workspace.reset())
+    return before, read(workspace.written, [launch.dispatch(workspace.buffers)])
+
+
+def time_round(bench: DeviceBench, launch: Launch, workspace: Workspace) -> Measurement:
+    check = Restoring(tuple(workspace.reset(workspace.in_place)))
+    dispatch = launch.dispatch(workspace.buffers)
+    return bench.measure(Job(dispatch, check, tuple(workspace.reset()), looped=False))
+
+
+def time_empty(bench: DeviceBench, launch: Launch) -> float:
+    """Nanoseconds for the same grid of workgroups, with nothing to do."""
+    kernel = Kernel("profile_empty", launch.interface.workgroup_size)
+    job = Job(Dispatch(kernel, launch.grid, (TALLY,)), Counting(), looped=False)
+    return min(bench.measure(job).ns_per_iteration for _ in range(EMPTY_ROUNDS))
+
+
+def count_while_running(
+    bench: DeviceBench, launch: Launch, workspace: Workspace, timer: Timer
+) -> KernelCounters:
+    """Repeat the dispatch for about a second. Counters average over the gaps between dispatches
+    too, so they are also given over the share of that time in which the shader ran."""
+    stopwatch = Stopwatch(bench.device)
+    stopwatch.timer = timer
+    small = [each for each in workspace.in_place if each.size_bytes <= SMALL_BUFFER_BYTES]
+    turn = [*workspace.reset(small), launch.dispatch(workspace.buffers)]
+    turns = 1
+
+    def batch() -> list[float | None]:
+        nonlocal turns
+        began = time.perf_counter()
+        timings = run_steps(bench, launch, workspace, turn * turns)[len(turn) - 1 :: len(turn)]
+        fitting = turns * BATCH_SECONDS / (time.perf_counter() - began)
+        turns = max(1, min(MAX_BATCH, 8 * turns, int(fitting)))
+        return [stopwatch.read(each) for each in timings if isinstance(each, Timing)]
+
+    with closing(Recorder(bench.gpu)) as recorder:
+        if not recorder.has_sources:
+            return KernelCounters(replace(recorder.finish(), seconds=0.0))
+        run_steps(bench, launch, workspace, workspace.reset())
+        settled = time.perf_counter() + SETTLE_SECONDS
+        while time.perf_counter() < settled:
+            batch()
+        recorder.start()
+        times: list[float | None] = []
+        while not times or time.perf_counter() - recorder.start_s < WINDOW_SECONDS:
+            times += batch()
+            recorder.poll()
+        whole = recorder.finish()
+    known = [each for each in times if each]
+    if not known or timer == "host":  # the host's clock counts the gaps as well
+        return KernelCounters(whole, len(times))
+    duty = min(1.0, sum(known) * len(times) / len(known) / (whole.seconds * 1e9))
+    scaled = {name: value / duty for name, value in whole.counters.items() if duty >= MIN_DUTY}
+    return KernelCounters(whole, len(times), median(known), duty, scaled)

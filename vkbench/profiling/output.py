@@ -1,0 +1,83 @@
+"""A profile's files: its JSON, plots and arrays."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vkbench.errors import UsageError
+from vkbench.profiling.buffers import Input
+from vkbench.profiling.result import Profile, Sweep
+from vkbench.profiling.wording import time_unit
+from vkbench.reporting.roofline import Ceilings, Point, draw_roofline
+from vkbench.results.files import require_writable, write_atomically
+from vkbench.results.plots import Axis, Curve, Marker, Series
+
+DOCUMENT = "profile.json"
+ROOFLINE = "profile_roofline.png"
+SWEEP = "profile_sweep.png"
+LOG_AXIS_SPAN = 8  # values that span this factor are usually powers of two
+
+
+def prepare_folder(folder: Path, inputs: Sequence[Input], *, with_arrays: bool) -> None:
+    require_writable(folder)
+    targets = [folder / f"output_{each.slot.binding}.npy" for each in inputs if each.slot.writes]
+    targets += [folder / f"input_{each.slot.binding}.npy" for each in inputs if each.is_generated]
+    for source in (each.path for each in inputs if each.path and with_arrays):
+        if any(target.exists() and target.samefile(source) for target in targets):
+            raise UsageError(f"saving the outputs would replace the input {source}; change --out")
+
+
+def write_files(profile: Profile, roofs: Ceilings, folder: Path) -> Profile:
+    written = []
+    for prefix, arrays in (("input", profile.random_inputs), ("output", profile.outputs)):
+        for binding, array in arrays.items():
+            stream = io.BytesIO()
+            np.save(stream, array)
+            written.append(folder / f"{prefix}_{binding}.npy")
+            write_atomically(written[-1], stream.getvalue())
+    place = profile.roofline
+    if place.gflops and place.flops_per_byte and roofs.compute and roofs.memory:
+        point = Point(profile.shader, place.flops_per_byte, place.gflops)
+        written.append(draw_roofline(roofs, [point], folder / ROOFLINE))
+    if profile.sweep:
+        written.append(_draw_sweep(profile, profile.sweep, folder / SWEEP))
+    for plot in {folder / ROOFLINE, folder / SWEEP}.difference(written):
+        plot.unlink(missing_ok=True)  # an earlier profile's would pass for this one's
+    profile = replace(profile, files=tuple(map(str, [folder / DOCUMENT, *written])))
+    write_atomically(folder / DOCUMENT, json.dumps(profile.to_json(), indent=2) + "\n")
+    return profile
+
+
+def _draw_sweep(profile: Profile, sweep: Sweep, path: Path) -> Path:
+    from vkbench.reporting.figures.curves import draw_curve
+    from vkbench.reporting.figures.sheet import house_style
+
+    scale, unit = time_unit(profile.time_ns.value)
+    ordered = sorted(sweep.points, key=lambda point: point.value)
+    timed = [(point, point.time_ns) for point in ordered if point.time_ns]
+    values = [float(point.value) for point, _ in timed]
+    samples = [(each.value, ns) for each in ordered for taken in each.samples_ns for ns in taken]
+    series = Series(
+        "median",
+        values,
+        [time_ns.value / scale for _, time_ns in timed],
+        [point.flagged or bool(point.excluded) for point, _ in timed],
+        [float(value) for value, _ in samples],
+        [ns / scale for _, ns in samples],
+    )
+    best = float(sweep.best)
+    curve = Curve(
+        "profile_sweep",
+        f"{profile.shader}: time against {sweep.constant}",
+        Axis(sweep.constant, log=values[0] > 0 and values[-1] >= LOG_AXIS_SPAN * values[0]),
+        Axis("time of a dispatch", unit),
+        [series],
+        [Marker("best", best, best, best)],
+    )
+    with house_style():
+        write_atomically(path, draw_curve(curve, profile.device.label).render("png"))
+    return path

@@ -1,0 +1,127 @@
+"""What profiling a shader found."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from vkbench.analysis.statistics import Estimate
+from vkbench.device.info import DeviceInfo
+from vkbench.notices import Notice
+from vkbench.profiling.arguments import Number
+from vkbench.profiling.readings import Counters
+from vkbench.version import VERSION
+
+FORMAT = 1
+Bound = Literal["compute", "memory", "launch", "parallelism", "unclear"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    bound: Bound
+    summary: str
+    evidence: tuple[str, ...] = ()
+    advice: str = ""
+    level: str | None = None  # of memory: "level 2", "DRAM"
+
+
+@dataclass(frozen=True)
+class Position:
+    """The kernel under the roofs. A figure is None where its count or its roof is not known."""
+
+    precision: str
+    source: str | None = None  # the saved run, or "measured now"
+    gflops: float | None = None
+    gbps: float | None = None
+    flops_per_byte: float | None = None
+    working_set_bytes: float | None = None
+    compute_roof_gflops: float | None = None
+    compute_share: float | None = None
+    memory_level: str | None = None
+    memory_roof_gbps: float | None = None
+    memory_share: float | None = None
+    share_of_roof: float | None = None  # of the lower of the two, at this intensity
+
+
+@dataclass(frozen=True)
+class KernelCounters:
+    """Counters and sensors from a second of back-to-back dispatches."""
+
+    whole: Counters = field(default_factory=Counters)  # the gaps between dispatches included
+    dispatches: int = 0
+    time_ns: float | None = None  # of one of these dispatches
+    duty: float | None = None  # the share of the time in which the shader ran
+    while_running: Mapping[str, float] = field(default_factory=dict)  # counters over `duty`
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    value: Number
+    workgroups: tuple[int, ...]
+    time_ns: Estimate | None = None
+    samples_ns: tuple[tuple[float, ...], ...] = ()  # by round
+    flagged: bool = False
+    statistics: Mapping[str, float] = field(default_factory=dict)
+    excluded: str | None = None  # why it cannot be the best
+
+
+@dataclass(frozen=True)
+class Sweep:
+    constant: str
+    best: Number
+    tied: tuple[Number, ...]  # values whose intervals overlap the best's
+    points: tuple[SweepPoint, ...]
+
+
+@dataclass(frozen=True)
+class BufferUse:
+    binding: int
+    name: str
+    size_bytes: int
+    origin: str
+    read: bool
+    written: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Profile:
+    """After a sweep, all but `sweep` describes its best value."""
+
+    shader: str
+    shader_sha256: str  # of its SPIR-V
+    device: DeviceInfo
+    engine: str
+    timer: str
+    workgroups: tuple[int, ...]
+    workgroup_size: tuple[int, ...]
+    shared_bytes: int
+    buffers: tuple[BufferUse, ...]
+    push: Mapping[str, Number]
+    spec: Mapping[str, Number]
+    time_ns: Estimate  # of one dispatch
+    samples_ns: tuple[tuple[float, ...], ...]  # by round
+    flagged: bool
+    empty_grid_ns: float  # the same grid with no work in it
+    roofline: Position
+    statistics: Mapping[str, float]  # the driver's
+    counters: KernelCounters
+    unavailable: Mapping[str, str]
+    verdict: Verdict
+    sweep: Sweep | None
+    warnings: tuple[Notice, ...]
+    files: tuple[str, ...] = ()
+    # By binding: what one dispatch left in the buffers it writes, and the random data it read.
+    outputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
+    random_inputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(replace(self, outputs={}, random_inputs={}))
+        del data["outputs"], data["random_inputs"]
+        for group in ("push", "spec"):  # JSON has no word for an infinity
+            data[group] = {
+                name: value if math.isfinite(value) else str(value)
+                for name, value in data[group].items()
+            }
+        return {"format": FORMAT, "vkbench": VERSION, **data, "device": self.device.to_json()}

@@ -1,0 +1,148 @@
+"""The device's findings, saved or measured on the spot, and a kernel's place under its roofs."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from vkbench.aspects.registry import with_prerequisites
+from vkbench.aspects.running import read_aspect, sweep_aspect
+from vkbench.device.info import DeviceInfo
+from vkbench.errors import UsageError
+from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
+from vkbench.notices import Notice, Notices
+from vkbench.profiling.result import Position
+from vkbench.progress import Progress
+from vkbench.reporting.roofline import Ceilings, ceilings
+from vkbench.results.levels import memory_levels
+from vkbench.results.model import AspectResult, Report
+
+Precision = Literal["fp16", "fp32", "fp64", "int16", "int32", "int64", "fp16_matrix", "int8_matrix"]
+# Roofs are measured too, so a kernel may pass one by this much and still be true.
+OVERSHOOT = 1.15
+# An in-place kernel moves each byte twice; any more is data that the kernel itself reuses.
+REUSE = 2.5
+MEASURED_NOW = "measured now"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the user says one dispatch does."""
+
+    flops: float | None
+    bytes: float | None
+    precision: str
+    buffer_bytes: int
+
+    @property
+    def working_set_bytes(self) -> float:
+        return min(self.buffer_bytes, self.bytes or self.buffer_bytes)
+
+    @property
+    def reuses_data(self) -> bool:
+        return (self.bytes or 0) > REUSE * self.buffer_bytes
+
+
+def require_same_device(report: Report, device: DeviceInfo, notices: Notices) -> None:
+    saved = report.device
+    if saved.name != device.name:
+        raise UsageError(
+            f"the run in --arch is of {saved.label}, and this is {device.label}; "
+            "leave --arch out to measure this one's ceilings"
+        )
+    if (saved.uuid, saved.driver) != (device.uuid, device.driver):
+        other = "card" if saved.driver == device.driver else f"driver ({saved.driver})"
+        seen = f"The run in --arch is of the same model, with another {other}."
+        notices.add(Notice("arch-differs", seen, "Its ceilings may not hold here."))
+
+
+def measure_findings(bench: DeviceBench, work: Work, progress: Progress) -> Report:
+    """Only the aspects that this verdict can use, at the effort of `arch --quick`."""
+    names = ["CoreCount", "AluCount"]
+    if work.flops:
+        peak = {"fp16": "Gflops", "fp32": "Gflops"}.get(work.precision, "Instructions")
+        names.append("Matrix" if work.precision.endswith("matrix") else peak)
+    if work.bytes:
+        names.append("BufferBandwidth")
+    aspects = with_prerequisites(names)
+    total_seconds, done_seconds = sum(aspect.typical_seconds for aspect in aspects), 0.0
+    results: dict[str, AspectResult] = {}
+    bench.effort = QUICK_EFFORT
+    for aspect in aspects:
+        progress(f"ceilings: {aspect.name}", done_seconds / total_seconds)
+        context = aspect.context(bench.device, results)
+        results[aspect.name] = read_aspect(aspect, sweep_aspect(aspect, bench, context), context)
+        done_seconds += aspect.typical_seconds
+    return Report(bench.device, results)
+
+
+def trusted_number(report: Report, aspect: str, name: str) -> float | None:
+    """A finding that is a value, not a word or a bound, and is not in doubt."""
+    found = report.finding(aspect, name)
+    if found is None or found.warning or isinstance(found.value, str) or found.low is None:
+        return None
+    return found.value
+
+
+def roofs_for(report: Report, precision: str) -> Ceilings:
+    """With the kernel's own number type first, which is the one drawn boldly."""
+    found, name = ceilings(report), precision.replace("_", " ")
+    return replace(found, compute=tuple(sorted(found.compute, key=lambda roof: roof.name != name)))
+
+
+def locate(work: Work, time_ns: float, report: Report, source: str | None) -> Position:
+    gflops = None if work.flops is None else work.flops / time_ns
+    gbps = None if work.bytes is None else work.bytes / time_ns
+    roofs = ceilings(report)
+    compute = roofs.roof(work.precision.replace("_", " "))
+    memory = roofs.roof(serving_level(work, gbps, report)) if gbps else None
+    compute_share = gflops / compute.value if compute and gflops is not None else None
+    memory_share = gbps / memory.value if memory and gbps else None
+    both_known = compute_share is not None and memory_share is not None
+    return Position(
+        precision=work.precision,
+        source=source,
+        gflops=gflops,
+        gbps=gbps,
+        flops_per_byte=gflops / gbps if gflops is not None and gbps else None,
+        working_set_bytes=work.working_set_bytes,
+        compute_roof_gflops=compute.value if compute else None,
+        compute_share=compute_share,
+        memory_level=memory.name if memory else None,
+        memory_roof_gbps=memory.value if memory else None,
+        memory_share=memory_share,
+        share_of_roof=max(compute_share or 0, memory_share or 0) if both_known else None,
+    )
+
+
+def serving_level(work: Work, gbps: float, report: Report) -> str:
+    """The name of the roof that the traffic is held against.
+
+    Dispatches repeat, so data stays in the nearest level that holds all of it. A kernel that
+    reuses its data can outrun that level, and is then held against the farthest that keeps up.
+    """
+    levels = memory_levels(report.aspects).get("buffer", [])
+    if not any(level.bandwidth for level in levels):
+        return "buffer at best"
+    holding = (
+        index
+        for index, level in enumerate(levels)
+        if level.size is None or float(level.size.value) >= work.working_set_bytes
+    )
+    index = next(holding, None)
+    if index is None:
+        return "beyond the levels measured"
+    while work.reuses_data and index > 0:
+        rate = levels[index].bandwidth
+        if rate is None or gbps <= OVERSHOOT * float(rate.value):
+            break
+        index -= 1
+    return levels[index].label
+
+
+def cached_share(work: Work, level: str, report: Report) -> float:
+    """The most of the working set that the caches nearer than this level could keep."""
+    kept_bytes = 0.0
+    for nearer in memory_levels(report.aspects).get("buffer", []):
+        if nearer.label == level:
+            break
+        kept_bytes = float(nearer.size.value) if nearer.size else kept_bytes
+    return min(1.0, kept_bytes / work.working_set_bytes)

@@ -1,0 +1,148 @@
+"""Times every launch of a plan in separate rounds, and picks the best of a sweep."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from vkbench.analysis.statistics import Estimate, estimate
+from vkbench.errors import MeasurementError, UnsupportedError, VkbenchError
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.job import Measurement
+from vkbench.notices import Notice, Notices
+from vkbench.profiling import execution
+from vkbench.profiling.cautions import tidy_statistics
+from vkbench.profiling.execution import Footprint, ShaderFaultError
+from vkbench.profiling.launch import Launch, Plan, require_fit, require_version
+from vkbench.profiling.result import Sweep, SweepPoint
+from vkbench.profiling.workspace import Workspace
+from vkbench.progress import Progress
+
+ROUNDS = 5
+SAME_WORK_SHARE = 0.99  # a word may keep its value by chance
+
+
+@dataclass
+class Trial:
+    launch: Launch
+    footprint: Footprint = field(default_factory=lambda: Footprint(0, 0))
+    statistics: dict[str, float] = field(default_factory=dict)
+    rounds: list[Measurement] = field(default_factory=list)
+    error: VkbenchError | None = None
+
+    @property
+    def samples_ns(self) -> tuple[tuple[float, ...], ...]:
+        """Of the rounds that were not flagged, if there are any."""
+        kept = [each for each in self.rounds if not each.flagged] or self.rounds
+        return tuple(tuple(sample.time_ns for sample in each.samples) for each in kept)
+
+    @property
+    def time_ns(self) -> Estimate:
+        return estimate(self.samples_ns)
+
+    @property
+    def flagged(self) -> bool:
+        return all(each.flagged for each in self.rounds)
+
+
+def blaming(plan: Plan, launch: Launch) -> AbstractContextManager[None]:
+    value = f" with {plan.swept}={launch.swept}" if plan.swept else ""
+    return execution.blaming(plan.shader.name + value)
+
+
+def admit(bench: DeviceBench, plan: Plan) -> list[Trial]:
+    """Check the device's limits before anything runs. A sweep goes on without a value past them."""
+    require_version(plan.shader, bench.gpu)
+    workspace, trials = Workspace(plan.inputs), [Trial(launch) for launch in plan.launches]
+    for trial in trials:
+        try:
+            require_fit(trial.launch.interface, bench.device)
+            bench.gpu.engine_for([trial.launch.dispatch(workspace.buffers)])
+        except UnsupportedError as error:
+            trial.error = error
+    _alive(trials)
+    workspace.require_memory(bench.device)
+    return trials
+
+
+def run_trials(bench: DeviceBench, plan: Plan, trials: Sequence[Trial], progress: Progress) -> None:
+    """Values take turns within each round, so that a drifting clock favours none of them."""
+    first = Workspace(plan.inputs)
+    progress("uploading", 0.0)
+    execution.run_steps(bench, _alive(trials)[0].launch, first, first.upload())
+    for number in range(ROUNDS):
+        workspace = Workspace(plan.inputs, number)
+        for index, trial in enumerate(trials):
+            if trial.error:
+                continue
+            progress(f"timing, round {number + 1}", (number + index / len(trials)) / ROUNDS)
+            try:
+                with blaming(plan, trial.launch):
+                    if number == 0:
+                        trial.footprint = execution.run_once(bench, trial.launch, workspace)
+                        said = bench.statistics(trial.launch.dispatch(workspace.buffers))
+                        trial.statistics = tidy_statistics(said)
+                    trial.rounds.append(execution.time_round(bench, trial.launch, workspace))
+            except ShaderFaultError:
+                raise
+            except (MeasurementError, UnsupportedError) as error:
+                trial.error = error
+        _alive(trials)
+
+
+def _alive(trials: Sequence[Trial]) -> list[Trial]:
+    alive = [trial for trial in trials if trial.error is None]
+    if not alive:
+        assert trials[0].error is not None
+        raise trials[0].error
+    return alive
+
+
+def choose(plan: Plan, trials: Sequence[Trial], notices: Notices) -> tuple[Trial, Sweep | None]:
+    """The fastest value among those that do all of the work."""
+    alive = _alive(trials)
+    fullest = max(alive, key=lambda trial: trial.footprint.changed_words)
+    if not fullest.footprint.changed_words:
+        seen = "One dispatch changed no buffer, so the time may be of nothing."
+        advice = "Check the push constants and the grid; a compiler drops work that is not stored."
+        notices.add(Notice("no-output", seen, advice=advice))
+    if plan.swept is None:
+        return fullest, None
+    rivals = [trial for trial in alive if not _shortfall(trial, fullest)]
+    best = min(rivals, key=lambda trial: trial.time_ns.value)
+    if len(rivals) < len(alive):
+        seen = f"Some values of {plan.swept} write less than others, and cannot be the best."
+        advice = "If it sizes the workgroup, give --threads in place of --workgroups."
+        notices.add(Notice("sweep-work-differs", seen, advice=advice))
+    if len({trial.footprint.digest for trial in rivals}) > 1:
+        seen = f"The outputs are not the same, bit for bit, for all values of {plan.swept}."
+        notices.add(Notice("sweep-outputs-differ", seen, "That is rounding, or different work."))
+    tied = [each for each in rivals if each is not best and each.time_ns.low <= best.time_ns.high]
+    points = tuple(_point(trial, fullest) for trial in trials)
+    return best, Sweep(plan.swept, _value(best), tuple(map(_value, tied)), points)
+
+
+def _shortfall(trial: Trial, fullest: Trial) -> str | None:
+    mine, most = trial.footprint.changed_words, fullest.footprint.changed_words
+    # Another grid may rightly write less, as with one partial sum for each workgroup.
+    if mine < SAME_WORK_SHARE * most and trial.launch.grid == fullest.launch.grid:
+        return f"it changes {mine:,} words, and another value {most:,}"
+    return None
+
+
+def _value(trial: Trial) -> float:
+    assert trial.launch.swept is not None
+    return trial.launch.swept
+
+
+def _point(trial: Trial, fullest: Trial) -> SweepPoint:
+    if trial.error:
+        return SweepPoint(_value(trial), trial.launch.grid, excluded=str(trial.error))
+    return SweepPoint(
+        _value(trial),
+        trial.launch.grid,
+        trial.time_ns,
+        trial.samples_ns,
+        trial.flagged,
+        trial.statistics,
+        _shortfall(trial, fullest),
+    )

@@ -1,0 +1,39 @@
+"""Times and counters as the verdict and the terminal both put them."""
+
+from vkbench.reporting.text import format_number
+
+LABELS = {
+    "cores_active_percent": "cores active",
+    "occupancy_percent": "occupancy",
+    "dram_percent": "DRAM",
+    "clock_mhz": "clock",
+    "memory_clock_mhz": "memory clock",
+    "power_w": "power",
+    "temperature_c": "temperature",
+}
+_UNITS = {"percent": "%", "mhz": " MHz", "w": " W", "c": " °C"}
+
+
+def time_unit(time_ns: float) -> tuple[float, str]:
+    return (1e6, "ms") if time_ns >= 1e6 else (1e3, "µs")
+
+
+def format_time(time_ns: float) -> str:
+    scale, unit = time_unit(time_ns)
+    return f"{format_number(time_ns / scale)} {unit}"
+
+
+def format_share(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0095 or not share else f"{share:.2%}"
+
+
+def label(name: str) -> str:
+    return LABELS.get(name, name.removesuffix("_percent"))
+
+
+def format_reading(name: str, value: float) -> str:
+    return f"{label(name)} {value:,.0f}{_UNITS.get(name.rpartition('_')[2], '')}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
