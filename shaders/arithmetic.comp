@@ -15,9 +15,10 @@
 #include "chain.glsl"
 layout(push_constant) uniform Push {
     uint iterations, done, threads, zero;
-    float seed, ulp, back;
+    float seed, unit, back;
 };
 const uint ADD = 0u, MUL = 1u;
+V one, fall, factor;  // the operands of floating-point chains
 
 #ifdef INTEGER
 // Integer algebra is exact, so a compiler may collapse any chain with a fixed operand. Here each
@@ -36,31 +37,34 @@ uint digest(T value) {
 #endif
 }
 #else
-// A chain starts at 1, and each step raises it by one unit in the last place. An iteration's last
-// step takes back all but one of them, so that even fp16 can count the iterations exactly.
+// A chain starts at 1, and each step raises it by one unit. An iteration's last step takes back
+// all but one of them, so that even fp16 can count the iterations exactly.
 V advance(V value, V before, bool last) {
-    V rise = V(T(last ? back : ulp));
     if (OPERATION == ADD || (OPERATION == MUL && last)) {
-        precise V sum = value + rise;  // `precise` forbids merging the steps
+        precise V sum = value + (last ? fall : one);  // `precise` forbids merging the steps
         return sum;
     }
-    if (OPERATION == MUL) {
-        precise V product = value * V(T(seed) + T(ulp));
+    if (OPERATION == MUL) {  // its unit is the last place of the fraction
+        precise V product = value * factor;
         return product;
     }
-    return fma(value, V(T(seed)), rise);
+    // One register serves twice: three of 64 bits are more than a register file delivers at once.
+    return fma(value, one, last ? fall : one);
 }
 
 uint digest(T value) {
-    return uint(int(round(float(value - T(seed)) / ulp)));
+    return uint(int(round(float(value - T(seed)) / unit)));
 }
 #endif
 
 void main() {
     if (gl_LocalInvocationID.x >= threads) return;
+    one = paired(V(T(seed)), zero);
+    fall = paired(V(T(back)), zero);
+    factor = paired(V(T(seed) + T(unit)), zero);
     V chain[CHAINS], before[CHAINS];
     [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
-        chain[c] = before[c] = V(T(seed)) + unknown_zeros(c, zero);
+        chain[c] = before[c] = paired(V(T(seed)) + unknown_zeros(c, zero), zero);
     }
     [[dont_unroll]] for (uint i = 0u; i < iterations; i++) {
         [[unroll]] for (uint s = 0u; s < STEPS; s++) {
@@ -73,7 +77,8 @@ void main() {
     }
     uint sum = 0u;
     [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
-        [[unroll]] for (uint k = 0u; k < WIDTH; k++) sum += digest(component(chain[c], k));
+        V end = paired(chain[c], zero);
+        [[unroll]] for (uint k = 0u; k < WIDTH; k++) sum += digest(component(end, k));
     }
     prove(sum);
 }

@@ -15,6 +15,18 @@ V unknown_zeros(uint chain, uint zero) {
     return V((gl_LocalInvocationID.x + 4u * chain + uvec4(0u, 1u, 2u, 3u)) & zero);
 }
 
+// The same value, but the compiler must take each pair of fp16 numbers as one word with two
+// different halves. Given one number to use twice, NVIDIA's compiler makes code half as fast.
+V paired(V value, uint zero) {
+#if BITS == 16 && WIDTH > 1 && !defined(INTEGER)
+    value.xy = unpackFloat2x16(packFloat2x16(value.xy) + zero);
+#if WIDTH == 4
+    value.zw = unpackFloat2x16(packFloat2x16(value.zw) + zero);
+#endif
+#endif
+    return value;
+}
+
 T component(V value, uint index) {
 #if WIDTH == 1
     return value;

@@ -44,12 +44,13 @@ void main() {
                 sums[t] = coopMatMulAdd(a[t / COLUMNS], b[t % COLUMNS], sums[t]);
             }
         }
-#ifndef STILL
-        // A's tiles change places, or a driver that emulates matrices could keep their products.
-        coopmat<INPUT, gl_ScopeSubgroup, M, K, gl_MatrixUseA> first = a[0];
-        [[unroll]] for (uint r = 1u; r < ROWS; r++) a[r - 1u] = a[r];
-        a[ROWS - 1u] = first;
-#endif
+        // A driver that emulates matrices could keep the products. With one step it cannot, since
+        // A's tiles change places; that costs a little, so the host runs both and compares.
+        if (STEPS == 1u) {
+            coopmat<INPUT, gl_ScopeSubgroup, M, K, gl_MatrixUseA> first = a[0];
+            [[unroll]] for (uint r = 1u; r < ROWS; r++) a[r - 1u] = a[r];
+            a[ROWS - 1u] = first;
+        }
     }
     uint products = 0u;
     [[unroll]] for (uint t = 0u; t < ROWS * COLUMNS; t++) {

@@ -120,10 +120,11 @@ def _arithmetic_job(number: NumberType, operation: str, shape: Shape, groups: in
             return shape.values * _integer_digest(operation, number.bits, count * shape.steps)
 
         return _job(kernel, shape, groups, float_words(INTEGER_SEED, 0, 0), expected)
-    ulp = 2.0**-number.fraction_bits
-    # Sums are exact up to 2. Times 1 + ulp is one ulp more only up to 1.5, and then rounds to two.
-    room = (1 << number.fraction_bits) // (2 if operation == "mul" else 1) - shape.steps
-    push = float_words(1, ulp, (2 - shape.steps) * ulp)
+    if operation == "mul":  # times 1 + unit is one unit more only up to 1.5; then it rounds to two
+        unit, counts = 2.0**-number.fraction_bits, 1 << number.fraction_bits - 1
+    else:
+        unit, counts = 1.0, 1 << number.fraction_bits + 1
+    push, room = float_words(1, unit, (2 - shape.steps) * unit), counts - shape.steps
     return _job(kernel, shape, groups, push, lambda count: shape.values * count, room // 2 * 2)
 
 

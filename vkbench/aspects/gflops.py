@@ -29,25 +29,29 @@ PLOT = "gflops_by_width"
 WIDTHS = (1, 2, 4)  # GLSL has no wider vectors
 # For each fp32 lane: fp16 runs in pairs, and on some chips on a second set of units too.
 FMAS_PER_LANE = {"fp32": 1, "fp16": 4}
-TRIAL_MS = 1.5
+VALUES = 8  # independent numbers in a thread: more than any FMA's latency in issue slots
+STEPS = 128  # a loop's own three instructions are then 0.3% of its body
+TRIAL_MS = 1.25
 WIDTH_ROUNDS = 3  # the trials also decide between scalar and SIMD, which needs their intervals
 
 
-def _shapes(probe: Probe) -> list[Shape]:
+def _shapes(probe: Probe, name: str) -> list[Shape]:
     if probe.device.is_software:  # it compiles slowly, and a CPU's loops cost little
-        return [Shape(8 // width, 16, width) for width in WIDTHS]
+        return [Shape(VALUES // width, 16, width) for width in WIDTHS]
     size = min(256, probe.device.max_workgroup_size)
-    # A loop's own three instructions are 0.3% of a body of 1,024.
-    by_width = [Shape(8 // width, 128, width, size) for width in WIDTHS]
-    # Short bodies suit a small instruction cache, and more chains a long pipeline.
-    others = [Shape(4, 256, 1, size), Shape(4, 16, 4, 128), Shape(8, 128, 2, 128)]
-    return by_width + ([] if probe.quick else others)
+    # Two fp16 components share an instruction, so their vectors need twice the steps.
+    by_width = [
+        Shape(VALUES // width, STEPS * (2 if name == "fp16" and width > 1 else 1), width, size)
+        for width in WIDTHS
+    ]
+    # A short body suits a small instruction cache, and more chains a long pipeline.
+    return by_width + ([] if probe.quick else [Shape(4, 16, 4)])
 
 
 def sweep(probe: Probe) -> None:
-    shapes = _shapes(probe)
-    traits = {shape.label: {"vector_width": shape.width} for shape in shapes}
     for name in FMAS_PER_LANE:
+        shapes = _shapes(probe, name)
+        traits = {shape.label: {"vector_width": shape.width} for shape in shapes}
         jobs = {}
         for shape in shapes:
             groups = probe.filling_groups(shape.workgroup_size)

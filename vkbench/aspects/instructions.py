@@ -30,8 +30,9 @@ from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Grid
 
 RATE_PLOT, LATENCY_PLOT = "instruction_throughput", "instruction_latency"
-TRIAL_MS = 0.4  # there are 35 searches; a final dispatch is still 300 times its overhead
-LATENCY_MS = 0.3
+TRIAL_MS = 0.3  # there are 35 searches; a dispatch's fixed cost is still under 1% of a final
+FMA_TRIAL_MS = 1.25  # these are the headline peaks of their types
+LATENCY_MS = 0.2
 LATENCY_STEPS = 1 << 15  # at least, so that the jitter of starting a dispatch is small beside them
 LATENCY_ROUNDS = 3
 SAMPLES = 3
@@ -53,7 +54,8 @@ class Instruction:
 
 def _numeric(number: NumberType, operation: str) -> Instruction:
     # A simple operation needs a long body to hide the loop; the others hide it themselves.
-    serial, parallel = (256, 128) if operation in ARITHMETIC else (32, 8)
+    full_rate = number.name in ("fp16", "fp32")
+    serial, parallel = (256, 128 if full_rate else 64) if operation in ARITHMETIC else (32, 8)
     width = 2 if number.bits == 16 else 1
     return Instruction(
         f"{number.name}_{operation}",
@@ -115,13 +117,13 @@ def _measure(probe: Probe, instruction: Instruction) -> None:
             replace(shape, steps=min(shape.steps, SOFTWARE_STEPS + shape.steps % 2))
             for shape in (serial, parallel)
         )
-    jobs = {}
+    jobs, trial_ms = {}, FMA_TRIAL_MS if instruction.name.endswith("_fma") else TRIAL_MS
     for shape in (parallel,) if probe.quick else (serial, parallel):
         groups = probe.filling_groups(shape.workgroup_size)
-        job = replace(instruction.job(shape, groups), target_ms=TRIAL_MS, min_samples=SAMPLES)
+        job = replace(instruction.job(shape, groups), target_ms=trial_ms, min_samples=SAMPLES)
         work = instruction.operations * shape.threads(groups) * shape.values * shape.steps
         jobs[shape.label] = (job, float(work))
-    search_peak(probe, instruction.name, jobs)
+    search_peak(probe, instruction.name, jobs, contenders=1)
     alone = replace(
         instruction.job(serial, None),
         differential=True,

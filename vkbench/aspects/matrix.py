@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.peak import read_peak, search_peak, shape_grid
+from vkbench.aspects.peak import at_most, read_peak, search_peak, shape_grid, shape_rates
+from vkbench.aspects.table import select
 from vkbench.device.info import DeviceInfo, MatrixShape
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Write
 from vkbench.errors import UnsupportedError
@@ -30,6 +31,8 @@ KINDS = {
 }
 RATES = {"fp16": ("gflops", "GFLOP/s"), "int8": ("gops", "GOP/s")}
 FP16_EXACT = 2048  # the last of the whole numbers that fp16 can count to
+FP16_WAVES = 4  # more workgroups lengthen a dispatch whose iterations that limits
+MAX_UNROLLING_GAIN = 1.8  # moving A's tiles costs up to a quarter; keeping products gains far more
 SUBGROUPS = 4  # in a workgroup: one for each scheduler of the usual core
 TRIAL_MS = 0.6
 SAMPLES = 3
@@ -40,7 +43,6 @@ class Blocking:
     rows: int
     columns: int
     steps: int = 1
-    waves: float = 1  # more lengthen a dispatch whose iterations fp16 limits
 
     @property
     def label(self) -> str:
@@ -51,7 +53,8 @@ class Blocking:
         return self.rows * self.columns * self.steps
 
 
-BLOCKINGS = (Blocking(2, 4, 4), Blocking(2, 2, 8))
+GUARDED = Blocking(2, 4)  # the only one that never repeats a product; see matrix.comp
+BLOCKINGS = (GUARDED, Blocking(2, 2, 8))
 
 
 def shape_name(shape: MatrixShape) -> str:
@@ -109,11 +112,11 @@ def sweep(probe: Probe) -> None:
     size = subgroups * device.subgroup_size
     for shape in usable_shapes(device):
         jobs = {}
-        for blocking in BLOCKINGS[: 1 if probe.quick else None]:
-            groups = probe.filling_groups(size, blocking.waves)
+        groups = probe.filling_groups(size, FP16_WAVES if shape.c == "f16" else 1)
+        for blocking in BLOCKINGS:
             work = 2.0 * shape.m * shape.n * shape.k * blocking.products * subgroups * groups
             jobs[blocking.label] = (matrix_job(shape, blocking, size, groups), work)
-        search_peak(probe, shape_name(shape), jobs)
+        search_peak(probe, shape_name(shape), jobs, contenders=1)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -127,6 +130,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             )
             peak = read_peak(table, shape_name(shape), unit, meaning)
             if peak and KINDS[shape.a, shape.c] == kind:
+                guarded = shape_rates(select(table, shape_name(shape))).get(GUARDED.label)
+                ceiling = MAX_UNROLLING_GAIN * guarded.high if guarded else None
+                peak = at_most(peak, ceiling, "a kernel with no repeated products makes credible")
                 peaks[shape_name(shape)] = replace(peak, plot=PLOT)
         if not peaks:
             why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"

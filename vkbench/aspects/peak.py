@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ from vkbench.aspects.aspect import Context, Probe
 from vkbench.aspects.running import remarks
 from vkbench.aspects.table import rate_estimate, select
 from vkbench.errors import UnsupportedError
-from vkbench.measure.job import Job
+from vkbench.measure.job import Job, Measurement
 from vkbench.results.model import Finding
 from vkbench.results.plots import Axis, Grid
 
@@ -25,7 +26,6 @@ FINAL_ROUNDS = 3  # the fewest whose scatter gives an interval
 FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
 TRIAL_SAMPLES = 3
 CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
-MAX_CONTENDERS = 2
 CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
 FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
 
@@ -37,32 +37,51 @@ def search_peak(
     *,
     traits: Mapping[str, Mapping[str, Any]] | None = None,
     trial_rounds: int = 1,
+    contenders: int = 2,
     **columns: Any,
 ) -> str:
     """Try each (job, work per iteration), time the best again, and return the winner's label.
 
-    A trial takes the job's own `target_ms`. `traits` holds more columns for each label.
+    A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank reach
+    the final rounds. `traits` holds more columns for each label.
     """
 
-    def rate(label: str, stage: str, **changes: Any) -> float:
-        job, work = shapes[label]
+    def measure(label: str, stage: str, job: Job) -> Measurement:
         extra = {**columns, **(traits or {}).get(label, {}), "shape": label, "stage": stage}
-        return work / probe.measure(replace(job, **changes), series, work, **extra).ns_per_iteration
+        return probe.measure(job, series, shapes[label][1], **extra)
 
-    contenders = list(shapes)
+    def race(stage: str, jobs: dict[str, Job], rounds: int) -> dict[str, float]:
+        """Each shape's median rate over interleaved rounds, fastest first."""
+        rates: dict[str, list[float]] = {label: [] for label in jobs}
+        for label in list(jobs) * rounds:
+            taken = measure(label, stage, replace(jobs[label], max_seconds=0.0))
+            rates[label].append(shapes[label][1] / taken.ns_per_iteration)
+            jobs[label] = calibrated(jobs[label], taken)
+        medians = {label: median(values) for label, values in rates.items()}
+        return dict(sorted(medians.items(), key=lambda item: -item[1]))
+
+    finalists = {label: job for label, (job, _) in shapes.items()}
     if len(shapes) > 1:
-        trials = dict.fromkeys(shapes, 0.0)
-        for label in list(shapes) * trial_rounds:
-            trials[label] += rate(label, "trial", min_samples=TRIAL_SAMPLES, max_seconds=0.0)
-        ranked = sorted(trials, key=lambda label: -trials[label])
-        ranked = ranked[: 1 if probe.quick else MAX_CONTENDERS]
-        contenders = [each for each in ranked if trials[each] >= CLOSE_RATIO * trials[ranked[0]]]
-    totals = dict.fromkeys(contenders, 0.0)
-    for _ in range(FINAL_ROUNDS):
-        for label in contenders:
-            longer_ms = FINAL_STRETCH * shapes[label][0].target_ms
-            totals[label] += rate(label, "final", target_ms=longer_ms, max_seconds=0.0)
-    return max(totals, key=lambda label: totals[label])
+        brief = {label: replace(job, min_samples=TRIAL_SAMPLES) for label, job in finalists.items()}
+        trials = race("trial", brief, trial_rounds)
+        leaders, least = (
+            list(trials)[: 1 if probe.quick else contenders],
+            CLOSE_RATIO * max(trials.values()),
+        )
+        finalists = {label: finalists[label] for label in leaders if trials[label] >= least}
+    longer = {
+        label: replace(job, target_ms=FINAL_STRETCH * job.target_ms)
+        for label, job in finalists.items()
+    }
+    return next(iter(race("final", longer, FINAL_ROUNDS)))
+
+
+def calibrated(job: Job, taken: Measurement) -> Job:
+    """The job for a further round, which need not find its iterations again."""
+    if job.differential or not job.looped:
+        return job
+    iterations = taken.samples[0].iterations
+    return replace(job, iterations=iterations, known_ns_per_iteration=taken.ns_per_iteration)
 
 
 def shape_rates(rows: pd.DataFrame) -> dict[str, Estimate]:
@@ -144,11 +163,3 @@ def optional(probe: Probe, series: str) -> Iterator[None]:
 def why_absent(table: pd.DataFrame, series: str) -> str:
     """What `optional` kept, for `Reading.unknown`."""
     return next(iter(remarks(table, f"no {series}")), "the table has no rows for it")
-
-
-def require_any(probe: Probe) -> None:
-    """End a sweep as unsupported if none of its optional series could run."""
-    table = probe.table()
-    if "time_ns" not in table:
-        reasons = dict.fromkeys(str(note).removeprefix("unsupported: ") for note in table["note"])
-        raise UnsupportedError("; ".join(reasons))
