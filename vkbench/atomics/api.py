@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from vkbench.atomics.kernel import Case
 from vkbench.atomics.model import MAX_AXIS_VALUES, MAX_CELLS, MAX_SWEEPS
@@ -36,7 +36,6 @@ from vkbench.target import Target
 if TYPE_CHECKING:
     from vkbench.atomics.heatmaps import Heatmap
 
-T = TypeVar("T")
 DRAWING_SECONDS = 1.0  # the part of a budget that is kept for saving and drawing
 
 
@@ -110,7 +109,7 @@ def heatmap(
     if (count := math.prod(map(len, lists))) > MAX_SWEEPS:
         raise UsageError(f"these lists make {count} sweeps, and the limit is {MAX_SWEEPS}")
     plan = Plan(
-        tuple(Variant(*each, use_result=use_result, seed=seed) for each in product(*lists)),
+        tuple(Variant(*each) for each in product(*lists, [use_result], [seed])),
         _axis("contention", contention, MAX_CONTENTION),
         _axis("padding", padding, MAX_PADDING),
         workgroups,
@@ -133,16 +132,16 @@ def heatmap(
     return heatmaps.draw_ratio(Path(files[0]), Path(files[1]), out)
 
 
-def _listed(flag: str, given: T | Iterable[T]) -> list[T]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    values: list[T] = list(dict.fromkeys(given)) if several else [given]  # type: ignore[arg-type, list-item]
+def _listed(flag: str, given: object) -> list[Any]:
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    values = list(dict.fromkeys(several))
     if not values:
         raise UsageError(f"--{flag} takes one value at least")
     return values
 
 
 def _axis(flag: str, given: int | Sequence[int], maximum: int) -> tuple[int, ...]:
-    values: list[int] = _listed(flag, given)
+    values = _listed(flag, given)
     if len(values) > MAX_AXIS_VALUES:
         raise UsageError(f"--{flag} takes {MAX_AXIS_VALUES} values at most, not {len(values)}")
     for value in values:

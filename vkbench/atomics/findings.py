@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
-from statistics import median
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
@@ -147,11 +146,11 @@ def _merge(cells: Sequence[Cell]) -> Change:
     row = _densest_row(cells)
     if row[0].padding > MAX_MERGE_PADDING:
         raise _UnknownError(f"it shows only at a padding of {MAX_MERGE_PADDING} or less")
-    # The row falls before it jumps, so each point in turn is taken as the level to rise from.
+    # The row falls before the jump and may fall again after it, so it is read in short windows.
     for index, (before, after) in enumerate(pairwise(row)):
         least = MERGE_MARGIN * after.contention / before.contention - 1
         if _beats(after, before, least):
-            edge = _first_change(row[index:], least, rising=True)
+            edge = _first_change(row[index : index + MIN_POINTS], least, rising=True)
             if edge is not None and edge.low == 1:
                 return _change(before, after, edge)
     raise _UnknownError("throughput never jumps as contention grows")
@@ -178,7 +177,7 @@ def _settled_from(column: Sequence[Cell], min_step: float) -> int | None:
     # A slow drift, or a step lost in noise, is no changepoint, but it is not "no change" either.
     while level >= MIN_POINTS:
         values = [_rate(cell).value for cell in backwards[:level]]
-        if max(max(values) / median(values), median(values) / min(values)) <= 1 + min_step:
+        if max(values) <= (1 + min_step) * min(values):
             return len(column) - level
         level -= 1
     return None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from vkbench.analysis.statistics import Estimate
 from vkbench.atomics.options import Variant
-from vkbench.atomics.rounds import PLACEMENT_FACTOR, Round, attempts_per_success, throughput
+from vkbench.atomics.rounds import Round, attempts_per_success, throughput
 from vkbench.device.info import DeviceInfo
 from vkbench.notices import Notice
 
@@ -23,7 +23,7 @@ class Cell:
     contention: int
     padding: int
     throughput: float | None = None
-    low: float | None = None  # None in an import, which has no samples
+    low: float | None = None
     high: float | None = None
     attempts_per_success: float | None = None
     flagged: bool = False  # every round was taken while the device ran slow
@@ -47,11 +47,9 @@ class Cell:
 
     @property
     def estimate(self) -> Estimate | None:
-        """An imported figure comes from one allocation, and gets the doubt that this deserves."""
         if (value := self.throughput) is None:
             return None
-        low, high = self.low or value / PLACEMENT_FACTOR, self.high or value * PLACEMENT_FACTOR
-        return Estimate(value, low, high)
+        return Estimate(value, self.low or value, self.high or value)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 from pathlib import Path
+from statistics import quantiles
 
 from vkbench.atomics.model import MAX_AXIS_VALUES, MAX_CELLS, MAX_SWEEPS, Cell, Sweep
 from vkbench.atomics.numbers import decimal
 from vkbench.atomics.options import CHOICES, MAX_CONTENTION, MAX_PADDING, Variant
+from vkbench.atomics.rounds import PLACEMENT_FACTOR
 from vkbench.errors import UsageError
 from vkbench.notices import log
 from vkbench.results.files import read_text
@@ -79,7 +82,7 @@ class _Draft:
     cells: dict[tuple[int, int], Cell] = field(default_factory=dict)
 
     def sweep(self) -> Sweep:
-        cells = tuple(self.cells.values())
+        cells = _with_doubt(self.cells)
         if self.title is None:
             return Sweep("unknown device", Variant("unknown", memory="unknown"), cells)
         size, groups, device, pattern, operation = self.title.groups("")
@@ -90,6 +93,24 @@ class _Draft:
         return Sweep(
             device, _variant(pattern, operation), cells, sizes[0] or None, sizes[1] or None
         )
+
+
+def _with_doubt(cells: Mapping[tuple[int, int], Cell]) -> tuple[Cell, ...]:
+    """The file has no samples, so its noise is read from how its columns zigzag."""
+    ordered = [cells[layout] for layout in sorted(cells)]
+    zigzags = []
+    for _, column in groupby(ordered, lambda cell: cell.contention):
+        levels = [math.log(cell.throughput) for cell in column if cell.throughput]
+        steps = [after - before for before, after in pairwise(levels)]
+        zigzags += [min(abs(a), abs(b)) if a * b < 0 else 0.0 for a, b in pairwise(steps)]
+    noise = quantiles(zigzags, n=10, method="inclusive")[-1] if len(zigzags) >= 10 else 0.0
+    doubt = max(PLACEMENT_FACTOR, math.exp(noise))
+    return tuple(
+        replace(cell, low=cell.throughput / doubt, high=cell.throughput * doubt)
+        if cell.throughput
+        else cell
+        for cell in ordered
+    )
 
 
 def read_sweeps(path: Path) -> list[Sweep]:

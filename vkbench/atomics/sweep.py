@@ -181,7 +181,7 @@ class Sweeper:
             except AllocationError:
                 seen = f"An allocation of {format_bytes(size_bytes)} failed, so the sweep shrinks."
                 self._bench.notices.add(Notice("allocation-failed", seen))
-                self._most_bytes = size_bytes // 2
+                self._most_bytes = 0.75 * size_bytes  # on the default grid, the next is half
                 size_bytes = self._allocation_bytes(panel)
             except MeasurementError as error:
                 panel.leave_blank(layout, str(error), failed=True)
