@@ -1,6 +1,8 @@
 """Reports built by hand, shaped like a large desktop GPU and like a phone."""
 
+import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from vkbench.device.info import DeviceInfo
 from vkbench.notices import Notice
 from vkbench.results.model import AspectResult, Finding, Report
 from vkbench.results.plots import Axis, Curve, FittedLevel, Grid, Marker, Series
+from vkbench.results.report_json import report_document
 from vkbench.units import GIB, KIB, MIB
 
 NASTY = '<script>alert(1)</script> $x_1$ & "q" \x07 =cmd 显卡'
@@ -170,3 +173,18 @@ def with_findings(report, aspect, **findings):
     kept = {name: finding for name, finding in merged.items() if finding}
     changed = replace(report.aspects[aspect], findings=kept)
     return replace(report, aspects={**report.aspects, aspect: changed})
+
+
+def save_run(folder, report):
+    folder.mkdir()
+    (folder / "report.json").write_text(json.dumps(report_document(report)), "utf-8")
+    return folder
+
+
+def save_heatmap(path, scale=1, device="Some GPU", workgroups=46, blank=None):
+    lines = [f"1024,{workgroups}:{device}, contiguous_access: atomic_fa_relaxed"]
+    for contention, padding in product((1, 2, 4, 8), (1, 2)):
+        throughput = 0 if (contention, padding) == blank else scale * 9e4 * padding / contention
+        lines.append(f"({contention}, {padding}, {throughput:.1f})")
+    path.write_text("\n".join(lines) + "\n", "utf-8")
+    return path

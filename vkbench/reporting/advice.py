@@ -79,7 +79,7 @@ def _registers(report: Report) -> Iterator[Advice]:
         yield Advice("register_limit", limit, "registers", text, formula, {formula: most.low})
     if full := _read(report, "RegCount.full_occupancy_registers"):
         budget = math.floor(full.low)
-        text = f"Stay within {budget} registers a thread where a kernel needs full occupancy."
+        text = f"Keep at most {budget} words live in a thread where a kernel needs full occupancy."
         formula = f"low({full.key})"
         yield Advice("register_budget", budget, "registers", text, formula, {formula: full.low})
 
@@ -116,7 +116,7 @@ def _tiles(report: Report) -> Iterator[Advice]:
                     "words a side",
                     f"Three fp32 tiles of {side:,} × {side:,} fit in {path} cache {level.label}, "
                     f"which surely holds {format_bytes(size.low)}. Workgroups that share it "
-                    "must divide that.",
+                    "each get a part.",
                     f"4 * floor(sqrt({held} / ({TILES_HELD} * {WORD_BYTES})) / 4)",
                     {held: size.low},
                 )
@@ -167,17 +167,26 @@ def _arithmetic(report: Report) -> Iterator[Advice]:
 
 def _atomics(report: Report) -> Iterator[Advice]:
     if breaks := _read(report, "Atomics.break_contention"):
-        limit = round(breaks.value)
-        text = f"Let fewer than {limit} threads share an atomic word; throughput breaks there."
-        yield Advice("atomic_contention_below", limit, "threads", text, breaks.key, _values(breaks))
+        limit, formula = round(breaks.low) - 1, f"low({breaks.key}) - 1"
+        text = (
+            f"Where atomic words are packed together, throughput holds up to contention {limit} "
+            f"and falls at {breaks.value:.0f}."
+        )
+        inputs: dict[str, float | str] = {f"low({breaks.key})": breaks.low}
+        yield Advice("atomic_contention_limit", limit, "threads", text, formula, inputs)
     if settled := _read(report, "Atomics.settled_padding"):
         words = round(settled.value)
-        text = f"Padding atomic words more than {words * WORD_BYTES} B apart changes nothing."
+        text = (
+            f"Put atomic words at most {words * WORD_BYTES} B apart; more seldom changes a thing."
+        )
         yield Advice("atomic_padding_limit", words, "words", text, settled.key, _values(settled))
     sharing, padding = (_read(report, f"Atomics.best_{part}") for part in ("contention", "padding"))
     if sharing and padding:
         layout = f"contention {sharing.value:.0f}, padding {padding.value:.0f}"
-        text, inputs = f"Atomic adds ran fastest at {layout}.", _values(sharing, padding)
+        text, inputs = (
+            f"No layout of atomic adds ran faster than {layout}.",
+            _values(sharing, padding),
+        )
         if (merge := _read(report, "Atomics.merge_contention")) and sharing.value >= merge.value:
             text += " There a warp's adds to one word are merged into a single operation."
             inputs |= _values(merge)

@@ -66,7 +66,7 @@ def _footnote(report: Report, memory: Memory) -> str:
     if not all(box.found for box in memory.boxes) or not all(link.rate for link in memory.links):
         notes.append("Dashed is unknown.")
     if any(box.size.text.endswith("*") for box in memory.boxes):
-        notes.append("*\u00a0The driver's figure.")
+        notes.append("*\u00a0The driver's figure; for shared memory, one workgroup's.")
     if any(found.warning for each in report.aspects.values() for found in each.findings.values()):
         notes.append(f"{DOUBT}\u00a0In doubt; see the datasheet.")
     return " ".join(notes)

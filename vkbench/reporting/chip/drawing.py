@@ -108,9 +108,9 @@ class Drawing:
                 font_style="italic" if line.italic else None,
             )
             linked = line.plot in self._links
-            self._parts.append(
-                _element("a", element, href=f"#plot-{line.plot}") if linked else element
-            )
+            if linked:
+                element = _element("a", element, href=f"#plot-{line.plot}")
+            self._parts += [element] if line.text else []
             top += line.size * LEADING
         return top
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from vkbench.reporting.chip.core import STACK, CoreCard
 from vkbench.reporting.chip.drawing import Line, Rect, height_of, typeset
+from vkbench.reporting.chip.facts import Fact
 from vkbench.reporting.chip.memory import LANES, SHARED, Box, Memory
 from vkbench.reporting.palette import BLUE, GREEN, INK, MUTED, PURPLE, VERMILION, blend
 
 LANE_COLORS = (VERMILION, BLUE, PURPLE, GREEN)
-BOX_PAD = 8.0
+BOX_PAD, GROUP_GAP = 8.0, 5.0
 HOST_HEIGHT, HOST_GAP = 28.0, 50.0
 
 
@@ -108,19 +109,24 @@ def _lines(box: Box, width: float, sizes: Measures) -> list[Line]:
     color = lane_ink(box.lanes[0]) if len(box.lanes) == 1 and box.found else MUTED
     lines = typeset(title, room, size, color, bold=True)
     lines += typeset(box.size, room, size * 1.5 if box.size.known else size, bold=True)
-    previous = None
-    for lane, detail in sorted(
-        box.details, key=lambda each: len(LANES) if each[0] is None else each[0]
-    ):
-        if lane is None or len(box.lanes) == 1:
+    shared, previous = len(box.lanes) > 1, None
+    for lane, detail in box.details:
+        if shared and not sizes.upright and (lane != previous or detail is box.details[0][1]):
+            lines.append(Line("", GROUP_GAP))
+        if lane is None or not shared:
             lines += typeset(detail, room, size - 0.5)
-            continue
-        # In a box that several lanes share, each lane's figures go under its name.
-        name = f"{LANES[lane]} " if lane != previous else ""
-        named = typeset(replace(detail, text=name + detail.text), room, size - 0.5, lane_ink(lane))
-        if len(named) > 1 and name:
-            named = [Line(name.strip(), size - 0.5, lane_ink(lane), bold=True)]
-            named += typeset(detail, room, size - 0.5, lane_ink(lane))
-        lines += named
+        else:
+            lines += _under_lane(detail, lane, lane != previous, room, size - 0.5)
         previous = lane
     return lines
+
+
+def _under_lane(detail: Fact, lane: int, first: bool, room: float, size: float) -> list[Line]:
+    """In a box that lanes share, each lane's name leads its figures, on their line if it fits."""
+    color = lane_ink(lane)
+    if not first:
+        return typeset(detail, room, size, color)
+    named = typeset(replace(detail, text=f"{LANES[lane]} {detail.text}"), room, size, color)
+    if len(named) == 1:
+        return named
+    return [Line(LANES[lane], size, color, bold=True), *typeset(detail, room, size, color)]

@@ -75,7 +75,9 @@ def fit_scale(axis: Axis, values: ArrayLike, *, from_zero: bool = False, room: f
 
 def _linear_ticks(low: float, high: float, count: int, binary: bool, whole: bool) -> list[float]:
     unit = next((size for size in (GIB, MIB, KIB) if binary and high >= 4 * size), 1)
-    locator = MaxNLocator(count - 1, steps=[1, 2, 5, 10], integer=whole)
+    locator = MaxNLocator(
+        count + 1 if count == MAX_TICKS else count, steps=[1, 2, 5, 10], integer=whole
+    )
     ticks = np.asarray(locator.tick_values(low / unit, high / unit)) * unit
     return [round(float(tick), 12) for tick in ticks if low <= tick <= high]
 

@@ -18,6 +18,7 @@ HEIGHT, RIGHT = 175.0, 20.0
 MAX_DOTS = 500
 # Past this many, a dot on each median would hide the line.
 MAX_MARKED_POINTS = 40
+MARKS = "o^svD"
 # Samples may stretch the y axis this far past the medians; those beyond sit on its edge.
 SAMPLE_REACH = 1.25
 
@@ -29,13 +30,12 @@ def draw_curve(curve: Curve, caption: str = "", styles: Sequence[int] = ()) -> S
     markers = sorted((m for m in curve.markers if math.isfinite(m.value)), key=lambda m: m.value)
     xs = np.concatenate([[m.value for m in markers], *(each.x for each in curve.series)])
     x = fit_scale(curve.x, xs, room=WIDTH - left - RIGHT)
-    looks = [series_style(number) for number in styles or range(len(curve.series))]
     tags = _place_tags(markers, curve.x.unit, x, left)
     above = LINE * max((row + 1 for _, row, _ in tags), default=0)
-    keys = _keys(curve, looks)
+    keys = _keys(curve, styles or range(len(curve.series)))
     sheet = Sheet(curve.title, caption, keys, left=left, right=RIGHT, height=HEIGHT, above=above)
-    for series, (color, dash) in zip(curve.series, looks, strict=True):
-        _draw_series(sheet, series, x, y, color, dash, MAX_DOTS // len(curve.series))
+    for series, key in zip(curve.series, keys, strict=False):
+        _draw_series(sheet, series, x, y, key, MAX_DOTS // len(curve.series))
     for marker, (middle, row, text) in zip(markers, tags, strict=True):
         _draw_marker(sheet, marker, x)
         sheet.write(middle, sheet.bottom + HEIGHT + 7 + row * LINE, text, NOTE_SIZE, ha="center")
@@ -53,23 +53,25 @@ def _y_extent(all_series: Sequence[Series]) -> Floats:
     return np.concatenate([medians, samples[near]])
 
 
-def _keys(curve: Curve, looks: Sequence[tuple[str, str]]) -> list[Key]:
-    pairs = zip(curve.series, looks, strict=True)
-    keys = [Key(series.label or "median", *look) for series, look in pairs]
+def _keys(curve: Curve, styles: Sequence[int]) -> list[Key]:
+    """First a key for each series. Their marks differ too, for print and for lines that meet."""
+    keys = []
+    for series, number in zip(curve.series, styles, strict=True):
+        sparse = len(series.x) <= min(MAX_MARKED_POINTS, MAX_DOTS // len(curve.series))
+        mark = MARKS[number % len(MARKS)] if sparse else ""
+        keys.append(Key(series.label or "median", *series_style(number), mark))
     if any(len(series.samples_x) > len(series.x) for series in curve.series):
         keys.append(Key("samples", FAINT, "", "."))
     if any(series.plateaus for series in curve.series):
         keys.append(Key("plateau", INK, width=0.9))
-    if curve.markers:
-        keys.append(Key("edge and interval", blend(MUTED, PAPER, 0.75), width=7))
+    if any(marker.low < marker.high for marker in curve.markers):
+        keys.append(Key("edge's interval", blend(MUTED, PAPER, 0.75), width=7))
     if any(any(series.flagged) for series in curve.series):
         keys.append(Key("flagged", INK, "", "x"))
     return keys
 
 
-def _draw_series(
-    sheet: Sheet, series: Series, x: Scale, y: Scale, color: str, dash: str, dots: int
-) -> None:
+def _draw_series(sheet: Sheet, series: Series, x: Scale, y: Scale, key: Key, dots: int) -> None:
     def scatter(xs: Floats, ys: Floats, **style: object) -> None:
         keep = drawable(xs, ys, x, y) & (xs >= x.low) & (xs <= x.high)
         xs, ys = thin_cloud(xs[keep], np.clip(ys[keep], y.low, y.high), x, y, dots)
@@ -79,18 +81,16 @@ def _draw_series(
     flagged = np.asarray(series.flagged, bool) if len(series.flagged) else np.zeros(len(xs), bool)
     samples = np.asarray(series.samples_x, float), np.asarray(series.samples_y, float)
     if len(samples[0]):
-        pale = blend(color, PAPER, 0.55)
+        pale = blend(key.color, PAPER, 0.55)
         scatter(*samples, marker="o", markersize=2.6, markeredgewidth=0, color=pale, zorder=2)
     if flagged.any():
         scatter(xs[flagged], ys[flagged], marker="x", markersize=4.5, color=INK, zorder=5)
     keep = drawable(xs, ys, x, y) & ~flagged
     if keep.any():
         xs, ys = thin_line(xs[keep], ys[keep], x)
-        marker = "o" if len(xs) <= min(MAX_MARKED_POINTS, dots) else "none"
-        style = {"linestyle": dash, "linewidth": 1.6, "markersize": 3.4, "markeredgewidth": 0}
-        sns.lineplot(
-            x=xs, y=ys, estimator=None, color=color, marker=marker, zorder=3, ax=sheet.axes, **style
-        )
+        line = {"color": key.color, "linestyle": key.dash, "linewidth": 1.5, "zorder": 3}
+        marks = {"marker": key.marker or "none", "markersize": 4.2, "markeredgewidth": 0}
+        sns.lineplot(x=xs, y=ys, estimator=None, ax=sheet.axes, **line, **marks)
     if series.plateaus:
         ends = [(max(p.start, x.low), p.end, math.nan) for p in series.plateaus]
         levels = np.repeat([plateau.level for plateau in series.plateaus], 3)

@@ -42,6 +42,7 @@ def draw_grid(grid: Grid, caption: str = "") -> Sheet:
             yticklabels=False,
             rasterized=cells.size > MAX_VECTOR_CELLS,
         )
+        sheet.axes.collections[0].set(edgecolor="face", linewidth=0.3)  # no seams between cells
         _annotate(sheet, cells, norm)
     widest = max((text_width(label, TICK_SIZE) for label in columns), default=0)
     sheet.label_ticks(_spaced(columns, sheet.width, widest + 3), _spaced(rows, height, LINE))

@@ -22,7 +22,7 @@ from vkbench.reporting.text import printable, shorten, text_width, wrap
 # About a phone's width in CSS pixels, so that text keeps its size there.
 WIDTH = 380.0
 EDGE = 6.0
-TITLE_SIZE, LABEL_SIZE, NOTE_SIZE = 11.0, 9.5, 8.5
+TITLE_SIZE, LABEL_SIZE, NOTE_SIZE = 10.5, 9.5, 8.5
 LINE = 12.5
 SWATCH = 22.0
 # Under the axes: the tick labels and the axis title.
@@ -169,6 +169,7 @@ class Sheet:
             marker=key.marker or "none",
             markevery=[1],
             markersize=5,
+            markeredgewidth=float(key.marker == "x"),
         )
         self.write(x + SWATCH - 1, y, key.label, NOTE_SIZE)
 

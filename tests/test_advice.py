@@ -1,0 +1,83 @@
+import json
+import math
+import subprocess
+import sys
+from dataclasses import asdict, replace
+
+import pytest
+
+from tests import made_reports as made
+from vkbench.reporting.advice import advise
+from vkbench.results.model import Finding
+
+
+def values(report):
+    return {piece.name: piece.value for piece in advise(report)}
+
+
+def test_advice_for_a_large_gpu():
+    expected = {
+        "workgroup_multiple": 32,
+        "threads_to_fill": 270336,
+        "register_limit": 250,
+        "register_budget": 24,
+        "vector_width": 4,
+        "buffer_alignment": 128,
+        "shared_row_words": 33,
+        "buffer_level1_tile": 128,
+        "image_or_buffer": "buffer",
+        "float_type": "either",
+        "dram_ridge": 20.72,
+        "atomic_contention_limit": 3,
+        "atomic_layout": "contention 1024, padding 64",
+    }
+    assert expected.items() <= values(made.desktop()).items()
+
+
+def test_advice_follows_the_device():
+    found = values(made.phone())
+    assert (found["workgroup_multiple"], found["image_or_buffer"]) == (64, "image")
+    assert found["image_level1_tile"] == 8
+    assert "dram_ridge" not in found
+
+
+def test_each_number_follows_from_its_formula_and_inputs():
+    functions = {"floor": math.floor, "sqrt": math.sqrt, "lcm": math.lcm}
+    numeric = [piece for piece in advise(made.desktop()) if not isinstance(piece.value, str)]
+    assert len(numeric) > 12
+    for piece in numeric:
+        formula = piece.formula
+        for name, value in piece.inputs.items():
+            formula = formula.replace(name, str(value))
+        assert eval(formula, functions) == pytest.approx(piece.value, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "finding",
+    [
+        None,
+        Finding(64, "threads", None, 64),
+        made.exact(64, "threads", warning="the device was throttled"),
+        made.exact(64, "threads", source="driver"),
+    ],
+)
+def test_nothing_is_advised_from_a_bound_a_doubt_or_the_driver(finding):
+    report = made.with_findings(made.phone(), "WarpSizeMethodB", warp_size=finding)
+    assert "workgroup_multiple" not in values(report)
+
+
+def test_a_choice_needs_intervals_that_part():
+    vague = Finding(190, "GB/s", 100, 300)
+    report = made.with_findings(made.phone(), "ImageBandwidth", max_read_gbps=vague)
+    assert values(report)["image_or_buffer"] == "either"
+
+
+def test_advice_is_json_and_marked_as_derived():
+    pieces = json.loads(json.dumps([asdict(piece) for piece in advise(made.desktop())]))
+    assert {piece["source"] for piece in pieces} == {"derived"}
+    assert advise(replace(made.desktop(), aspects={})) == []
+
+
+def test_advice_needs_no_plotting_library():
+    code = "import sys, vkbench.reporting.advice; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
