@@ -38,13 +38,15 @@ def has_ended(pid):
 
 
 @contextmanager
-def measuring(out):
-    """A run whose worker is frozen, which keeps it in the middle of its second aspect."""
+def measuring(out, done=1):
+    """A run whose worker is frozen, which keeps it in the aspect after those `done`."""
     command = [sys.executable, "-m", "vkbench", *WORDS, "--out", str(out)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         try:
-            wait_until(lambda: (out / "report.json").exists() and saved(out)["aspects"])
+            wait_until(
+                lambda: (out / "report.json").exists() and len(saved(out)["aspects"]) >= done
+            )
             (worker,) = map(int, workers(process))
             os.kill(worker, signal.SIGSTOP)
             yield process, worker
@@ -85,10 +87,11 @@ def test_a_killed_run_resumes_and_report_finds_the_same(tmp_path, run_cli):
 
 
 def test_a_worker_that_dies_fails_its_aspect_and_the_exit_code_is_1(tmp_path):
-    with measuring(tmp_path) as (process, worker):
+    with measuring(tmp_path, done=0) as (process, worker):
         os.kill(worker, signal.SIGKILL)
         out, err = process.communicate(timeout=PATIENCE_SECONDS)
     assert process.returncode == 1, err
-    assert "BufferVecWidth: failed: the worker died" in out
+    assert "CoreCount: failed: the worker died" in out
+    assert saved(tmp_path)["aspects"]["BufferVecWidth"]["status"] != "failed"
     assert "[CPU]" in out
     assert (tmp_path / "report.html").exists()

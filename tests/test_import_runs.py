@@ -155,6 +155,14 @@ class TestOurRuns:
             vkbench.report("other", out="run")
         assert contents(Path("run")) == before
 
+    def test_one_of_our_tables_is_read_with_its_record_or_with_a_warning(self):
+        measured = run("run")
+        alone = vkbench.report("run/RegCount.csv")
+        assert alone.aspects == {"RegCount": measured.aspects["RegCount"]}
+        assert saved(Path("run")) == measured.to_json()
+        Path("run/report.json").unlink()
+        assert [warning.kind for warning in load_report("run").warnings] == ["no-record"]
+
     def test_a_report_without_its_tables_keeps_its_findings(self):
         measured = run("run")
         Path("run/report.json").rename("sent.json")

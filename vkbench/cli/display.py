@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vkbench.progress import Progress
+from vkbench.results.documents import json_ready
 
 LOG_EVERY_SECONDS = 5.0  # where stderr is a file: often enough to show life, without filling it
 MIN_FRACTION_TO_ESTIMATE = 0.03  # before this the time left is mostly start-up, and wild
@@ -27,7 +28,7 @@ def say(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    print(json.dumps(json_ready(document), indent=2))
 
 
 def time_left(elapsed_seconds: float, done: float) -> str:

@@ -1,10 +1,12 @@
 """`vkbench.arch`: measures aspects one after another, and saves each as it ends."""
 
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -77,23 +79,8 @@ def run_request(
         folder.save_report(plan.report)
         folder.drop_stale(keep=plan.report.aspects)
         log.info("Measuring %s into %s", bench.device.label, folder.path)
-        reused = {
-            name: result.seconds
-            for name, result in plan.report.aspects.items()
-            if result.status != "failed"
-        }
-        if reused:
-            log.info("Reusing %s.", ", ".join(reused))
         with _saying_how_to_resume(folder, request):
-            report = plan.report
-            for aspect in aspects:
-                report = _measure(aspect, report, bench, folder, pace)
-            if aspects and any(name in reused for name in _after(aspects[0].name)):
-                # Findings such as latency in cycles follow from aspects that were just redone.
-                done = {
-                    name: each.seconds for name, each in report.aspects.items() if each.findings
-                }
-                report = reread(report, folder, done)
+            report = _measure_all(aspects, plan.report, bench, folder, pace)
             _judge_budget(request, bench, pace)
             report = _with_warnings(report, bench)
             pace.announce("Drawing the report")
@@ -115,6 +102,27 @@ def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]
     except VkbenchError as error:
         error.args = (f"{str(error).rstrip('.')}. {resume}",)
         raise
+
+
+def _measure_all(
+    aspects: Sequence[Aspect], report: Report, bench: Bench, folder: RunFolder, pace: Pace
+) -> Report:
+    if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
+        log.info("Reusing %s.", ", ".join(reused))
+    # Not the first aspect, in which the GPU warms up and must be kept busy.
+    longest = max(aspects[1:], key=lambda aspect: aspect.typical_seconds, default=None)
+    for aspect in aspects:
+        if aspect is longest and not bench.device.is_software:
+            threading.Thread(target=_load_drawing, daemon=True).start()
+        report = _measure(aspect, report, bench, folder, pace)
+    order = list(report.aspects)
+    if aspects and reused and order.index(aspects[0].name) < order.index(reused[-1]):
+        # Findings such as latency in cycles follow from aspects that were just redone.
+        done = {
+            name: each.seconds for name, each in report.aspects.items() if each.status != "failed"
+        }
+        return reread(report, folder, done)
+    return report
 
 
 def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pace: Pace) -> Report:
@@ -147,9 +155,10 @@ def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pa
     return report
 
 
-def _after(name: str) -> list[str]:
-    order = list(ASPECTS)
-    return order[order.index(name) + 1 :]
+def _load_drawing() -> None:
+    """seaborn takes over a second to import, which can pass while a GPU and its driver work."""
+    with suppress(Exception):  # drawing imports it again, and then says what is wrong
+        import_module("vkbench.reporting.page")
 
 
 def _failure(reason: str) -> pd.DataFrame:

@@ -28,6 +28,11 @@ _DEVICE_LIMITS = {
     "max_image_size": "MaxImageWidth",
     "heap_bytes": "MaxBufferSize",
 }
+_NO_RECORD = Notice(
+    "no-record",
+    "These are vkbench's tables without their report.json.",
+    "The device's limits and the run's settings are unknown, so some findings may be off.",
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def import_tables(paths: Sequence[Path]) -> tuple[Report, dict[str, pd.DataFrame
         if sheet.header and not sheet.rows and len(paths) == 1:
             raise UsageError(f"{path} has a header and no rows")
         imported.append(_import(sheet))
-    warnings = tuple(warning for each in imported for warning in each.warnings)
+    warnings = tuple(dict.fromkeys(warning for each in imported for warning in each.warnings))
     tables = {each.aspect: each.table for each in imported}
     if all(each.origin == "csv" for each in imported):
         name = paths[0].stem if len(paths) == 1 else folder.resolve().name
@@ -83,7 +88,7 @@ def _import(sheet: Sheet) -> _Imported:
     if fit_as_table(sheet.header):
         if named is None:
             raise UsageError(f"{sheet.path}: give the table its aspect's name, as in RegCount.csv")
-        return _Imported(named, table_of(sheet), "csv")
+        return _Imported(named, table_of(sheet), "csv", [_NO_RECORD])
     fitting = [name for name, columns in COLUMNS.items() if {*columns} <= {*sheet.header}]
     if named in fitting or (named is None and len(fitting) == 1):
         return _from_archprobe(named or fitting[0], sheet)

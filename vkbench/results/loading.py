@@ -49,6 +49,11 @@ def load_run(path: Path | str) -> Run:
         return _load_folder(path.parent) if path.name == REPORT else _reread(saved, path.parent)
     if path.suffix.casefold() == ".json":
         return _reread(read_report(path), None)  # the tables beside it may be another run's
+    if is_our_table(path) and path.stem in ASPECTS and is_our_report(path.with_name(REPORT)):
+        run, name = _load_folder(path.parent), path.stem  # the record knows the device
+        if name in run.tables:
+            alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
+            return Run(alone, {name: run.tables[name]})
     return _import([path])
 
 
