@@ -10,6 +10,7 @@ from vkbench.aspects.atomics import ASPECTS
 from vkbench.aspects.running import read_aspect, sweep_aspect
 from vkbench.atomics.findings import read_findings
 from vkbench.atomics.ratio import ratios
+from vkbench.atomics.rounds import Round
 from vkbench.errors import ProofError, UsageError
 from vkbench.notices import Notices
 
@@ -60,7 +61,13 @@ def test_a_disturbed_sweep_tells_nothing():
     cells = tuple(replace(cell, flagged=cell.padding > 32) for cell in sweep.cells)
     found = read_findings(replace(sweep, cells=cells))
     assert len(found.unknown) == 5
-    assert "throttled or shared" in found.unknown["merge"]
+    assert "slowed device" in found.unknown["merge"]
+
+
+def test_lone_samples_tell_nothing():
+    sweep = made_sweep()
+    cells = tuple(replace(cell, rounds=(Round((1.0,)),)) for cell in sweep.cells)
+    assert len(read_findings(replace(sweep, cells=cells)).unknown) == 5
 
 
 @pytest.mark.parametrize("axis", [(1,), (1, 2)])

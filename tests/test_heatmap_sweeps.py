@@ -135,7 +135,7 @@ def test_a_long_sweep_is_saved_on_the_way(monkeypatch, undrawn, tmp_path):
         out="out",
         progress=lambda *_: seen.append((tmp_path / "out" / "result.txt").exists()),
     )
-    assert seen == [False, True, True, True, True]
+    assert seen == [False] + [True] * 8
     assert {each.name for each in (tmp_path / "out").iterdir()} == FILES
 
 

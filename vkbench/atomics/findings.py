@@ -71,7 +71,7 @@ class _UnknownError(Exception):
 
 
 def read_findings(sweep: Sweep, min_step: float = MIN_STEP) -> Findings:
-    cells = [cell for cell in sweep.measured if not cell.flagged]
+    cells = [cell for cell in sweep.measured if cell.is_firm]
     found: dict[str, Any] = {}
     unknown: dict[str, str] = {}
     readers: dict[str, Callable[[], Any]] = {
@@ -84,7 +84,7 @@ def read_findings(sweep: Sweep, min_step: float = MIN_STEP) -> Findings:
     for name, read in readers.items():
         try:
             if len(cells) < (1 - MAX_DISTURBED_SHARE) * len(sweep.measured):
-                raise _UnknownError("the device was throttled or shared for much of the sweep")
+                raise _UnknownError("too many cells have one sample, or ran on a slowed device")
             found[name] = read()
         except _UnknownError as why:
             unknown[name] = str(why)

@@ -46,6 +46,12 @@ class Cell:
         )
 
     @property
+    def is_firm(self) -> bool:
+        """Whether a finding may rest on it: a lone sample may have been disturbed unseen."""
+        samples = sum(len(each.times_ns) for each in self.rounds if not each.flagged)
+        return not self.flagged and samples != 1
+
+    @property
     def estimate(self) -> Estimate | None:
         if (value := self.throughput) is None:
             return None

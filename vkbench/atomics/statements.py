@@ -13,7 +13,7 @@ _TOPICS = {
     "best": "Best layout",
     "worst": "Worst layout",
     "contention_break": "Break",
-    "settled_padding": "Padding",
+    "settled_padding": "Settled padding",
     "merge": "Merging",
 }
 
@@ -46,7 +46,7 @@ def _extreme(found: "Extreme", sweep: Sweep) -> str:
 
 
 def statements(sweep: Sweep, found: "Findings") -> tuple[str, ...]:
-    said = {name: f"none seen, because {why}" for name, why in found.unknown.items()}
+    said = {name: f"none found; {why}" for name, why in found.unknown.items()}
     for name, extreme in (("best", found.best), ("worst", found.worst)):
         if extreme:
             said[name] = _extreme(extreme, sweep)
@@ -61,8 +61,6 @@ def statements(sweep: Sweep, found: "Findings") -> tuple[str, ...]:
         said["settled_padding"] = f"nothing changes past padding {level.padding}" + (
             "" if everywhere else f", at contention {where}"
         )
-    elif "settled_padding" in said:
-        said["settled_padding"] = f"none settles it, because {found.unknown['settled_padding']}"
     if merge := found.merge:
         said["merge"] = (
             f"from contention {merge.contention}, operations on one word are merged (throughput "

@@ -16,7 +16,8 @@ from vkbench.notices import Notice
 from vkbench.progress import Progress
 from vkbench.units import format_bytes
 
-MAX_ROUNDS = 7
+QUICK_ROUNDS = 2  # with one, a disturbed sample could not be told from a slow layout
+MAX_ROUNDS = 7  # the interval narrows little after this
 ROUNDS_SECONDS = 1.8  # without a budget, rounds beyond the least are taken while they fit in this
 SAMPLING_MS = 0.6  # for a cell in one round: short samples are repeated, long ones are not
 FILL_FACTOR = 8  # atomics wait on memory, so they take more threads to fill a chip than arithmetic
@@ -43,7 +44,7 @@ class Plan:
 
     @property
     def least_rounds(self) -> int:
-        return 1 if self.quick else MIN_ROUNDS
+        return QUICK_ROUNDS if self.quick else MIN_ROUNDS
 
 
 @dataclass
@@ -96,7 +97,7 @@ class Sweeper:
         cells = [(panel, layout) for panel in self.panels for layout in plan.layouts]
         finish = plan.deadline or time.monotonic() + plan.spare_seconds
         planned = plan.least_rounds
-        for number in range(1 if plan.quick else MAX_ROUNDS):
+        for number in range(QUICK_ROUNDS if plan.quick else MAX_ROUNDS):
             began = time.monotonic()
             for index, (panel, layout) in enumerate(cells):
                 if layout == plan.layouts[0]:

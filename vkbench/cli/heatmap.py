@@ -57,7 +57,7 @@ def command(
         order: The memory order.
         use_result: Consume the value that each operation returns.
         seed: Picks the threads of the random pattern.
-        quick: Use one allocation in place of three or more; intervals are wider.
+        quick: Use two allocations in place of three to seven, and fewer iterations.
         budget: Finish in about this many seconds, with as many allocations as fit.
         out: Where to write. Without it, a new folder in heatmaps/.
         json: Print one JSON document and nothing else.
