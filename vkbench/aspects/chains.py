@@ -15,7 +15,7 @@ from vkbench.measure.job import MAX_LOOP_TURNS, Job
 ARITHMETIC = ("add", "mul", "fma")  # in the order of arithmetic.comp's OPERATION
 FUNCTIONS = ("div", "rsqrt", "exp", "sin")  # and of functions.comp's
 LAP_STEPS = 8  # after more, a chain of rsqrt is too near 1 to show a missing step
-LAP_TOLERANCE = 0.015  # above fp16's rounding over a lap, below the effect of a missing step
+LAP_TOLERANCE = 0.7  # of the last step's change: above fp16's rounding, yet a lost step shows
 INTEGER_SEED = 3  # odd, so that its powers never become 0
 DOT_WEIGHTS = 0xFE  # the bytes -2, 0, 0, 0
 
@@ -157,11 +157,12 @@ def _function_job(number: NumberType, operation: str, shape: Shape, groups: int 
         "sin": (1.5, 0, 0, lambda value, _: math.sin(value)),
     }
     seed, even, odd, advance = laps[operation]
-    end = seed
+    before = end = seed
     for step in range(LAP_STEPS):
-        end = advance(end, odd if step % 2 else even)
+        before, end = end, advance(end, odd if step % 2 else even)
+    tolerance = LAP_TOLERANCE * min(abs(end - before), end / 10)
     constants = (*shape.constants, FUNCTIONS.index(operation), LAP_STEPS, int(number.widened))
     kernel = Kernel(f"functions.{number.name}x{shape.width}", constants, number.features)
-    push = float_words(seed, even, odd, end, LAP_TOLERANCE * end)
+    push = float_words(seed, even, odd, end, tolerance)
     arrivals = shape.values * (shape.steps // LAP_STEPS)
     return _job(kernel, shape, groups, push, lambda count: arrivals * count)

@@ -21,7 +21,7 @@ from vkbench.aspects.peak import (
     shape_rates,
     why_absent,
 )
-from vkbench.aspects.table import DISTURBED, select
+from vkbench.aspects.table import select
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, Series
 
@@ -96,8 +96,12 @@ def _read_width(reading: Reading, name: str, best: dict[int, Estimate], margin: 
         return
     top = max(best.values(), key=lambda rate: rate.value)
     width = min(each for each, rate in best.items() if rate.value * (1 + margin) >= top.value)
-    if any(rate.high >= top.low for each, rate in best.items() if each < width):
-        reading.unknown.update(dict.fromkeys(names, f"the widths' intervals overlap: {DISTURBED}"))
+    may_suffice = any(rate.high >= top.low for each, rate in best.items() if each < width)
+    beaten = (1 + 2 * margin) * best[width].low
+    if may_suffice or any(rate.high > beaten for each, rate in best.items() if each > width):
+        reading.unknown.update(
+            dict.fromkeys(names, "the times scatter too much to rank the widths")
+        )
         return
     meaning = f"Whether {name} code must use vectors to reach the peak (SIMD) or not (scalar)."
     arch = "scalar" if width == 1 else "SIMD"

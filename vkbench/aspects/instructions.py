@@ -25,6 +25,7 @@ from vkbench.aspects.peak import (
     why_absent,
 )
 from vkbench.aspects.table import select, time_estimate
+from vkbench.errors import ProofError
 from vkbench.measure.job import Job
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Grid
@@ -38,6 +39,7 @@ LATENCY_ROUNDS = 3
 SAMPLES = 3
 SOFTWARE_STEPS = 16  # a software device compiles slowly, and a CPU's loops cost little
 CHAINS = 4
+APPROXIMATE = ("_rsqrt", "_exp", "_sin")  # Vulkan allows them more error than the proof can
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,13 @@ def instructions(context: Context) -> list[Instruction]:
 def sweep(probe: Probe) -> None:
     for each in instructions(probe.context):
         with optional(probe, each.name):
-            _measure(probe, each)
+            try:
+                _measure(probe, each)
+            except ProofError:
+                if not each.name.endswith(APPROXIMATE):
+                    raise
+                why = f"the device's {each.what} is too imprecise to prove that it did the work"
+                probe.note(why, f"no {each.name}")
 
 
 def _measure(probe: Probe, instruction: Instruction) -> None:
@@ -144,6 +152,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         meaning = f"Operations in a second over all threads: {each.what}{counted}."
         rate = read_peak(table, each.name, "GOP/s", meaning)
         latency = _read_latency(select(table, each.name, stage="latency"), each, context)
+        if len(select(table, f"no {each.name}")):
+            rate = latency = None
         plotted = each.name.split("_")[0] in TYPES
         if rate:
             ceiling = lanes_gops and lanes_gops * each.per_lane * each.operations
