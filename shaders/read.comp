@@ -8,14 +8,14 @@
 // In an iteration a workgroup reads one tile: LOADS vectors for each thread. It picks the tile at
 // random, so that no workgroup rides in another's wake, or with ONE_PASS takes its turn in a
 // single pass. The data is random, but each vector's words add up to a known sum.
-#include "proof.glsl"
 #include "morton.glsl"
 layout(local_size_x_id = 0) in;
+#include "group_proof.glsl"
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const bool ONE_PASS = false;
 layout(constant_id = 3) const bool MASKED = false;  // for a working set smaller than a tile
 layout(constant_id = 4) const uint VECTORS = 1024u;
-layout(push_constant) uniform Push { uint iterations, done, tiles, mask, lane_mask; };
+layout(push_constant) uniform Push { uint iterations, done, tiles, mask, lane_mask, vector_sum; };
 
 #if defined(IMAGE)
 layout(set = 0, binding = 1) uniform usampler2D data;
@@ -57,5 +57,6 @@ void main() {
                           : load(corner + place_of(lane) + place_of(k * size));
         }
     }
-    prove(sum.x + sum.y + sum.z + sum.w);
+    uint total = sum.x + sum.y + sum.z + sum.w;
+    prove_for_group(total == iterations * LOADS * vector_sum, total);
 }

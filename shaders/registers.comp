@@ -1,13 +1,13 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
-// Holds LIVE values in registers, and updates each ROUNDS times in an iteration.
+// Holds LIVE values in registers, and updates each once in an iteration. More than once would
+// let a compiler reorder the updates and spend many more registers on that.
 // As a census it first counts how many workgroups are on the chip together. Each lingers for a
 // fixed number of memory accesses and never waits for another, so nothing can hang.
 #include "proof.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint LIVE = 8u;
-layout(constant_id = 2) const uint ROUNDS = 1u;
 layout(set = 0, binding = 1) buffer Census { uint present, most, arrived; };
 layout(push_constant) uniform Push { uint iterations, done; float one, step; uint zero, census; };
 
@@ -25,14 +25,13 @@ void main() {
     barrier();
 
     float value[LIVE];
-    float start = float(gl_LocalInvocationID.x & zero);
-    [[unroll]] for (uint v = 0u; v < LIVE; v++) value[v] = start + float(v);
+    // Each value comes from the one before, and later goes into one sum: neither needs a temporary.
+    value[0] = float(gl_LocalInvocationID.x & zero);
+    [[unroll]] for (uint v = 1u; v < LIVE; v++) value[v] = fma(value[v - 1u], one, step);
     [[dont_unroll]] for (uint i = census != 0u ? 1u : iterations; i != 0u; i--) {
-        [[unroll]] for (uint r = 0u; r < ROUNDS; r++) {
-            [[unroll]] for (uint v = 0u; v < LIVE; v++) value[v] = fma(value[v], one, step);
-        }
+        [[unroll]] for (uint v = 0u; v < LIVE; v++) value[v] = fma(value[v], one, step);
     }
-    uint steps = 0u;
-    [[unroll]] for (uint v = 0u; v < LIVE; v++) steps += uint(value[v]) - v;
-    prove(steps);
+    float sum = 0.0;
+    [[unroll]] for (uint v = 0u; v < LIVE; v++) sum = fma(sum, one, value[v]);
+    prove(uint(sum) - LIVE * (LIVE - 1u) / 2u);
 }

@@ -3,8 +3,8 @@
 #extension GL_EXT_control_flow_attributes : require
 // One pass over tiles of LOADS vectors for each thread. It writes random vectors whose words add
 // up to `sum`, which no memory system can compress, or with COPY moves them `distance` on.
-#include "proof.glsl"
 layout(local_size_x_id = 0) in;
+#include "group_proof.glsl"
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const bool COPY = false;
 layout(set = 0, binding = 1) buffer Data { uvec4 data[]; };
@@ -29,5 +29,5 @@ void main() {
         }
         [[unroll]] for (uint k = 0u; k < LOADS; k++) data[at + distance + k * size] = held[k];
     }
-    prove(turns);
+    prove_for_group(turns == iterations, turns);
 }

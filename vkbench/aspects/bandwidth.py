@@ -29,7 +29,7 @@ from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve
 from vkbench.units import GIB, KIB, MIB, format_bytes
 
-NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(128, 16), Shape(1024, 8), Shape(256, 4))
+NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(256, 4), Shape(1024, 8))
 FAR_SHAPES = (Shape(256, 4), Shape(512, 8))
 INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
@@ -55,7 +55,7 @@ def _inside(capacities: list[Finding], index: int) -> float:
 def _job(
     probe: Probe, source: Source, data: Buffer, shape: Shape, size_bytes: float, **options: bool
 ) -> tuple[Job, float]:
-    groups = probe.filling_groups(shape.workgroup_size, shape.waves)
+    groups = probe.filling_groups(shape.workgroup_size)
     working_set = shape.working_set(min(size_bytes, data.size_bytes))
     return read_job(source, data, working_set, shape, groups, **options)
 
@@ -105,9 +105,10 @@ def sweep(source: Source, probe: Probe) -> None:
     if source == "constant":
         search("broadcast", FAR_SHAPES[:1], near_bytes, broadcast=True)
     if source != "shared" and data.size_bytes >= MIN_PASS_BYTES:
-        dram.sweep_read(probe, source, data)
+        passes = dram.Passes(probe, data, curve.time(plain.working_set(largest)))
+        passes.sweep_read(source)
         if source == "buffer":
-            dram.sweep_write_and_copy(probe, data)
+            passes.sweep_write_and_copy()
 
 
 def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:

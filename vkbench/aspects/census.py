@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from vkbench.aspects.aspect import InconclusiveError, Probe
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Step
-from vkbench.measure.busy import FLOAT_ONE
+from vkbench.measure.busy import EXACT_FLOAT_COUNT, FLOAT_ONE
 from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job, Verdict
+from vkbench.measure.job import MAX_LOOP_TURNS, Job, Verdict
 
-BODY = 256  # about this many FMAs in every loop, so that the instruction cache plays no part
 MAX_THREADS = 1 << 22
 _COUNTERS = Buffer("census", 12)
 
@@ -35,24 +34,20 @@ class CensusCheck:
         return Verdict(self.proof.judge(dispatched, reads).errors + miscounted, (most,))
 
 
-def updates_per_iteration(live_values: int) -> int:
-    return live_values * max(1, round(BODY / live_values))
-
-
 def register_dispatch(size: int, groups: int, live: int, proof: Checksum, census: bool) -> Dispatch:
-    kernel = Kernel("registers", (size, live, updates_per_iteration(live) // live))
+    kernel = Kernel("registers", (size, live))
     return Dispatch(kernel, groups, (proof.buffer, _COUNTERS), (FLOAT_ONE, FLOAT_ONE, 0, census))
 
 
 def update_job(workgroup_size: int, live_values: int) -> Job:
-    updates = updates_per_iteration(live_values)
-    proof = Checksum(workgroup_size, lambda iterations: updates * iterations)
+    proof = Checksum(workgroup_size, lambda iterations: live_values * iterations)
     step = register_dispatch(workgroup_size, 1, live_values, proof, census=False)
-    return Job(step, proof, differential=True)
+    most = min(MAX_LOOP_TURNS, EXACT_FLOAT_COUNT // live_values)
+    return Job(step, proof, max_iterations=most, differential=True)
 
 
 def census_job(workgroup_size: int, groups: int, live_values: int) -> Job:
-    proof = Checksum(workgroup_size * groups, lambda _: updates_per_iteration(live_values))
+    proof = Checksum(workgroup_size * groups, lambda _: live_values)
     step = register_dispatch(workgroup_size, groups, live_values, proof, census=True)
     # Lingering must outlast the start of a whole chip's worth of workgroups.
     return Job(step, CensusCheck(proof, groups), min_iterations=256, min_samples=3, max_seconds=0)

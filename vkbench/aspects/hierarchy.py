@@ -28,6 +28,7 @@ from vkbench.units import MIB, format_bytes
 
 POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.5
+NOTABLE_DRIFT = 1.1
 # A level's latency moves by this much with where its buffer lands and which core runs the chase.
 PLACEMENT_SPREAD = 4 * MIN_HALF_WIDTH
 
@@ -99,7 +100,7 @@ def _levels(
     table: pd.DataFrame, curve: Points, context: Context, reading: Reading
 ) -> tuple[list[Plateau], list[Edge]]:
     found = segment(curve.x, curve.y, curve.known_error, min_step=context.settings["sensitivity"])
-    for drift in found.drifts:
+    for drift in (each for each in found.drifts if each.ratio > NOTABLE_DRIFT):
         reading.notes.append(
             f"Latency drifts by {drift.ratio - 1:+.0%} from {format_bytes(drift.start)} to "
             f"{format_bytes(drift.end)}, as address translation makes it; that is no cache."

@@ -7,12 +7,13 @@ values; the loop itself holds a few registers more.
 """
 
 import re
+from statistics import median
 
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, Setting, sensitivity
-from vkbench.aspects.census import census_job, count_resident, update_job, updates_per_iteration
+from vkbench.aspects.census import census_job, count_resident, update_job
 from vkbench.aspects.findings import attempt, exact
 from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
 from vkbench.aspects.stairs import marker
@@ -35,17 +36,17 @@ def sweep(probe: Probe) -> None:
         probe,
         "spill",
         "live_values",
-        lambda live: (update_job(GROUP_SIZE, live), updates_per_iteration(live)),
+        lambda live: (update_job(GROUP_SIZE, live), live),
     )
-    fitting = sizes[:1]
+    fitting, min_step = sizes[:1], settings["sensitivity"]
     for live in sizes[1:]:
-        recent = sorted(map(spill.time, fitting[-3:]))
-        threshold = recent[len(recent) // 2] * (1 + 1.5 * settings["sensitivity"])
-        if spill.exceeds(live, threshold):
-            first = spill.first_above([live], fitting[-1], threshold) or live
-            spill.cover([max(live, first + 2)])
+        usual = median(map(spill.time, fitting[-3:]))
+        if spill.exceeds(live, usual * (1 + 2 * min_step)):
+            below = max(each for each in fitting if spill.time(each) <= usual * (1 + min_step))
+            first = spill.first_above([live], below, usual * (1 + min_step)) or live
+            spill.cover([first + 2, live + live // 8])
             spill.retake_flagged()
-            _take_census(probe, fitting, first - 1)
+            _take_census(probe, [each for each in fitting if each < first], first - 1)
             return
         fitting.append(live)
     spill.retake_flagged()
@@ -100,14 +101,18 @@ def _per_thread(curve: Points, context: Context) -> Finding:
     trusted = curve.trusted()
     trusted = trusted.where(trusted.x >= MIN_LIVE_VALUES)
     min_step = context.settings["sensitivity"]
+    # The first values to spill cost little, and a compiler's choices can cost as much. So a step
+    # must grow to twice the size to prove a spill, which is then traced back to where it began.
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
-    if step is None:
+    if step is None or trusted.y[-1] < step.before * (1 + 2 * min_step):
         raise InconclusiveError(f"no spill shows with up to {curve.x[-1]:.0f} live values")
+    before = trusted.where((trusted.x <= step.low) & (trusted.x >= step.low / 3))
+    most = int(before.x[before.y <= median(before.y) * (1 + min_step)][-1])
     return Finding(
-        int(step.low),
+        most,
         "registers",
-        int(step.low),
-        int(step.high) - 1 + LOOP_REGISTERS,
+        int(before.x[before.y <= median(before.y) * (1 + min_step / 3)][-1]),
+        max(int(trusted.x[trusted.x > most][0]) - 1, most + LOOP_REGISTERS),
         meaning="32-bit values that a thread can keep live before they spill to memory.",
         plot=PLOT,
         confidence=step.confidence,
@@ -137,7 +142,7 @@ ASPECTS = (
         read,
         needs=("CoreCount",),
         settings={
-            "sensitivity": sensitivity(0.15),
+            "sensitivity": sensitivity(0.25),
             "min_registers": Setting(12, 1, 1024, "the fewest live values to try"),
             "max_registers": Setting(512, 8, 1024, "the most live values to try"),
         },

@@ -15,7 +15,7 @@ Source = Path | Literal["shared"]
 SHARED_BYTES = 16 * KIB  # which every device has
 VECTOR_SUM = 0x2545F491  # odd, so that no count of vectors sums to the same as another
 ALL_LANES = 0xFFFFFFFF
-_SETUP_BYTES = 64 * MIB  # in one dispatch: 20 ms on a slow phone
+_SETUP_BYTES = 128 * MIB  # in one dispatch: 40 ms on a slow phone
 _SETUP_GROUPS = 512
 
 
@@ -23,14 +23,15 @@ _SETUP_GROUPS = 512
 class Shape:
     workgroup_size: int
     loads: int  # 16 B vectors for each thread in an iteration
-    waves: float = 1  # workgroups, as a multiple of those that the chip holds
+    tiles: int | None = None  # for each workgroup in a pass; None: workgroups just fill the chip
 
     @property
     def tile_bytes(self) -> int:
         return self.workgroup_size * self.loads * VECTOR_BYTES
 
     def __str__(self) -> str:
-        return f"{self.workgroup_size} threads, {self.loads} loads of 16 B, {self.waves:g} x full"
+        grid = f"{self.tiles} tiles each" if self.tiles else "filling the chip once"
+        return f"workgroups of {self.workgroup_size}, {self.loads} loads of 16 B, {grid}"
 
     def working_set(self, size_bytes: float) -> int:
         """The nearest smaller size that this shape can cover evenly."""
@@ -58,7 +59,7 @@ def write_job(
 ) -> Job:
     """One pass that writes vectors adding up to `total`, or copies them so many bytes on."""
     tiles = math.ceil(size_bytes / shape.tile_bytes)
-    proof = Checksum(groups * shape.workgroup_size, lambda iterations: iterations)
+    proof = Checksum(groups, lambda iterations: iterations)
     kernel = Kernel("write", (shape.workgroup_size, shape.loads, distance_bytes > 0))
     push = (tiles, total, distance_bytes // VECTOR_BYTES)
     step = Dispatch(kernel, groups, (proof.buffer, data), push)
@@ -99,8 +100,8 @@ def read_job(
     kernel = Kernel(
         f"read.{source}", (shape.workgroup_size, shape.loads, one_pass, masked, vectors)
     )
-    proof = Checksum(groups * shape.workgroup_size, lambda count: count * shape.loads * VECTOR_SUM)
-    push = (tiles, size_bytes // VECTOR_BYTES - 1, 0 if broadcast else ALL_LANES)
+    proof = Checksum(groups, lambda count: count * shape.loads * VECTOR_SUM)
+    push = (tiles, size_bytes // VECTOR_BYTES - 1, 0 if broadcast else ALL_LANES, VECTOR_SUM)
     job = Job(
         Dispatch(kernel, groups, (proof.buffer, binding), push),
         proof,

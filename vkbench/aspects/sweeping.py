@@ -10,6 +10,7 @@ from vkbench.aspects.table import Points, points, select
 from vkbench.measure.job import Job
 
 REFINEMENTS = 4
+MAX_FRUITLESS_RETAKES = 12
 
 
 def geometric(first: float, last: float, per_octave: float, unit: int = 1) -> list[int]:
@@ -75,10 +76,11 @@ class Sweep:
 
     def retake_flagged(self) -> None:
         """A spell of throttling may be over by now."""
-        for x in sorted(self._flagged):
+        failures = 0
+        while self._flagged and failures < (2 if self._probe.quick else MAX_FRUITLESS_RETAKES):
+            x = min(self._flagged)
             self.take(x)
-            if x in self._flagged:
-                return
+            failures += x in self._flagged
 
     def refine(self, min_step: float, unit: int = 1) -> None:
         """Measure more closely around the edges of a curve of plateaus."""

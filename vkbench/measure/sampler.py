@@ -13,6 +13,7 @@ from vkbench.measure.job import Job, Sample
 
 AIM_NS = 10e6  # the GPU may be driving a display
 MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
+BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
 MAX_SAMPLES = 200
 MAX_REQUEST_DISPATCHES = 512
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
@@ -97,7 +98,8 @@ class Sampler:
         """Sample until the median is steady or time is up."""
         job, take = self._job, Take()
         deadline = time.monotonic() + job.max_seconds * self._effort
-        wanted = job.min_samples if self._effort >= 1 else min(job.min_samples, 3)
+        brief = self._effort < 1 or job.differential
+        wanted = min(job.min_samples, BRIEF_SAMPLES) if brief else job.min_samples
         if self._sample_ns * wanted > 2e9:  # a sample of seconds has averaged itself
             wanted = max(1, int(2e9 / self._sample_ns))
         for _ in range(MAX_SAMPLES // wanted + 1):
@@ -115,15 +117,21 @@ class Sampler:
         return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * min(1.0, self._effort))
 
     def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> float:
-        (ran, _) = self._run([[count] for count in counts], setup, referenced=False)
-        return ran[-1].time_ns or ran[-1].host_ns
+        """The time of the last of these dispatches. It is never reported, so it needs no proof."""
+        check = self._job.check
+        steps = list(setup)
+        for count in counts:
+            steps += check.before() if check.per_sample else ()
+            steps.append(self._job.with_iterations(count))
+        ran = self._timed(self._gpu.run(steps, self._engine)[-1:], ())
+        return ran.time_ns or ran.host_ns
 
     def _batch(self, count: int, take: Take) -> None:
         whole, rest = divmod(self._iterations, self._part)
         parts = [self._part] * whole + [rest] * (rest > 0)
         half = self._part // 2 if self._job.differential else 0
         pattern = [[half], parts] if half else [parts]
-        ran, reference_ns = self._run(pattern * count, (), referenced=True)
+        ran, reference_ns = self._run(pattern * count)
         take.reference_ns = max(take.reference_ns, reference_ns)
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
         take.observed += [each.observed for each in ran if each.observed]
@@ -138,15 +146,13 @@ class Sampler:
             else:
                 take.drowned.append(Sample(self._iterations, full.time_ns, host_ns=full.host_ns))
 
-    def _run(
-        self, samples: Sequence[Sequence[int]], setup: Sequence[Step], referenced: bool
-    ) -> tuple[list[_Ran], float]:
+    def _run(self, samples: Sequence[Sequence[int]]) -> tuple[list[_Ran], float]:
         """Dispatch each sample's parts and judge the proof; also returns the reference's time."""
         job, check = self._job, self._job.check
         judged = [[sample] for sample in samples] if check.per_sample else [list(samples)]
-        reference = [self._governor.reference()] if referenced else []
+        reference = self._governor.reference()
         before, after = list(check.before()), list(check.after())
-        steps: list[Step] = [*setup, *reference]
+        steps: list[Step] = [reference]
         for group in judged:
             steps += before
             for parts in group:
@@ -155,13 +161,13 @@ class Sampler:
                     steps.append(job.with_iterations(part, done))
                     done += part
             steps += after
-        steps += reference
+        steps.append(reference)
         results = [
             result
             for at in range(0, len(steps), MAX_REQUEST_DISPATCHES)
             for result in self._gpu.run(steps[at : at + MAX_REQUEST_DISPATCHES], self._engine)
         ]
-        position, ran = len(setup) + len(reference), []
+        position, ran = 1, []
         for group in judged:
             dispatched = [part for parts in group for part in parts]
             position += len(before)
@@ -175,8 +181,7 @@ class Sampler:
             for index, parts in enumerate(group):
                 observed = verdict.observed if index == 0 else ()
                 ran.append(self._timed([next(timings) for _ in parts], observed))
-        around = [results[len(setup)], results[-1]] if referenced else []
-        return ran, max((self._timed([each], ()).time_ns or 0.0 for each in around), default=0.0)
+        return ran, max(self._timed([results[at]], ()).time_ns or 0.0 for at in (0, -1))
 
     def _timed(self, results: Sequence[object], observed: tuple[int, ...]) -> _Ran:
         timings = [each for each in results if isinstance(each, Timing)]
