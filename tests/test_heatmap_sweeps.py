@@ -226,6 +226,16 @@ def test_the_child_draws_and_a_name_stays_text():
     assert "<b>$x^{$ & 測" in svg_text(drawn["svg"])
 
 
+def test_a_child_that_died_does_not_cost_the_picture():
+    sweep, painter = made_sweep(axis=(1,)), Painter()
+    painter.prepare()
+    painter._child.kill()
+    painter._child.wait()
+    drawn = painter.paint(sweep_picture([sweep], [read_findings(sweep)]))
+    painter.close()
+    assert drawn["png"].startswith(b"\x89PNG")
+
+
 def test_a_ratio_marks_what_is_clear_and_warns_of_an_import(tmp_path):
     doubled = made_sweep(lambda c, p: 200 if c == 2 else 105, axis=(1, 2, 4), memory="host")
     (tmp_path / "a.txt").write_text(format_sweeps([doubled]))

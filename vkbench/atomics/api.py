@@ -108,8 +108,9 @@ def heatmap(
     lists = [_listed(flag, given) for flag, given in options.items()]
     if (count := math.prod(map(len, lists))) > MAX_SWEEPS:
         raise UsageError(f"these lists make {count} sweeps, and the limit is {MAX_SWEEPS}")
+    lists += [[use_result], [seed]]
     plan = Plan(
-        tuple(Variant(*each) for each in product(*lists, [use_result], [seed])),
+        tuple(Variant(*each) for each in product(*lists)),
         _axis("contention", contention, MAX_CONTENTION),
         _axis("padding", padding, MAX_PADDING),
         workgroups,

@@ -80,18 +80,18 @@ def measure_heatmap(
     with contextlib.ExitStack() as stack:
         output = None if out is None else stack.enter_context(open_output(out, "", SWEEP_FILES))
         painter = stack.enter_context(contextlib.closing(Painter()))
-        with open_bench(target, quick=plan.quick) as bench:
-            sweeper = Sweeper(bench, replace(plan, variants=_runnable(plan.variants, bench)))
-            output = output or stack.enter_context(
-                open_output(None, bench.device.name, SWEEP_FILES)
-            )
-            if not bench.device.is_software:  # which would be slowed by anything beside it
-                painter.prepare()
-                Thread(target=import_module, args=["vkbench.atomics.findings"]).start()
-            record = _run(sweeper, bench, output, progress)
-            findings = _save(record, output)
-            progress("drawing", 1.0)
-        drawn = painter.paint(sweep_picture(record.sweeps, findings))
+        device = stack.enter_context(contextlib.ExitStack())
+        bench = device.enter_context(open_bench(target, quick=plan.quick))
+        sweeper = Sweeper(bench, replace(plan, variants=_runnable(plan.variants, bench)))
+        output = output or stack.enter_context(open_output(None, bench.device.name, SWEEP_FILES))
+        if not bench.device.is_software:  # which would be slowed by anything beside it
+            painter.prepare()
+            Thread(target=import_module, args=["vkbench.atomics.findings"]).start()
+        record = _run(sweeper, bench, output, progress)
+        findings = _save(record, output)
+        progress("drawing", 1.0)
+        # A driver takes a moment to let go of the device.
+        drawn = painter.paint(sweep_picture(record.sweeps, findings), device.close)
         output.write(_named(PICTURES, drawn))
         return Heatmap(output.path / PICTURES[0], record, findings)
 

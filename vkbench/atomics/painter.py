@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from vkbench.atomics.picture import Picture, Tile
@@ -33,11 +34,18 @@ class Painter:
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
             )
 
-    def paint(self, picture: Picture) -> dict[str, bytes]:
+    def paint(
+        self, picture: Picture, meanwhile: Callable[[], None] = lambda: None
+    ) -> dict[str, bytes]:
         """The picture's file, by format."""
-        if self._child is not None:
+        if self._child and self._child.stdin:
+            with contextlib.suppress(OSError):
+                self._child.stdin.write(pickle.dumps(picture))
+                self._child.stdin.flush()
+        meanwhile()
+        if self._child:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                reply, _ = self._child.communicate(pickle.dumps(picture), DRAW_SECONDS)
+                reply, _ = self._child.communicate(timeout=DRAW_SECONDS)
                 if self._child.returncode == 0:
                     return dict(pickle.loads(reply))
         # If the child failed, drawing here either works or shows why not.
@@ -47,7 +55,7 @@ class Painter:
 
     def close(self) -> None:
         if self._child is not None:
-            with self._child:
+            with contextlib.suppress(OSError), self._child:
                 self._child.kill()
 
 
