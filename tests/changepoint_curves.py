@@ -4,6 +4,7 @@ The miss rates come from cache behaviour and differ on purpose from the shapes t
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -152,3 +153,21 @@ def score(memory, edges):
                 right += 1
                 break
     return right, len(unmatched), len(memory.levels) - right
+
+
+def rates(noise, seeds):
+    """Right, wrong and missed edges after a refined sweep, as shares of the true cache levels."""
+    counts = np.zeros(3)
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        memory = random_memory([*FAMILIES][seed % len(FAMILIES)], rng, noise)
+        error = noise if seed // len(FAMILIES) % 2 else None
+        result, _ = sweep(partial(memory.measure, rng=rng), memory.sizes(2.5, rng), error)
+        counts += score(memory, result.edges)
+    return counts / (counts[0] + counts[2])
+
+
+if __name__ == "__main__":
+    for noise in (0, 0.02, 0.05):
+        right, wrong, missed = rates(noise, range(2000, 2400))
+        print(f"noise {noise:.0%}: right {right:.1%}, wrong {wrong:.1%}, missed {missed:.1%}")

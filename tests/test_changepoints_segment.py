@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 
 from tests.changepoint_curves import (
-    FAMILIES,
     KIB,
     MIB,
     Level,
     Memory,
-    random_memory,
-    score,
+    rates,
     sweep,
     with_drift,
 )
@@ -172,14 +170,8 @@ def test_refining_refutes_a_spike_in_the_last_point():
 
 @pytest.mark.parametrize(("noise", "right", "wrong"), [(0, 0.98, 0.02), (0.05, 0.94, 0.04)])
 def test_rates_over_every_family(noise, right, wrong):
-    counts = np.zeros(3)
-    for seed, family in enumerate([*FAMILIES] * 5):
-        rng = np.random.default_rng(seed)
-        curve = random_memory(family, rng, noise)
-        result, _ = sweep(lambda s, c=curve, r=rng: c.measure(s, r), curve.sizes(2.5, rng), noise)
-        counts += score(curve, result.edges)
-    levels = counts[0] + counts[2]
-    assert counts[0] >= right * levels and counts[1] <= wrong * levels
+    found, false, _ = rates(noise, range(40))
+    assert found >= right and false <= wrong
 
 
 @pytest.mark.parametrize("noise", [0, 0.02, 0.05, 0.2])

@@ -81,7 +81,7 @@ def merge(curve: Curve, labels: Floats) -> Curve:
 
     def medians(values: Floats) -> Floats:
         ranked = values[np.lexsort((values, labels))]
-        return np.asarray(ranked[(first + last) // 2] + ranked[(first + last + 1) // 2]) / 2
+        return np.asarray((ranked[(first + last) // 2] + ranked[(first + last + 1) // 2]) / 2)
 
     rows = np.add.reduceat(curve.rows, first)
     return Curve(

@@ -37,9 +37,9 @@ FLOOR_SIGMAS = (1.5, 3.0)
 # The first riser may be this many times the others.
 MAX_FIRST_RISER = 3.0
 # Every period up to this is tried; beyond it, those at which the fit can change most.
-MAX_DENSE_PERIOD = 4096
+MAX_DENSE_PERIOD = 2048
 # Bounds the work on a long curve.
-MAX_POINTS = 600
+MAX_POINTS = 320
 
 
 def find_staircase(
@@ -53,13 +53,13 @@ def find_staircase(
     curve = read_curve(x, y, error)
     if len(curve) < 2:
         return None
-    periods = _periods(curve.x, candidates)
     noise = np.maximum(point_noise(curve, curve.x), UNEVENNESS)
     rising = rising_fit(curve.log_y)
     kept = np.flatnonzero(~strays(curve.log_y - rising, noise))
     if len(kept) < max(2, MIN_KEPT_SHARE * len(curve)):
         return None
     kept = kept[_telling_points(rising[kept])]
+    periods = _periods(curve.x[kept], candidates)
     # A spike in the last point does not break the rise, so nothing has removed it yet.
     for points in (kept, kept[:-1]):
         if found := _staircase(curve.take(points), rising[points], noise[points], periods):

@@ -168,6 +168,10 @@ def _is_drift(
         innermost and problem.catalogue.tail[shape]
     ):
         return False
+    # A tail goes on past its steep stretch, so its shapes give its size.
+    height = abs(fit.heights[transition.slots].sum()) / math.exp(cost[transition.first])
+    if problem.catalogue.gentle[shape] and height <= MAX_DRIFT:
+        return True
     inside = slice(transition.first, transition.last + 1)
     octave, cost = octave[inside], cost[inside]
     steepest_octave = np.abs(np.interp(octave + 1, octave, cost) - cost).max()
