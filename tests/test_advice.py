@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import pytest
 
 from tests import made_reports as made
+from vkbench.notices import Notice
 from vkbench.reporting.advice import advise
 from vkbench.results.model import Finding
 
@@ -70,6 +71,12 @@ def test_a_choice_needs_intervals_that_part():
     vague = Finding(190, "GB/s", 100, 300)
     report = made.with_findings(made.phone(), "ImageBandwidth", max_read_gbps=vague)
     assert values(report)["image_or_buffer"] == "either"
+
+
+def test_speeds_of_a_disturbed_run_are_not_weighed_against_each_other():
+    found = values(replace(made.phone(), warnings=(Notice("busy", "The GPU was shared."),)))
+    assert "image_or_buffer" not in found
+    assert found["workgroup_multiple"] == 64
 
 
 def test_advice_is_json_and_marked_as_derived():

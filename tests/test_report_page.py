@@ -159,7 +159,9 @@ def test_figures_neither_obey_nor_change_the_callers_style():
 
 def test_ceilings_leave_out_what_is_in_doubt():
     doubted = made.rate(9e6, "GFLOP/s", warning="more than the lanes allow")
-    found = ceilings(made.with_findings(made.desktop(), "Gflops", fp16_gflops=doubted))
+    report = made.with_findings(made.desktop(), "Gflops", fp16_gflops=doubted)
+    assert ceilings(report, keep_doubted=True).roof("fp16").label == "fp16†"
+    found = ceilings(report)
     assert [roof.name for roof in found.compute] == ["fp32", "fp64", "int32", "fp16 matrix"]
     names = [roof.name for roof in found.memory]
     assert names == ["shared", "level 1", "level 2", "level 3", "DRAM"]

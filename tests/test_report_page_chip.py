@@ -70,6 +70,9 @@ def test_bounds_disagreements_and_doubts_are_not_passed_off_as_facts():
     split = made.with_findings(report, "WarpSizeMethodA", warp_size=made.exact(128, "threads"))
     assert "warps of 64 or 128 threads" in words(split)
     assert "132 cores†" in words(made.half_finished())
+    vague = made.with_findings(report, "ImageBandwidth", max_read_gbps=made.rate(50, spread=0.8))
+    assert "50 GB/s†" in words(vague)
+    assert "†" not in words(report)
 
 
 ladders = st.tuples(

@@ -17,6 +17,8 @@ WORD_BYTES = 4
 TILES_HELD = 3
 # Under this gain, a choice matters less than the rest of the kernel.
 WORTHWHILE = 1.1
+# After these warnings, speeds taken at different moments of a run cannot be set against each other.
+_DISTURBANCES = ("busy", "clock-rose")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class _Input:
 
 
 def advise(report: Report) -> list[Advice]:
-    return [piece for rule in _RULES for piece in rule(report)]
+    disturbed = any(notice.kind in _DISTURBANCES for notice in report.warnings)
+    rules = (rule for rule in _RULES if not (disturbed and rule in _WEIGHING_SPEEDS))
+    return [piece for rule in rules for piece in rule(report)]
 
 
 def _read(report: Report, key: str) -> _Input | None:
@@ -202,3 +206,4 @@ _RULES: tuple[Callable[[Report], Iterator[Advice]], ...] = (
     _arithmetic,
     _atomics,
 )
+_WEIGHING_SPEEDS = (_image_or_buffer, _arithmetic)

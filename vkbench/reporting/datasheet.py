@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vkbench.reporting.text import format_finding, format_interval, format_quantity
+from vkbench.reporting.text import DOUBT, format_finding, format_interval, format_quantity
 from vkbench.results.model import AspectResult, Finding, Report
 
 
@@ -48,7 +48,10 @@ def disagrees(finding: Finding) -> bool:
 
 def _section(name: str, result: AspectResult) -> Section:
     rows = [_row(key, finding) for key, finding in result.findings.items()]
-    rows += [Row(key, "unknown", why, known=False) for key, why in result.unknown.items()]
+    rows += [
+        Row(key, "unknown", f"Cannot tell: {why}.", known=False)
+        for key, why in result.unknown.items()
+    ]
     # An inconclusive aspect's reason only repeats those of its unknowns.
     reason = None if result.reason in result.unknown.values() else result.reason
     return Section(name, result.status, reason, tuple(rows), result.notes)
@@ -60,7 +63,7 @@ def _row(name: str, finding: Finding) -> Row:
         remarks.append(f"Confidence {finding.confidence:.0%}.")
     return Row(
         name,
-        format_finding(finding),
+        format_finding(finding) + DOUBT * bool(finding.warning),
         finding.meaning,
         interval="" if finding.source == "driver" else format_interval(finding),
         source=finding.source,

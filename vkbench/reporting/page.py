@@ -28,7 +28,7 @@ def write_page(report: Report, folder: Path | str) -> Path:
         name: [draw_plot(plot, f"{report.device.label} · {name}") for plot in result.plots]
         for name, result in report.aspects.items()
     }
-    roofs = ceilings(report)
+    roofs = ceilings(report, keep_doubted=True)
     rooflines = _rooflines(roofs)
     drawn = [picture for each in pictures.values() for picture in each]
     for picture in drawn + rooflines[:1]:

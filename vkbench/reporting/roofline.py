@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vkbench.errors import UsageError
+from vkbench.reporting.text import DOUBT
 from vkbench.results.files import write_atomically
 from vkbench.results.levels import memory_levels
 from vkbench.results.model import Finding, Report
@@ -31,6 +32,11 @@ class Roof:
     low: float
     high: float
     size_bytes: float | None = None  # of a cache
+    doubted: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name + DOUBT * self.doubted
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ class Point:
     gflops: float
 
 
-def ceilings(report: Report) -> Ceilings:
-    """Only what was measured and is not in doubt; either list may be empty."""
+def ceilings(report: Report, *, keep_doubted: bool = False) -> Ceilings:
+    """Either list may be empty. A figure in doubt is fit to draw, marked, but not to judge by."""
     compute = [_roof(name, report.finding(*source)) for name, source in _NUMBER_TYPES.items()]
     buffer = [
         roof
@@ -72,8 +78,8 @@ def ceilings(report: Report) -> Ceilings:
     sweeps = [plot.series for plot in plots if isinstance(plot, Curve) and plot.name == SWEEP]
     return Ceilings(
         report.device.label,
-        tuple(filter(None, compute)),
-        tuple(filter(None, memory)),
+        tuple(roof for roof in compute if roof and (keep_doubted or not roof.doubted)),
+        tuple(roof for roof in memory if roof and (keep_doubted or not roof.doubted)),
         tuple(sweeps[0]) if sweeps else (),
     )
 
@@ -92,7 +98,8 @@ def draw_roofline(ceilings: Ceilings, points: Sequence[Point], path: Path) -> Pa
 
 
 def _roof(name: str, rate: Finding | None, size: Finding | None = None) -> Roof | None:
-    if rate is None or rate.warning or isinstance(rate.value, str) or not rate.value > 0:
+    if rate is None or isinstance(rate.value, str) or not rate.value > 0:
         return None
     size_bytes = float(size.value) if size else None
-    return Roof(name, rate.value, rate.low or rate.value, rate.high or rate.value, size_bytes)
+    low, high = rate.low or rate.value, rate.high or rate.value
+    return Roof(name, rate.value, low, high, size_bytes, bool(rate.warning))

@@ -7,6 +7,7 @@ import unicodedata
 from vkbench.results.model import Finding
 from vkbench.units import format_bytes
 
+DOUBT = "†"  # marks a figure that its aspect warned of
 # What XML forbids or a terminal obeys: control codes, lone surrogates, direction overrides.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Glyph widths in ems of DejaVu Sans, the widest font that a viewer is likely to fall back on.
@@ -73,7 +74,7 @@ def format_interval(finding: Finding) -> str:
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
     """An estimate, on the generous side, in the units of `size`."""
-    return sum(map(_glyph_width, text)) * size * (1.12 if bold else 1)
+    return sum(map(_glyph_width, text)) * size * (1.16 if bold else 1)
 
 
 def shorten(text: str, width: float, size: float, *, bold: bool = False) -> str:

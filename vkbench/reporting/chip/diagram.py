@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from vkbench.reporting.chip.core import CoreCard, describe_core
 from vkbench.reporting.chip.drawing import Drawing, Line, Rect, height_of, typeset, width_of
-from vkbench.reporting.chip.facts import DOUBT, Fact
+from vkbench.reporting.chip.facts import Fact
 from vkbench.reporting.chip.layout import (
     BOX_PAD,
     LANE_COLORS,
@@ -19,6 +19,7 @@ from vkbench.reporting.chip.layout import (
 )
 from vkbench.reporting.chip.memory import Box, Link, Memory, map_memory
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, blend
+from vkbench.reporting.text import DOUBT
 from vkbench.results.model import Report
 
 THINNEST, THICKEST = 2.0, 13.0
@@ -43,7 +44,7 @@ def draw_chip(report: Report, *, narrow: bool = False, links: Iterable[str] = ()
         _draw_box(drawing, box, at, lines, sizes)
     if layout.host:
         _draw_host(drawing, memory, layout.host, layout.boxes[memory.dram][0], sizes)
-    notes = typeset(Fact(_footnote(report, memory)), room, sizes.text_size - 1, MUTED, limit=9)
+    notes = typeset(Fact(_footnote(memory, drawing)), room, sizes.text_size - 1, MUTED, limit=9)
     bottom = drawing.text(notes, sizes.margin, layout.bottom + 12, "start") + sizes.margin
     return drawing.finish(layout.width, bottom, f"Chip diagram of {report.device.label}", PAPER)
 
@@ -56,7 +57,7 @@ def _subtitle(report: Report) -> str:
     return f"Measured by vkbench · driver {report.device.driver}{state}"
 
 
-def _footnote(report: Report, memory: Memory) -> str:
+def _footnote(memory: Memory, drawing: Drawing) -> str:
     notes = [
         "Boxes give the size and latency that one thread sees; arrows, the whole chip's read rate.",
         "A level is a step in latency, so a cache with a near and a far part shows as two.",
@@ -67,7 +68,7 @@ def _footnote(report: Report, memory: Memory) -> str:
         notes.append("Dashed is unknown.")
     if any(box.size.text.endswith("*") for box in memory.boxes):
         notes.append("*\u00a0The driver's figure; for shared memory, one workgroup's.")
-    if any(found.warning for each in report.aspects.values() for found in each.findings.values()):
+    if drawing.mentions(DOUBT):
         notes.append(f"{DOUBT}\u00a0In doubt; see the datasheet.")
     return " ".join(notes)
 

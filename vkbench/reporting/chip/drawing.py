@@ -69,6 +69,9 @@ class Drawing:
         self._links = links
         self._parts: list[str] = []
 
+    def mentions(self, sign: str) -> bool:
+        return any(sign in part for part in self._parts)
+
     def shape(self, tag: str, content: str = "", **attributes: str | float | None) -> None:
         self._parts.append(_element(tag, content, **attributes))
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vkbench.reporting.text import bound_sign, format_quantity
+from vkbench.reporting.text import DOUBT, bound_sign, format_quantity
 from vkbench.results.model import Finding, Report
 
-DOUBT = "†"
+# The diagram has no room for intervals, so it marks a figure whose ends are this many times apart.
+VAGUE = 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ def fact(
     value, sign = finding.value, bound_sign(finding)
     words = value if isinstance(value, str) else sign + write(value, unit)
     number = None if isinstance(value, str) or sign else value
-    return Fact(template.format(words) + (DOUBT if finding.warning else ""), number, finding.plot)
+    vague = finding.low and finding.high and finding.high > VAGUE * finding.low
+    mark = DOUBT if finding.warning or vague else ""
+    return Fact(template.format(words) + mark, number, finding.plot)
 
 
 def absence(report: Report, aspect: str) -> str:

@@ -118,6 +118,9 @@ def _chain(
         elif chain and len(spine) > 2 and _ends_alike(chain[-1][0], spine):
             box = spine[-2][0]  # both sweeps ended behind the same cache
             box.lanes.append(lane)
+        elif not chain:
+            path = f"{LANES[lane].capitalize()} path"
+            box = Box(path, unknown("no cache size found"), [lane], found=False)
         else:
             box = Box("Cache or DRAM", unknown("size unknown"), [lane], found=False)
         chain.append((box, level))

@@ -84,7 +84,8 @@ def _draw_series(sheet: Sheet, series: Series, x: Scale, y: Scale, key: Key, dot
         pale = blend(key.color, PAPER, 0.55)
         scatter(*samples, marker="o", markersize=2.6, markeredgewidth=0, color=pale, zorder=2)
     if flagged.any():
-        scatter(xs[flagged], ys[flagged], marker="x", markersize=4.5, color=INK, zorder=5)
+        dark = blend(key.color, INK, 0.3)
+        scatter(xs[flagged], ys[flagged], marker="x", markersize=5, color=dark, zorder=5)
     keep = drawable(xs, ys, x, y) & ~flagged
     if keep.any():
         xs, ys = thin_line(xs[keep], ys[keep], x)

@@ -72,7 +72,8 @@ def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats) -> Normalize:
     top = sheet.bottom - FOOT - 4
     colors = sns.color_palette(HEATMAP, 48)
     for index, color in enumerate(colors):
-        xs = [left + width * index / len(colors), left + width]
+        # Each piece reaches under the next, so that no seam shows.
+        xs = [left + width * min(at / len(colors), 1) for at in (index, index + 1.5)]
         style = {"color": color, "linewidth": BAR_HEIGHT, "solid_capstyle": "butt"}
         sheet.rule(xs, [top - BAR_HEIGHT / 2] * 2, **style)
     note = {"ha": "center", "color": MUTED}

@@ -9,7 +9,7 @@ from vkbench.reporting.figures.axes import Scale, fit_scale
 from vkbench.reporting.figures.sheet import EDGE, NOTE_SIZE, WIDTH, Key, Sheet, left_margin
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, series_style
 from vkbench.reporting.roofline import Ceilings, Point, Roof
-from vkbench.reporting.text import format_number, format_rate, text_width
+from vkbench.reporting.text import DOUBT, format_number, format_rate, text_width
 from vkbench.results.plots import Axis
 from vkbench.units import format_bytes
 
@@ -25,13 +25,15 @@ def draw_roofs(found: Ceilings, points: Sequence[Point] = (), width: float = WID
     points = [point for point in points if point.intensity > 0 and point.gflops > 0]
     wide = width > WIDTH
     # At a phone's width the rates move from beside the roofs into the caption.
-    labels = [f"{roof.name}  {_rate(roof)}" if wide else roof.name for roof in found.compute]
+    labels = [f"{roof.label}  {_rate(roof)}" if wide else roof.label for roof in found.compute]
     right = LEADER + 4 + EDGE + max(text_width(label, NOTE_SIZE) for label in labels)
     x, y = _scales(found, points, width - right - 60)
-    rates = ", ".join(f"{roof.name} {_rate(roof)}" for roof in found.compute)
+    notes = [] if wide else [", ".join(f"{r.name} {_rate(r)}" for r in found.compute) + "."]
+    if any(roof.doubted for roof in found.compute + found.memory):
+        notes.append(f"{DOUBT} In doubt; the report's datasheet says why.")
     sheet = Sheet(
         f"Roofline of {found.device}",
-        "" if wide else rates,
+        " ".join(notes),
         _keys(found, points),
         left=left_margin(y.labels),
         right=right,
@@ -81,7 +83,7 @@ def _sweep_colors(found: Ceilings) -> list[str]:
 def _keys(found: Ceilings, points: Sequence[Point]) -> list[Key]:
     keys = []
     for number, roof in enumerate(found.memory):
-        name = roof.name + (f" ({format_bytes(roof.size_bytes)})" if roof.size_bytes else "")
+        name = roof.label + (f" ({format_bytes(roof.size_bytes)})" if roof.size_bytes else "")
         ridge = f"ridge at {format_number(found.ridge(roof))} FLOP/B"
         label = f"{name}: {format_rate(roof.value, 'GB/s')}, {ridge}"
         keys.append(Key(label, series_style(number)[0], _dash(roof)))

@@ -89,7 +89,7 @@ class Sheet:
     ) -> None:
         inner = width - 2 * EDGE
         heading = wrap(title, inner, TITLE_SIZE, bold=True, limit=3)
-        footer = wrap(caption, inner, NOTE_SIZE, limit=3)
+        footer = wrap(caption, inner, NOTE_SIZE, limit=4)
         legend = _flow(keys, inner)
         legend_rows = legend[-1][1] + 1 if legend else 0
         self.left, self.width, self.height = left, width - left - right, height
