@@ -95,8 +95,8 @@ class MadeUpBench:
         self._mishap(job)
         self.jobs.append(job)
         threads, iterations = job.step.kernel.constants[0] * job.step.groups, job.iterations or 64
-        rate = merging_rate(*job.step.push[:2]) * self._placement(job.step.bindings[0].name)
-        time_ns = 250.0 * iterations if threads == 1 else 1000 * threads * iterations / rate
+        rate = 4 if threads == 1 else merging_rate(*job.step.push[:2])
+        time_ns = 1000 * threads * iterations / rate / self._placement(job.step.bindings[0].name)
         return Measurement((Sample(iterations, time_ns),) * job.min_samples, "native")
 
     def stand_in(self, monkeypatch):

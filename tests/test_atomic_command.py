@@ -26,7 +26,7 @@ def test_the_first_four_lines_are_the_ones_scripts_read(run_cli):
     assert float(rate[1]) * float(time_us[1]) == pytest.approx(2 * 1024 * 128, rel=0.01)
     assert errors == "Kernel errors: 0"
     assert not any(re.search("Device|Throughput|Time|errors", line) for line in rest)
-    assert sum(line.startswith("Latency in") for line in rest) == 2
+    assert done.stdout.count("Latency in") + done.stderr.count("No latency is given") == 2
 
 
 @pytest.mark.parametrize("engine", ["kompute", "native"])
@@ -61,6 +61,18 @@ def test_the_interval_spans_what_placement_changes(monkeypatch):
     assert len({job.step.bindings[0] for job in bench.jobs}) == len(result.rounds) == 11
     assert result.throughput == pytest.approx(200_000)
     assert result.throughput_low < 185_000 and result.throughput_high > 215_000
+
+
+def test_latency_is_given_for_each_memory_unless_it_scatters(monkeypatch):
+    bench = MadeUpBench().stand_in(monkeypatch)
+    latencies = vkbench.atomic(latency=True).latency_ns
+    assert {name: each.value for name, each in latencies.items()} == {"device": 250, "shared": 250}
+    chain = bench.jobs[-1]
+    assert chain.differential and chain.step.groups == chain.step.kernel.constants[0] == 1
+    MadeUpBench(placement=lambda name: 4 ** int(name.split()[-1])).stand_in(monkeypatch)
+    result = vkbench.atomic(latency=True)
+    assert not result.latency_ns
+    assert "scatter too widely" in str(result.warnings[0])
 
 
 def test_running_out_of_allocations_widens_the_interval(monkeypatch):

@@ -8,11 +8,14 @@ from itertools import pairwise, product
 import pytest
 
 from tests.atomic_support import faulty_spirv
+from tests.runner_support.harness import VALIDATION
 from vkbench.atomics.kernel import Case, allocation, atomic_job
 from vkbench.atomics.options import CHOICES, Launch, Layout, Variant
 from vkbench.atomics.rounds import Rig, Round
 from vkbench.device.steps import Buffer, Read
 from vkbench.errors import ProofError
+from vkbench.measure.bench import open_bench
+from vkbench.target import Target
 
 LAUNCH = Launch(64, 3)
 RAGGED = Layout(5, 3)  # divides neither a workgroup nor the grid
@@ -154,3 +157,15 @@ def test_cas_loop_retries_only_under_contention(bench):
     alone, crowded = (run(bench, Variant("cas-loop"), Layout(each, 1)) for each in (1, 8))
     assert Round.of(alone).attempts_per_success == 1
     assert 1 < Round.of(crowded).attempts_per_success <= 8
+
+
+def test_the_validation_layer_is_silent_on_every_shader(monkeypatch):
+    for name, value in VALIDATION.items():
+        monkeypatch.setenv(name, value)
+    one_each = {variant.shader: variant for variant in EVERY}
+    with open_bench(Target(device="llvmpipe", engine="native")) as validated:
+        for variant in one_each.values():
+            job = atomic_job(Case(variant, LAUNCH, RAGGED), Buffer("any", 4096), validated.device)
+            reads = validated.gpu.run(job.all_steps, "native")[-1:]
+            assert job.check.judge([1], reads).errors == 0
+        assert validated.gpu._workers["native"].stderr == ""

@@ -14,7 +14,7 @@ import pandas as pd
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
 from vkbench.aspects.table import select, time_estimate
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
-from vkbench.atomics.latency import chain_rounds
+from vkbench.atomics.latency import SCATTERED, chain_rounds, is_sharp
 from vkbench.atomics.model import Cell, Sweep
 from vkbench.atomics.options import Variant
 from vkbench.atomics.rounds import Round
@@ -62,7 +62,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         if (rows := select(table, f"{memory}_latency")).empty:
             unknown[f"{memory}_latency_ns"] = "it was not measured"
             continue
-        time = time_estimate(rows)
+        if not is_sharp(time := time_estimate(rows)):
+            unknown[f"{memory}_latency_ns"] = SCATTERED
+            continue
         meaning = f"An atomic add in {memory} memory that waits for the one before it."
         findings[f"{memory}_latency_ns"] = Finding(
             time.value, "ns", time.low, time.high, meaning=meaning, better="lower"

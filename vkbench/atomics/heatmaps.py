@@ -82,7 +82,8 @@ def measure_heatmap(
         painter = stack.enter_context(contextlib.closing(Painter()))
         device = stack.enter_context(contextlib.ExitStack())
         bench = device.enter_context(open_bench(target, quick=plan.quick))
-        sweeper = Sweeper(bench, replace(plan, variants=_runnable(plan.variants, bench)))
+        variants = _runnable(plan.variants, bench, target or Target())
+        sweeper = Sweeper(bench, replace(plan, variants=variants))
         output = output or stack.enter_context(open_output(None, bench.device.name, SWEEP_FILES))
         if not bench.device.is_software:  # which would be slowed by anything beside it
             painter.prepare()
@@ -123,12 +124,14 @@ def draw_ratio(first: Path, second: Path, out: Path | str | None) -> Heatmap:
         return Heatmap(output.path / RATIO_PICTURES[0], record, ratios=tuple(found))
 
 
-def _runnable(variants: Sequence[Variant], bench: Bench) -> list[Variant]:
+def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list[Variant]:
     """A grid goes on without the variants that cannot run, unless that is all of them."""
     refusals: dict[Variant, UnsupportedError] = {}
     for variant in variants:
         try:
             variant.require_on(bench.device)
+            if variant.features and target.engine == "kompute":
+                raise UnsupportedError(f"Kompute cannot enable {variant.features[0]}")
         except UnsupportedError as error:
             refusals[variant] = error
     if len(refusals) == len(variants):

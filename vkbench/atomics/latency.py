@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from vkbench.analysis.statistics import Estimate
 from vkbench.atomics.kernel import Case, allocation, atomic_job
 from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.measure.job import Bench, Measurement
@@ -9,7 +10,13 @@ from vkbench.measure.job import Bench, Measurement
 # Slices of a large cache lie at different distances from a core, so the word's address matters.
 ALLOCATIONS = 5
 CHAIN_MS = 0.3
-MIN_CHAIN = 1024  # so that one slow trial cannot leave a chain too short to see
+MIN_CHAIN = 4096  # long against the scatter of a dispatch's fixed cost, even in shared memory
+MAX_SPREAD = 3.0  # an interval wider than this factor is scatter, not a latency
+SCATTERED = "its samples scatter too widely; the device may be shared"
+
+
+def is_sharp(latency: Estimate) -> bool:
+    return latency.high <= MAX_SPREAD * latency.low
 
 
 def chain_rounds(bench: Bench, memory: str) -> list[Measurement]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from vkbench.analysis.statistics import Estimate, estimate
 from vkbench.atomics.kernel import Case, allocation
-from vkbench.atomics.latency import chain_rounds
+from vkbench.atomics.latency import SCATTERED, chain_rounds, is_sharp
 from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.atomics.rounds import (
     MIN_ROUNDS,
@@ -117,12 +117,13 @@ def _take_rounds(bench: Bench, case: Case, iterations: int) -> list[Measurement]
 
 
 def _latencies(bench: Bench, variant: Variant) -> dict[str, Estimate]:
-    return {
-        memory: estimate(
-            [
-                [sample.ns_per_iteration for sample in each.samples]
-                for each in chain_rounds(bench, memory)
-            ]
-        )
-        for memory in dict.fromkeys(("device", "shared", variant.memory))
-    }
+    found = {}
+    for memory in dict.fromkeys(("device", "shared", variant.memory)):
+        rounds = chain_rounds(bench, memory)
+        latency = estimate([[each.ns_per_iteration for each in taken.samples] for taken in rounds])
+        if is_sharp(latency):
+            found[memory] = latency
+        else:
+            seen = f"No latency is given for {memory} memory: {SCATTERED}."
+            bench.notices.add(Notice(f"{memory}-latency", seen))
+    return found
