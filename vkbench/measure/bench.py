@@ -46,7 +46,10 @@ class DeviceBench:
 
     def measure(self, job: Job) -> Measurement:
         try:
-            return self._measure(job, self.gpu.engine_for(job.all_steps))
+            engine = self.gpu.engine_for(job.all_steps)
+            if job.prefers_native and self.gpu.target.engine != "kompute":
+                engine = "native"
+            return self._measure(job, engine)
         except EngineChangedError:
             return self._measure(job, "native")
 

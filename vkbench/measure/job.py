@@ -49,6 +49,7 @@ class Job:
     looped: bool = True  # False: the step is submitted as it is, and counts as one iteration
     iterations: int | None = None  # the work of one sample, split as needed; None: calibrate
     known_ns_per_iteration: float | None = None  # of this very work, earlier: skips calibration
+    prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
