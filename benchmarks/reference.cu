@@ -29,25 +29,27 @@ __device__ double mad(double x, double a, double b) { return fma(x, a, b); }
 __device__ half2 mad(half2 x, half2 a, half2 b) { return __hfma2(x, a, b); }
 __device__ unsigned mad(unsigned x, unsigned a, unsigned b) { return x * a + b; }
 
-template <typename T> __device__ T number(int value) { return T(value); }
-template <> __device__ half2 number(int value) { return __float2half2_rn(value); }
+// The halves of a pair must seem to differ: one number used for both runs at half the rate.
+template <typename T> __device__ T number(int value, int zero) { return T(value + zero); }
+template <> __device__ half2 number(int value, int zero) {
+    return __floats2half2_rn(value + zero, value - zero);
+}
 
 // Each step adds one, and an iteration's last takes them all back, so that fp16 stays exact.
 template <typename T, int CHAINS, int STEPS> __global__ void chains(int iterations, int zero) {
-    const T one = number<T>(1 + zero), rise = number<T>(1 + 2 * zero);
-    const T back = number<T>(1 - STEPS + zero);
+    const T one = number<T>(1, zero), back = number<T>(1 - STEPS, zero);
     T chain[CHAINS];
-    for (int c = 0; c < CHAINS; c++) chain[c] = number<T>(c + (threadIdx.x & zero));
+    for (int c = 0; c < CHAINS; c++) chain[c] = number<T>(c, threadIdx.x & zero);
 #pragma unroll 1
     for (int i = 0; i < iterations; i++) {
 #pragma unroll
         for (int s = 0; s < STEPS; s++) {
 #pragma unroll
-            for (int c = 0; c < CHAINS; c++) chain[c] = mad(chain[c], one, s < STEPS - 1 ? rise : back);
+            for (int c = 0; c < CHAINS; c++) chain[c] = mad(chain[c], one, s < STEPS - 1 ? one : back);
         }
     }
     for (int c = 0; c < CHAINS; c++) {
-        if (!(chain[c] == number<T>(c))) wrong_results = 1;
+        if (!(chain[c] == number<T>(c, 0))) wrong_results = 1;
     }
 }
 
@@ -60,15 +62,16 @@ __device__ unsigned total(uint4 vector) { return vector.x + vector.y + vector.z 
 
 enum Pass { READ, WRITE, COPY };
 
-// One pass over the data: workgroups take its tiles in turn.
-template <Pass PASS, int VECTORS>
+// One pass over the data: workgroups take its tiles in turn. STREAMING loads are evicted first.
+template <Pass PASS, int VECTORS, bool STREAMING>
 __global__ void stream(uint4 *__restrict__ target, const uint4 *__restrict__ source, unsigned tiles) {
     unsigned sum = 0, expected = 0;
     for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
         const unsigned first = tile * GROUP * VECTORS + threadIdx.x;
         uint4 held[VECTORS];
         for (int k = 0; k < VECTORS; k++) {
-            held[k] = PASS == WRITE ? random_vector(first + k * GROUP) : source[first + k * GROUP];
+            const unsigned at = first + k * GROUP;
+            held[k] = PASS == WRITE ? random_vector(at) : STREAMING ? __ldcs(source + at) : source[at];
         }
         for (int k = 0; k < VECTORS; k++) {
             if (PASS == READ) sum += total(held[k]), expected += VECTOR_SUM;
@@ -156,8 +159,9 @@ static void add_passes(std::vector<Candidate> &into, uint4 *data, size_t bytes, 
     const unsigned tiles = bytes / (PASS == COPY ? 2 : 1) / sizeof(uint4) / GROUP / VECTORS;
     uint4 *target = PASS == COPY ? data + bytes / 2 / sizeof(uint4) : data;
     for (unsigned groups : {full, 4 * full, 16 * full, tiles}) {
-        into.push_back({[=] { stream<PASS, VECTORS><<<groups, GROUP>>>(target, data, tiles); },
-                        double(bytes)});
+        for (auto kernel : {stream<PASS, VECTORS, false>, stream<PASS, VECTORS, true>}) {
+            into.push_back({[=] { kernel<<<groups, GROUP>>>(target, data, tiles); }, double(bytes)});
+        }
     }
 }
 

@@ -16,7 +16,7 @@ V unknown_zeros(uint chain, uint zero) {
 }
 
 // The same value, but the compiler must take each pair of fp16 numbers as one word with two
-// different halves. Given one number to use twice, NVIDIA's compiler makes code half as fast.
+// different halves. With one number in both halves of an operand, Hopper runs at half its rate.
 V paired(V value, uint zero) {
 #if BITS == 16 && WIDTH > 1 && !defined(INTEGER)
     value.xy = unpackFloat2x16(packFloat2x16(value.xy) + zero);

@@ -2,7 +2,8 @@
 
 The time is flat in the number of workgroups until starting them takes longer than the fixed cost.
 The GPU is awake throughout: after a pause, a first dispatch takes longer. The round trip is timed
-inside the worker, so a link to a phone is not in it, but the engine's own calls are.
+inside the worker, so a link to a phone is not in it. Kompute's own calls would outweigh the
+driver's, so this runs on the native engine unless Kompute is forced.
 """
 
 from dataclasses import replace
@@ -32,7 +33,7 @@ SERIES = {
 def empty_job(groups: int) -> Job:
     proof = Checksum(groups, lambda _: 1)
     step = Dispatch(Kernel("empty"), groups, (proof.buffer,))
-    return Job(step, proof, looped=False, min_samples=SAMPLES, max_seconds=0.0)
+    return Job(step, proof, looped=False, prefers_native=True, min_samples=SAMPLES, max_seconds=0.0)
 
 
 def sweep(probe: Probe) -> None:

@@ -39,9 +39,9 @@ def _shapes(probe: Probe, name: str) -> list[Shape]:
     if probe.device.is_software:  # it compiles slowly, and a CPU's loops cost little
         return [Shape(VALUES // width, 16, width) for width in WIDTHS]
     size = min(256, probe.device.max_workgroup_size)
-    # Two fp16 components share an instruction, so their vectors need twice the steps.
+    # Two fp16 components share an instruction, so their vectors need twice the values.
     by_width = [
-        Shape(VALUES // width, STEPS * (2 if name == "fp16" and width > 1 else 1), width, size)
+        Shape(VALUES * (2 if name == "fp16" and width > 1 else 1) // width, STEPS, width, size)
         for width in WIDTHS
     ]
     # A short body suits a small instruction cache, and more chains a long pipeline.

@@ -35,7 +35,7 @@ TRIAL_MS = 0.3  # there are 35 searches; a dispatch's fixed cost is still under 
 FMA_TRIAL_MS = 1.25  # these are the headline peaks of their types
 LATENCY_MS = 0.2
 LATENCY_STEPS = 1 << 15  # at least, so that the jitter of starting a dispatch is small beside them
-LATENCY_ROUNDS = 3
+LATENCY_ROUNDS = 2
 SAMPLES = 3
 SOFTWARE_STEPS = 16  # a software device compiles slowly, and a CPU's loops cost little
 CHAINS = 4
@@ -55,16 +55,20 @@ class Instruction:
 
 
 def _numeric(number: NumberType, operation: str) -> Instruction:
-    # A simple operation needs a long body to hide the loop; the others hide it themselves.
-    full_rate = number.name in ("fp16", "fp32")
-    serial, parallel = (256, 128 if full_rate else 64) if operation in ARITHMETIC else (32, 8)
-    width = 2 if number.bits == 16 else 1
+    # A cheap operation needs a long body to hide the loop; a costly one would only compile slowly.
+    width, hardware = 2 if number.bits == 16 else 1, number.name in ("fp16", "fp32")
+    if operation not in ARITHMETIC:
+        serial, parallel = Shape(1, 32 if hardware else 8), Shape(4 if hardware else 2, 8, width)
+    elif hardware:
+        serial, parallel = Shape(1, 128), Shape(8, 64, width)
+    else:
+        serial, parallel = Shape(1, 128), Shape(4, 32 if number.name == "int64" else 64, width)
     return Instruction(
         f"{number.name}_{operation}",
         f"{number.name} {'FMA' if operation == 'fma' else operation}",
         partial(chains.number_job, number, operation),
-        Shape(1, serial),
-        Shape(CHAINS, parallel, width),
+        serial,
+        parallel,
         operations=2 if operation == "fma" else 1,
         per_lane=2 * width,
     )
@@ -90,7 +94,7 @@ def instructions(context: Context) -> list[Instruction]:
             "int8_dot",
             "dot product of four int8 pairs, added to an int32",
             chains.dot_job,
-            Shape(1, 256),
+            Shape(1, 128),
             Shape(CHAINS, 64),
             operations=8,
         ),

@@ -34,7 +34,7 @@ FP16_EXACT = 2048  # the last of the whole numbers that fp16 can count to
 FP16_WAVES = 4  # more workgroups lengthen a dispatch whose iterations that limits
 MAX_UNROLLING_GAIN = 1.8  # moving A's tiles costs up to a quarter; keeping products gains far more
 SUBGROUPS = 4  # in a workgroup: one for each scheduler of the usual core
-TRIAL_MS = 0.6
+TRIAL_MS = 1.0
 SAMPLES = 3
 
 

@@ -14,12 +14,12 @@ from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.chains import float_words
 from vkbench.aspects.findings import estimated
 from vkbench.aspects.pattern import VECTOR_BYTES, fill_pattern
-from vkbench.aspects.peak import at_most, flagged_warning, upper_bound
+from vkbench.aspects.peak import at_most, calibrated, flagged_warning, upper_bound
 from vkbench.aspects.table import points, rate_estimate, select
 from vkbench.device.steps import Buffer, Dispatch, Kernel
-from vkbench.errors import AllocationError
+from vkbench.errors import AllocationError, ProofError
 from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import MAX_LOOP_TURNS, Job
+from vkbench.measure.job import MAX_LOOP_TURNS, Job, Measurement
 from vkbench.results.levels import memory_levels
 from vkbench.results.model import Reading
 from vkbench.results.plots import Axis, Curve
@@ -100,9 +100,20 @@ def sweep(probe: Probe) -> None:
     brief = probe.device.is_software or probe.quick
     counts = SOFTWARE_FMAS_PER_WORD if brief else FMAS_PER_WORD
     for key, label, size in _working_sets(probe.context, data.size_bytes):
-        for fmas in (*counts, *(counts[0], counts[-1]) * (ROUNDS_AT_ENDS - 1)):
-            job, work = intensity_job(data, size, fmas, groups, key in ("dram", "last"))
-            probe.measure(job, key, work, level=label, size_bytes=size, flop_per_byte=fmas / 2)
+        jobs = {n: intensity_job(data, size, n, groups, key in ("dram", "last")) for n in counts}
+        for turn, fmas in enumerate((*counts, *(counts[0], counts[-1]) * (ROUNDS_AT_ENDS - 1))):
+            job, work = jobs[fmas]
+            taken = _measure_filled(probe, job) if turn else probe.bench.measure(job)
+            probe.record(taken, key, work, level=label, size_bytes=size, flop_per_byte=fmas / 2)
+            jobs[fmas] = calibrated(job, taken), work
+
+
+def _measure_filled(probe: Probe, job: Job) -> Measurement:
+    """Without filling the data again, unless it was lost with a worker that was replaced."""
+    try:
+        return probe.bench.measure(replace(job, setup=()))
+    except ProofError:
+        return probe.bench.measure(job)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
