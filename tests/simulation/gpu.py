@@ -31,7 +31,7 @@ class SimulatedBench:
         self.measurements = 0
         self._rng = random.Random(seed)
         start = self._rng.randrange(900)
-        self._episode = range(start, start + self._rng.randint(5, 25) * chip.throttles)
+        self.episode = range(start, start + self._rng.randint(5, 25) * chip.throttles)
 
     def busy_threads(self):
         return max(128, self.chip.cores * self.chip.engines * self.chip.warp)
@@ -49,7 +49,7 @@ class SimulatedBench:
         model = getattr(self, f"_{name}")
         iteration_ns, observed = model(variant, step.kernel.constants, step.groups, step.push)
         self.measurements += 1
-        slowdown = 1.5 if self.measurements in self._episode else 1.0
+        slowdown = 1.5 if self.measurements in self.episode else 1.0
         iteration_ns *= slowdown * (rng.uniform(1.3, 2) if rng.random() < OUTLIER_POINTS else 1)
         count = job.iterations or max(1, int(job.target_ms * 1e6 / iteration_ns))
         # Noise this large never looks steady, so the real loop samples until its time is up.

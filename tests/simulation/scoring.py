@@ -38,6 +38,7 @@ def run_aspects(bench, names=SIMULATED):
 def truths(chip):
     """(aspect, finding, true value, tolerance) for all that this chip lets anyone see."""
     width, height = chip.image_patch
+    direction = "square" if width == height else "xy"[height > width]
     bench = SimulatedBench(chip)
     live = chip.registers - LOOP_REGISTERS
     pooled = bench._resident(128, chip.registers // 2) > bench._resident(128, chip.registers)
@@ -56,7 +57,7 @@ def truths(chip):
         ("BufferCachelineSize", "line_bytes", chip.line_bytes, 0),
         ("BufferCachelineSize", "sector_bytes", chip.sector_bytes, 0),
         ("ImageCachelineSize", "line_bytes", width * height * 16, 0),
-        ("ImageCachelineSize", "line_direction", ("square", "x", "y")[(width > height) - (width < height)], 0),
+        ("ImageCachelineSize", "line_direction", direction, 0),
         ("LocalMemBanks", "banks", chip.banks, 0),
         ("LocalMemBanks", "faster_than_cache", "yes" if chip.banks else "no", 0),
         ("BufferBandwidth", "level1_read_gbps", chip.caches["buffer"][0].gbps, RATE),

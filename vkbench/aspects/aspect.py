@@ -48,7 +48,7 @@ class Context:
 
 
 class Probe:
-    """A sweep's hold on the GPU. Whatever it measures goes into its table, a row for each sample."""
+    """A sweep's hold on the GPU. All that it measures goes into its table, a row a sample."""
 
     def __init__(self, bench: Bench, context: Context) -> None:
         self.bench, self.context, self.device = bench, context, context.device

@@ -96,8 +96,8 @@ def sweep(source: Source, probe: Probe) -> None:
         search_peak(probe, series, jobs, size_bytes=int(size_bytes))
 
     capacities = _capacities(source, probe.context)
-    near_bytes = SHARED_BYTES if source == "shared" else NEAR_BYTES
-    near_bytes = min(largest, _inside(capacities, 0) if capacities else near_bytes)
+    default_bytes = SHARED_BYTES if source == "shared" else NEAR_BYTES
+    near_bytes = min(largest, _inside(capacities, 0) if capacities else default_bytes)
     search("level1", NEAR_SHAPES if source in ("buffer", "shared") else FAR_SHAPES, near_bytes)
     for index in range(1, len(capacities)):
         if (size_bytes := _inside(capacities, index)) <= largest:

@@ -11,7 +11,7 @@ from functools import partial
 
 import pandas as pd
 
-from vkbench.analysis.changepoints import Edge, Plateau, segment
+from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.analysis.statistics import MIN_HALF_WIDTH, Estimate
 from vkbench.aspects import translation
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
@@ -27,8 +27,9 @@ from vkbench.results.plots import Axis, Curve, FittedLevel, Marker
 from vkbench.units import MIB, format_bytes
 
 POINTS_PER_OCTAVE = 3
-MIN_CONFIDENCE = 0.5
+MIN_CONFIDENCE = 0.6
 NOTABLE_DRIFT = 1.1
+DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same
 # A level's latency moves by this much with where its buffer lands and which core runs the chase.
 PLACEMENT_SPREAD = 4 * MIN_HALF_WIDTH
 
@@ -70,7 +71,9 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
     )
     reading = Reading()
     with attempt(reading, "cache_levels"):
-        plateaus, edges = _levels(table, curve.trusted(), context, reading)
+        trusted, min_step = curve.trusted(), context.settings["sensitivity"]
+        found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
+        plateaus, edges = _levels(table, trusted, found, reading)
         for number, (plateau, edge) in enumerate(zip(plateaus, edges, strict=False), 1):
             _read_level(number, plateau, edge, plot.name, context, reading)
         _read_end(table, curve, plateaus[len(edges) :], plot.name, context, reading)
@@ -78,7 +81,8 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
         whole = "dram_latency_ns" in reading.findings
         count = exact(len(edges), "levels", "Cache levels seen on this path.", plot=plot.name)
-        reading.findings["cache_levels"] = count if whole else replace(count, high=None)
+        most = len(edges) + sum(drift.ratio > DOUBTFUL_DRIFT for drift in found.drifts)
+        reading.findings["cache_levels"] = replace(count, high=most if whole else None)
         plot = replace(
             plot,
             series=[
@@ -97,15 +101,15 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _levels(
-    table: pd.DataFrame, curve: Points, context: Context, reading: Reading
+    table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
 ) -> tuple[list[Plateau], list[Edge]]:
-    found = segment(curve.x, curve.y, curve.known_error, min_step=context.settings["sensitivity"])
     for drift in (each for each in found.drifts if each.ratio > NOTABLE_DRIFT):
         reading.notes.append(
             f"Latency drifts by {drift.ratio - 1:+.0%} from {format_bytes(drift.start)} to "
-            f"{format_bytes(drift.end)}, as address translation makes it; that is no cache."
+            f"{format_bytes(drift.end)}, as address translation would; it counts as no cache."
         )
-    plateaus, edges = list(found.plateaus[:1]), []
+    plateaus = list(found.plateaus[:1])
+    edges: list[Edge] = []
     for number, edge in enumerate(found.edges):
         where = format_bytes(edge.value)
         if edge.after < edge.before or edge.confidence < MIN_CONFIDENCE:

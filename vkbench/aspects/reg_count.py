@@ -44,7 +44,7 @@ def sweep(probe: Probe) -> None:
         if spill.exceeds(live, usual * (1 + 2 * min_step)):
             below = max(each for each in fitting if spill.time(each) <= usual * (1 + min_step))
             first = spill.first_above([live], below, usual * (1 + min_step)) or live
-            spill.cover([first + 2, live + live // 8])
+            spill.cover([first + 2] if live > first + 4 else [first + 2, live + live // 8])
             spill.retake_flagged()
             _take_census(probe, [each for each in fitting if each < first], first - 1)
             return

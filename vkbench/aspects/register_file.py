@@ -26,7 +26,7 @@ def read_register_file(table: pd.DataFrame, context: Context, reading: Reading) 
         )
         threads = counts * census["workgroup_size"].iloc[0]
         _read_kind(full, half, PLOT, reading)
-        if not counts.is_monotonic_decreasing:
+        if half < full:
             raise InconclusiveError("more registers gave more workgroups, so the counts are noise")
         _read_full_occupancy(threads, reading)
         with attempt(reading, "registers_per_core"):

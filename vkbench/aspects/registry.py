@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
-from importlib.util import find_spec
 
 from vkbench.aspects.aspect import Aspect
 from vkbench.errors import UsageError
@@ -34,7 +33,6 @@ _MODULES = (
 ASPECTS: dict[str, Aspect] = {
     aspect.name: aspect
     for module in _MODULES
-    if find_spec(f"vkbench.aspects.{module}")  # DROP once every module exists
     for aspect in import_module(f"vkbench.aspects.{module}").ASPECTS
 }
 

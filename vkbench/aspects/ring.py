@@ -69,7 +69,7 @@ DENSE_BLOCKS = {"buffer": (128, 4), "image": (256, 16), "constant": (64, 1)}
 
 
 def chase_job(ring: Ring, device: DeviceInfo, storage_bytes: int) -> tuple[Job, float]:
-    """The job, and the loads in an iteration. Rings that give one `storage_bytes` share a buffer."""
+    """The job, and the loads in an iteration. Rings of equal `storage_bytes` share a buffer."""
     image = image_holding("ring", ring.size_bytes) if ring.path == "image" else None
     storage = Buffer("ring", image.size_bytes if image else storage_bytes, "private")
     links: Binding = image or (Uniform(storage) if ring.path == "constant" else storage)

@@ -54,7 +54,7 @@ class Sweep:
             self.time(x)
 
     def exceeds(self, x: int, threshold: float) -> bool:
-        """One wrong answer would send a search astray, so a yes, or a near thing, is taken again."""
+        """A wrong answer would send a search astray, so a yes or a near thing is taken again."""
         if x in self._times:
             return self._times[x] > threshold
         times = [self.take(x)]

@@ -100,7 +100,7 @@ class Points:
 
 
 def points(rows: pd.DataFrame, x: str, *, rate: bool = False) -> Points:
-    """Time for a unit of work, or its inverse, against a column. Clean samples oust flagged ones."""
+    """Time for a unit of work, or its inverse, against a column. Clean samples are preferred."""
     if rows.empty:
         none = np.empty(0)
         return Points(none, none, none, np.empty(0, bool), none, none)
