@@ -87,7 +87,9 @@ class DeviceBench:
             else:
                 takes.append(take)
                 steady = not (governor.sagged(take.reference_ns) or take.is_drowned)
-                if steady or attempt == MAX_RETAKES or not governor.recover():
+                dipped = steady and job.wants_best_clock and governor.dipped(take.reference_ns)
+                restore = governor.wait_out_dip if dipped else governor.recover
+                if (steady and not dipped) or attempt == MAX_RETAKES or not restore():
                     break
         if not takes:
             raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")

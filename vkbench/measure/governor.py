@@ -21,6 +21,8 @@ LOAD_NS = 6_000_000  # longer than the time slice of a shared GPU
 STEADY_SECONDS = 0.3  # a rising clock holds each of its steps for 0.2 s
 MAX_WARM_SECONDS = 3.0
 MIN_TOLERANCE = 0.05  # a sag smaller than this moves no edge
+DIP_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
+DIP_SECONDS = 3.0  # Hopper's clock dips by 2 to 5% now and then, for a little over 2 s
 SHARED_RATIO = 1.3  # long dispatches this much slower than short ones are being interrupted
 RECOVER_SECONDS = 1.2  # an idle GPU is back at full clock in 0.8 s
 COOL_SECONDS = 3.0
@@ -37,6 +39,7 @@ class Governor:
         self.busy_threads = GROUP_SIZE
         self.tolerance = MIN_TOLERANCE
         self.sharing = 1.0  # how much another program stretches a long dispatch
+        self.last_reference = (0.0, 0.0)  # when the sampler took it, and its time in ns
         self._job = busy_job(GROUP_SIZE, 1)
         self._iterations = 1
         self._load_iterations = 1
@@ -44,6 +47,7 @@ class Governor:
         self._expected_ns = 0.0  # and at the start of this experiment
         self._given_up = False
         self._cooled_seconds = 0.0
+        self._dips_pass = gpu.info.kind == "discrete"  # other devices share a CPU's power and heat
 
     def warm_up(self) -> None:
         if self.stopwatch.timer == "host":
@@ -87,6 +91,17 @@ class Governor:
 
     def sagged(self, reference_ns: float) -> bool:
         return reference_ns > self._expected_ns * (1 + self.tolerance)
+
+    def dipped(self, reference_ns: float) -> bool:
+        return self._dips_pass and reference_ns > self._best_ns * (1 + DIP_TOLERANCE)
+
+    def wait_out_dip(self) -> bool:
+        """Under load. A dip that stays is the device's own pace, and is not waited for again."""
+        deadline = time.monotonic() + DIP_SECONDS
+        while self.dipped(median(self._references(3))):
+            self._dips_pass = time.monotonic() < deadline
+            self._load()
+        return self._dips_pass
 
     def recover(self) -> bool:
         """Try for the expected clock: by load if the GPU dozed, by a pause if it is hot."""

@@ -50,6 +50,9 @@ class Job:
     iterations: int | None = None  # the work of one sample, split as needed; None: calibrate
     known_ns_per_iteration: float | None = None  # of this very work, earlier: skips calibration
     prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
+    worst_ns_per_iteration: float | None = None  # a safe bound: skips it if one dispatch will do
+    shares_reference: bool = False  # the reference that closed the last job may open this one
+    wants_best_clock: bool = False  # a peak: wait out a dip too small to count as a sag
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
