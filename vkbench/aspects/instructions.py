@@ -139,6 +139,7 @@ def _measure(probe: Probe, instruction: Instruction) -> None:
     alone = replace(
         instruction.job(serial, None),
         differential=True,
+        wants_best_clock=True,
         target_ms=LATENCY_MS,
         min_iterations=LATENCY_STEPS // serial.steps,
         min_samples=SAMPLES,

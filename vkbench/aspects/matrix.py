@@ -46,7 +46,7 @@ class Blocking:
 
     @property
     def label(self) -> str:
-        return f"{self.rows} x {self.columns} tiles x {self.steps} steps"
+        return f"{self.rows} x {self.columns} tiles, unrolled {self.steps} x"
 
     @property
     def products(self) -> int:

@@ -70,7 +70,7 @@ def search_peak(
         )
         finalists = {label: finalists[label] for label in leaders if trials[label] >= least}
     longer = {
-        label: replace(job, target_ms=FINAL_STRETCH * job.target_ms)
+        label: replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
         for label, job in finalists.items()
     }
     return next(iter(race("final", longer, FINAL_ROUNDS)))

@@ -55,6 +55,7 @@ def intensity_job(
         proof,
         setup=fill_pattern(data, size_bytes, RANDOM_BITS, ONE_BITS),
         max_iterations=min(most, tiles // groups) if one_pass else most,
+        wants_best_clock=True,
         min_samples=3,
         max_seconds=0.0,
     )

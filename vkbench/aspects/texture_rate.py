@@ -11,12 +11,13 @@ import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
 from vkbench.aspects.chains import float_words
-from vkbench.aspects.peak import read_peak, search_peak, shape_grid
+from vkbench.aspects.peak import read_peak, search_peak
+from vkbench.aspects.table import points, select
 from vkbench.device.steps import Buffer, Dispatch, Image, Kernel, Upload, Write
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
 from vkbench.results.model import Reading
-from vkbench.results.plots import Axis
+from vkbench.results.plots import Axis, Curve
 
 PLOT = "texture_rate"
 SIDE = 16  # texels: 1 KiB fits the smallest texture cache known
@@ -28,15 +29,15 @@ _BOARD = b"".join(_TEXELS[(x + y) % 2] for y in range(SIDE) for x in range(SIDE)
 @dataclass(frozen=True)
 class Shape:
     samples: int
-    quads: bool
+    layout: Literal["squares", "rows"]  # of the texels that neighbouring threads sample
     workgroup_size: int = 128
 
     @property
     def label(self) -> str:
-        return f"{self.samples} samples, threads in {'squares' if self.quads else 'rows'}"
+        return f"{self.samples} samples, threads in {self.layout}"
 
 
-SHAPES = (Shape(8, quads=True), Shape(16, quads=True), Shape(8, quads=False))
+SHAPES = (Shape(8, "squares"), Shape(16, "squares"), Shape(8, "rows"), Shape(16, "rows"))
 
 
 def texture_job(name: str, shape: Shape, groups: int) -> Job:
@@ -44,7 +45,9 @@ def texture_job(name: str, shape: Shape, groups: int) -> Job:
     # From a texel's centre for nearest; from the corner between four for bilinear.
     offset, square = (0.5, 2) if name == "nearest" else (1.0, 1)
     proof = Checksum(shape.workgroup_size * groups, lambda count: square * shape.samples * count)
-    kernel = Kernel("texture_rate", (shape.workgroup_size, shape.samples, shape.quads))
+    kernel = Kernel(
+        "texture_rate", (shape.workgroup_size, shape.samples, shape.layout == "squares")
+    )
     step = Dispatch(kernel, groups, (proof.buffer, image), float_words(1 / SIDE, offset))
     return Job(step, proof, setup=(Write(texels, _BOARD), Upload(image, texels)))
 
@@ -56,7 +59,8 @@ def sweep(probe: Probe) -> None:
             groups = probe.filling_groups(shape.workgroup_size)
             work = float(groups * shape.workgroup_size * shape.samples)
             jobs[shape.label] = (texture_job(name, shape, groups), work)
-        search_peak(probe, name, jobs)
+        traits = {each.label: {"samples": each.samples, "layout": each.layout} for each in SHAPES}
+        search_peak(probe, name, jobs, traits=traits, contenders=1)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -68,8 +72,14 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         else:
             reading.unknown[f"{name}_gtexels"] = "the table has no rows for it"
     if reading.findings:
-        axes = Axis("kernel shape"), Axis("filter"), Axis("rate", "Gtexel/s")
-        reading.plots.append(shape_grid(table, PLOT, "Texture sampling rate", *axes))
+        x, y = Axis("samples in an iteration", log=True), Axis("rate", "Gtexel/s")
+        curves = [
+            points(rows, "samples", rate=True).series(f"{name}, threads in {layout}")
+            for name in FILTERS
+            for layout in ("squares", "rows")
+            if len(rows := select(table, name, layout=layout))
+        ]
+        reading.plots.append(Curve(PLOT, "Texture sampling rate", x, y, curves))
     return reading
 
 
