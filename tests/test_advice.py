@@ -28,7 +28,7 @@ def test_advice_for_a_large_gpu():
         "buffer_level1_tile": 128,
         "image_or_buffer": "buffer",
         "float_type": "either",
-        "dram_ridge": 20.72,
+        "dram_ridge": 65600 / 3166,
         "atomic_contention_limit": 3,
         "atomic_layout": "contention 1024, padding 64",
     }

@@ -150,6 +150,16 @@ def test_a_degenerate_sweep_is_still_drawn(plot):
     assert len(picture.svg) < 100 * KIB
 
 
+def test_a_heatmap_names_every_column():
+    names = [f"8 samples, threads in a tile of {side} by {side}" for side in (2, 4, 8)]
+    grid = Grid(
+        "p", "title", Axis("shape"), Axis("filter"), Axis("rate"), names, ["a"], [[1031] * 3]
+    )
+    text = " ".join(words(draw_plot(grid, "").svg))
+    assert all(name in text for name in names)
+    assert text.count("1,031") == 3
+
+
 def test_figures_neither_obey_nor_change_the_callers_style():
     plain = draw_plot(made.roofline_sweep(), "").svg
     with mpl.rc_context({"text.usetex": True, "figure.autolayout": True}):

@@ -161,7 +161,7 @@ def _arithmetic(report: Report) -> Iterator[Advice]:
         formula = _choice_formula(half, single)
         yield Advice("float_type", choice, "", text, formula, _values(half, single))
     if single and (dram := _read(report, "BufferBandwidth.dram_read_gbps")):
-        ridge = round(single.value / dram.value, 2)
+        ridge = single.value / dram.value
         text = (
             f"Under {format_number(ridge)} fp32 operations a byte from DRAM, memory is the limit."
         )
@@ -173,8 +173,8 @@ def _atomics(report: Report) -> Iterator[Advice]:
     if breaks := _read(report, "Atomics.break_contention"):
         limit, formula = round(breaks.low) - 1, f"low({breaks.key}) - 1"
         text = (
-            f"Where atomic words are packed together, throughput holds up to contention {limit} "
-            f"and falls at {breaks.value:.0f}."
+            f"Where atomic words are packed together, share each among at most {limit}: "
+            f"throughput takes a clear step down at contention {breaks.value:.0f}."
         )
         inputs: dict[str, float | str] = {f"low({breaks.key})": breaks.low}
         yield Advice("atomic_contention_limit", limit, "threads", text, formula, inputs)

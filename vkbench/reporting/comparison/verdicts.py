@@ -27,7 +27,7 @@ def judge(base: Finding, other: Finding) -> Entry:
     if base.unit != other.unit:
         return Entry(other, "unclear", reason=f"it is in {other.unit}, against {base.unit}")
     change = other.value / base.value - 1 if base.value else math.inf if other.value else 0
-    percent = round(100 * change, 3) if math.isfinite(change) else None
+    percent = round(100 * change, 6) if math.isfinite(change) else None
     verdict = _verdict(base, other, change)
     if doubt and verdict in ("higher", "lower"):
         verdict = "unclear"

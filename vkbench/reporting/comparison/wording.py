@@ -1,7 +1,7 @@
 """Verdicts in words, alike in the terminal and on the page."""
 
 from vkbench.reporting.comparison.model import Comparison, Entry
-from vkbench.reporting.text import format_finding, format_number
+from vkbench.reporting.text import format_finding
 
 
 def value_text(entry: Entry) -> str:
@@ -12,8 +12,7 @@ def verdict_text(entry: Entry) -> str:
     """Such as "lower -12%, worse"."""
     text, change = str(entry.verdict or ""), entry.change_percent
     if change and text != "same":
-        size = f"{format_number(round(1 + change / 100, 1))}x" if change >= 900 else ""
-        text += f" {size or f'{change:+.{0 if abs(change) >= 10 else 1}f}%'}"
+        text += f" {_size_of(change)}"
     return f"{text}, {entry.effect}" if entry.effect else text
 
 
@@ -31,3 +30,11 @@ def outcome_text(comparison: Comparison) -> str:
     if comparison.passed:
         return f"Passed: no clear regression of more than {comparison.fail_over:g}%."
     return f"Failed at --fail-over {comparison.fail_over:g}:"
+
+
+def _size_of(change_percent: float) -> str:
+    """A percentage, or a factor from tenfold on, where -99% and -99.9% would look alike."""
+    ratio = 1 + change_percent / 100
+    if ratio >= 10 or 0 < ratio <= 0.1:
+        return f"{max(ratio, 1 / ratio):,.0f}x"
+    return f"{change_percent:+.{0 if abs(change_percent) >= 10 else 1}f}%"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -67,10 +68,18 @@ def fit_scale(axis: Axis, values: ArrayLike, *, from_zero: bool = False, room: f
         else:
             ticks = _linear_ticks(low, high, count, binary, whole=bool((data % 1 == 0).all()))
         labels = [tick_label(tick, axis.unit) for tick in ticks]
-        widest = max((text_width(label, TICK_SIZE) for label in labels), default=0)
-        if not room or (widest + TICK_SIZE) * len(labels) <= room:
+        scale = Scale(axis_title(axis), low, high, axis.log, ticks, labels)
+        if not room or _has_room(scale, room):
             break
-    return Scale(axis_title(axis), low, high, axis.log, ticks, labels)
+    return scale
+
+
+def _has_room(scale: Scale, room: float) -> bool:
+    spots = [
+        (scale.share(tick) * room, text_width(label, TICK_SIZE) / 2)
+        for tick, label in zip(scale.ticks, scale.labels, strict=True)
+    ]
+    return all(a + half + TICK_SIZE <= b - other for (a, half), (b, other) in pairwise(spots))
 
 
 def _linear_ticks(low: float, high: float, count: int, binary: bool, whole: bool) -> list[float]:

@@ -8,10 +8,19 @@ import seaborn as sns
 from matplotlib.colors import LogNorm, Normalize
 
 from vkbench.reporting.figures.axes import TICK_SIZE, axis_title, fit_scale, tick_label
-from vkbench.reporting.figures.sheet import EDGE, FOOT, LINE, WIDTH, Sheet, Ticks, left_margin
+from vkbench.reporting.figures.sheet import (
+    EDGE,
+    FOOT,
+    LINE,
+    TICK_PITCH,
+    WIDTH,
+    Sheet,
+    Ticks,
+    left_margin,
+)
 from vkbench.reporting.figures.thinning import Floats
 from vkbench.reporting.palette import HEATMAP, INK, MUTED, PAPER
-from vkbench.reporting.text import format_number, shorten, text_width
+from vkbench.reporting.text import format_number, printable, shorten, text_width, wrap
 from vkbench.results.plots import Grid
 
 RIGHT = 20.0
@@ -20,18 +29,21 @@ CELL_TEXT_SIZE = 7.5
 # Past this many cells, a picture is smaller than a path for each.
 MAX_VECTOR_CELLS = 400
 BAR_HEIGHT, BAR_ROOM = 7.0, 40.0
-MAX_LABEL_WIDTH = 110.0
+MIN_NAME_WIDTH, MAX_LABEL_WIDTH = 30.0, 130.0
 
 
 def draw_grid(grid: Grid, caption: str = "") -> Sheet:
     cells = np.array(grid.cells, float).reshape(len(grid.rows), len(grid.columns))
     cells[~np.isfinite(cells) | (grid.value.log & (cells <= 0))] = np.nan
-    rows, columns = _labels(grid.rows, grid.y.unit), _labels(grid.columns, grid.x.unit)
+    rows = [shorten(row, MAX_LABEL_WIDTH, TICK_SIZE) for row in _labels(grid.rows, grid.y.unit)]
     left = left_margin(rows)
+    columns = _column_labels(grid, WIDTH - left - RIGHT)
+    drop = TICK_PITCH * (max(map(len, columns), default=1) - 1)
     height = min(max(ROW_HEIGHT * len(rows), MIN_HEIGHT), MAX_HEIGHT)
-    sheet = Sheet(grid.title, caption, left=left, right=RIGHT, height=height, below=FOOT + BAR_ROOM)
+    below = FOOT + drop + BAR_ROOM
+    sheet = Sheet(grid.title, caption, left=left, right=RIGHT, height=height, below=below)
     if np.isfinite(cells).any():
-        norm = _draw_bar(sheet, grid, cells)
+        norm = _draw_bar(sheet, grid, cells, sheet.bottom - FOOT - drop - 4)
         sns.heatmap(
             cells,
             ax=sheet.axes,
@@ -44,20 +56,28 @@ def draw_grid(grid: Grid, caption: str = "") -> Sheet:
         )
         sheet.axes.collections[0].set(edgecolor="face", linewidth=0.3)  # no seams between cells
         _annotate(sheet, cells, norm)
-    widest = max((text_width(label, TICK_SIZE) for label in columns), default=0)
-    sheet.label_ticks(_spaced(columns, sheet.width, widest + 3), _spaced(rows, height, LINE))
+    widest = max((text_width(line, TICK_SIZE) for lines in columns for line in lines), default=0)
+    across = _spaced(["\n".join(lines) for lines in columns], sheet.width, widest + 3)
+    sheet.label_ticks(across, _spaced(rows, height, LINE))
     sheet.axes.set(xlim=(0, len(columns) or 1), ylim=(0, len(rows) or 1))
-    sheet.name_axes(axis_title(grid.x), axis_title(grid.y))
+    sheet.name_axes(axis_title(grid.x), axis_title(grid.y), drop)
     return sheet
 
 
 def _labels(values: Sequence[float | str], unit: str) -> list[str]:
     return [
-        shorten(value, MAX_LABEL_WIDTH, TICK_SIZE)
-        if isinstance(value, str)
-        else tick_label(value, unit).replace(",", "")
+        printable(value) if isinstance(value, str) else tick_label(value, unit).replace(",", "")
         for value in values
     ]
+
+
+def _column_labels(grid: Grid, room: float) -> list[list[str]]:
+    """Each as lines. A number that does not fit can be skipped and guessed; a name must wrap."""
+    labels = _labels(grid.columns, grid.x.unit)
+    if not any(isinstance(column, str) for column in grid.columns):
+        return [[label] for label in labels]
+    width = max(room / len(labels) - 4, MIN_NAME_WIDTH)
+    return [wrap(label, width, TICK_SIZE, limit=5) or [""] for label in labels]
 
 
 def _spaced(labels: list[str], room: float, each: float) -> Ticks:
@@ -65,11 +85,10 @@ def _spaced(labels: list[str], room: float, each: float) -> Ticks:
     return [((index + 0.5) / len(labels), label) for index, label in enumerate(labels)][::step]
 
 
-def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats) -> Normalize:
+def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats, top: float) -> Normalize:
     """The colour scale. Matplotlib's own takes a second set of axes, and as long again to draw."""
     left, width = WIDTH * 0.2, WIDTH * 0.6
-    scale = fit_scale(grid.value, cells.ravel(), room=width)
-    top = sheet.bottom - FOOT - 4
+    scale = fit_scale(grid.value, cells.ravel(), from_zero=True, room=width)
     colors = sns.color_palette(HEATMAP, 48)
     for index, color in enumerate(colors):
         # Each piece reaches under the next, so that no seam shows.
@@ -89,10 +108,12 @@ def _annotate(sheet: Sheet, cells: Floats, norm: Normalize) -> None:
     width, height = sheet.width / cells.shape[1], sheet.height / cells.shape[0]
     if height < CELL_TEXT_SIZE + 4 or width < 2 * CELL_TEXT_SIZE:
         return
-    texts = {
-        (row, column): _brief(cells[row, column]) for row, column in np.argwhere(cells == cells)
-    }
-    if max(text_width(text, CELL_TEXT_SIZE) for text in texts.values()) > width - 2:
+    places = np.argwhere(np.isfinite(cells))
+    for write in (format_number, _brief):
+        texts = {(row, column): write(cells[row, column]) for row, column in places}
+        if max(text_width(text, CELL_TEXT_SIZE) for text in texts.values()) <= width - 2:
+            break
+    else:
         return
     shades = norm(cells.ravel()).reshape(cells.shape)
     for (row, column), text in texts.items():

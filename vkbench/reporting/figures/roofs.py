@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import seaborn as sns
+from scipy.optimize import isotonic_regression
 
 from vkbench.reporting.figures.axes import Scale, fit_scale
 from vkbench.reporting.figures.sheet import EDGE, NOTE_SIZE, WIDTH, Key, Sheet, left_margin
@@ -118,16 +119,21 @@ def _draw_memory(sheet: Sheet, found: Ceilings, x: Scale) -> None:
 
 def _draw_compute(sheet: Sheet, found: Ceilings, labels: Sequence[str], x: Scale, y: Scale) -> None:
     fastest, edge = max(roof.value for roof in found.memory), sheet.left + sheet.width
-    free = sheet.bottom + sheet.height
-    for roof, label in sorted(zip(found.compute, labels, strict=True), key=lambda p: -p[0].value):
+    ranked = sorted(zip(found.compute, labels, strict=True), key=lambda pair: pair[0].value)
+    levels = [sheet.bottom + y.share(roof.value) * sheet.height for roof, _ in ranked]
+    spots = _spread(levels, sheet.bottom + sheet.height)
+    for (roof, label), level, spot in zip(ranked, levels, spots, strict=True):
         color, width = (INK, 1.8) if roof is found.compute[0] else (FAINT, 1.0)
         ends = [roof.value / fastest, x.high]
         sheet.axes.plot(
             ends, [roof.value] * 2, color=color, linewidth=width, zorder=1.5 + width / 5
         )
-        level = sheet.bottom + y.share(roof.value) * sheet.height
-        # Equal roofs would share a spot, so a label goes below the one before it.
-        spot = min(level, free)
-        free = spot - LABEL_PITCH
         sheet.rule([edge, edge + LEADER], [level, spot], color=color, linewidth=0.6)
         sheet.write(edge + LEADER + 3, spot, label, NOTE_SIZE, color=INK if width > 1 else MUTED)
+
+
+def _spread(levels: Sequence[float], top: float) -> list[float]:
+    """Heights for labels, a line apart and as near to these rising levels as they can be."""
+    steps = LABEL_PITCH * np.arange(len(levels))
+    fitted = isotonic_regression(np.array(levels) - steps).x
+    return [float(each) for each in np.minimum(fitted, top - steps[-1]) + steps]

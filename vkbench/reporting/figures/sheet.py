@@ -23,7 +23,7 @@ from vkbench.reporting.text import printable, shorten, text_width, wrap
 WIDTH = 380.0
 EDGE = 6.0
 TITLE_SIZE, LABEL_SIZE, NOTE_SIZE = 10.5, 9.5, 8.5
-LINE = 12.5
+LINE, TICK_PITCH = 12.5, 10.5
 SWATCH = 22.0
 # Under the axes: the tick labels and the axis title.
 FOOT = 34.0
@@ -117,10 +117,10 @@ class Sheet:
         line = Line2D([x / 72 for x in xs], [y / 72 for y in ys], **style, **self._inches)
         self.figure.add_artist(line)
 
-    def name_axes(self, x_title: str, y_title: str) -> None:
+    def name_axes(self, x_title: str, y_title: str, drop: float = 0) -> None:
         x_title = shorten(x_title, self.width + 20, LABEL_SIZE)
         middle = self.left + self.width / 2
-        self.write(middle, self.bottom - 23, x_title, LABEL_SIZE, ha="center", color=MUTED)
+        self.write(middle, self.bottom - 23 - drop, x_title, LABEL_SIZE, ha="center", color=MUTED)
         size = LABEL_SIZE if text_width(y_title, LABEL_SIZE) < self.height + 24 else NOTE_SIZE
         upright = {"ha": "center", "rotation": 90, "rotation_mode": "anchor", "color": MUTED}
         y_title = shorten(y_title, self.height + 40, size)
@@ -142,7 +142,9 @@ class Sheet:
     def label_ticks(self, across: Ticks, up: Ticks) -> None:
         for share, label in across:
             x = self.left + share * self.width
-            self.write(x, self.bottom - 9, label, TICK_SIZE, ha="center", color=MUTED)
+            for row, line in enumerate(label.split("\n")):
+                y = self.bottom - 9 - row * TICK_PITCH
+                self.write(x, y, line, TICK_SIZE, ha="center", color=MUTED)
         for share, label in up:
             y = self.bottom + share * self.height
             self.write(self.left - 4, y, label, TICK_SIZE, ha="right", color=MUTED)
