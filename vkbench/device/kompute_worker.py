@@ -145,7 +145,8 @@ class Engine:
         def record() -> Any:
             return self._manager.sequence().record(operation([self._objects[buffer]]))
 
-        _cached(self._sequences, (operation.__name__, buffer), record).eval()
+        if self._objects[buffer].tensor_type() != kp.TensorTypes.host:  # mapped, and coherent
+            _cached(self._sequences, (operation.__name__, buffer), record).eval()
 
 
 def _answer(engine: Engine, line: str) -> str:

@@ -16,6 +16,7 @@ MAX_GROWTH = 128  # from one calibration step to the next, in case time is not l
 BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
 MAX_SAMPLES = 200
 MAX_REQUEST_DISPATCHES = 512
+REFERENCE_LASTS_SECONDS = 0.01  # a clock holds each of its steps twenty times as long
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
 
 
@@ -64,12 +65,14 @@ class Sampler:
         total = job.iterations if job.looped else 1
         target_ns = self._aim_ns if total else self._target_ns()
         ceiling = min(job.max_iterations, total or job.max_iterations)
-        if total and job.known_ns_per_iteration and not job.differential:
+        known_ns, worst_ns = job.known_ns_per_iteration, job.worst_ns_per_iteration
+        safe = worst_ns and total == ceiling and total * worst_ns <= self._max_ns
+        if total and (known_ns or safe) and not job.differential:
             if job.setup:
                 self._gpu.run(job.setup, self._engine)
-            fits = target_ns / job.known_ns_per_iteration
+            fits = target_ns / known_ns if known_ns else ceiling
             self._part = ceiling if fits >= ceiling else _round_down(fits)
-            self._iterations, self._sample_ns = total, total * job.known_ns_per_iteration
+            self._iterations, self._sample_ns = total, total * (known_ns or worst_ns or 0)
             return
         # The first dispatch is not timed: a driver may compile in it.
         count, time_ns = 1, self._trial([1, 1], job.setup)
@@ -152,7 +155,10 @@ class Sampler:
         judged = [[sample] for sample in samples] if check.per_sample else [list(samples)]
         reference = self._governor.reference()
         before, after = list(check.before()), list(check.after())
-        steps: list[Step] = [reference]
+        taken_at, opening_ns = self._governor.last_reference
+        fresh = time.monotonic() - taken_at < REFERENCE_LASTS_SECONDS
+        shared = job.shares_reference and fresh and not self._governor.sagged(opening_ns)
+        steps: list[Step] = [] if shared else [reference]
         for group in judged:
             steps += before
             for parts in group:
@@ -167,7 +173,7 @@ class Sampler:
             for at in range(0, len(steps), MAX_REQUEST_DISPATCHES)
             for result in self._gpu.run(steps[at : at + MAX_REQUEST_DISPATCHES], self._engine)
         ]
-        position, ran = 1, []
+        position, ran = 0 if shared else 1, []
         for group in judged:
             dispatched = [part for parts in group for part in parts]
             position += len(before)
@@ -181,7 +187,11 @@ class Sampler:
             for index, parts in enumerate(group):
                 observed = verdict.observed if index == 0 else ()
                 ran.append(self._timed([next(timings) for _ in parts], observed))
-        return ran, max(self._timed([results[at]], ()).time_ns or 0.0 for at in (0, -1))
+        if not shared:
+            opening_ns = self._timed(results[:1], ()).time_ns or 0.0
+        if closing_ns := self._timed(results[-1:], ()).time_ns:
+            self._governor.last_reference = (time.monotonic(), closing_ns)
+        return ran, max(opening_ns, closing_ns or 0.0)
 
     def _timed(self, results: Sequence[object], observed: tuple[int, ...]) -> _Ran:
         timings = [each for each in results if isinstance(each, Timing)]
