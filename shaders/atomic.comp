@@ -154,11 +154,15 @@ uvec2 repeat(uint at, uint rank, uint contenders, uint count) {
     return uvec2(turn, ledger);
 }
 
-uvec2 chain(uint at) {
+// One thread does the whole workgroup's adds, each waiting for the value that the last returned.
+uvec2 chain() {
     uint turn = 0u, last = 0u;
-    for (; turn < iterations; turn++) last = halves(apply(at, Word((last & zero) | 1u), Word(0))).x;
-    uint end = last + 1u, start = end - turn;
-    return uvec2(turn, end * end - start * start);
+    for (; turn < iterations; turn++) {
+        for (uint word = 0u; word < gl_WorkGroupSize.x; word++) {
+            last = halves(apply(word * padding, Word((last & zero) | 1u), Word(0))).x;
+        }
+    }
+    return uvec2(turn + (last & zero), 0u);
 }
 
 // A seeded permutation of 0 to count - 1: a bijection on a power of two, walked into range.
@@ -206,7 +210,7 @@ void main() {
     barrier();
 #endif
     uvec2 tally;
-    if (CHAINED) tally = chain(at);
+    if (CHAINED) tally = thread == 0u ? chain() : uvec2(0u);
     // A loop in each branch, and a count that only the host knows to be equal, keep them apart.
     else if (PATTERN == BRANCHED && thread % 2u == 1u) {
         tally = repeat(at, rank, contenders, iterations + zero);

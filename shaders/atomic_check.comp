@@ -9,12 +9,13 @@ const uint U64 = 1u, F32 = 2u;
 layout(local_size_x = 128) in;
 layout(set = 0, binding = 0) buffer Words { uint words[]; };
 layout(set = 0, binding = 1) buffer Tallies { uvec2 tallies[]; };
-layout(set = 0, binding = 2) buffer Verdict {
-    uint turns, judged, wrong, imbalance, increments_low, increments_high;
-} verdict;
+struct Verdict { uint turns, judged, wrong, imbalance, increments_low, increments_high; };
+layout(set = 0, binding = 2) writeonly buffer Verdicts { Verdict verdicts[]; };  // by workgroup
 layout(push_constant) uniform Push {
     uint judging, op, type, contention, stride, team_threads, teams, tally_count;
 };
+
+shared Verdict verdict;
 
 // Most operands fill both halves of a u64; counters carry into the upper one.
 uvec2 widen(uint bits) {
@@ -63,16 +64,14 @@ void main() {
     uint team_words = (team_threads + contention - 1u) / contention;
     uint spacing = type == U64 ? 2u * stride : stride;
     uvec2 start = first_value();
+    bool leader = gl_LocalInvocationID.x == 0u;
     if (judging == 0u) {
         for (uint word = first; word < teams * team_words; word += step) {
             words[word * spacing] = start.x;
             if (type == U64) words[word * spacing + 1u] = start.y;
         }
         for (uint thread = first; thread < tally_count; thread += step) tallies[thread] = uvec2(0u);
-        if (first == 0u) {
-            verdict.turns = verdict.judged = verdict.wrong = verdict.imbalance = 0u;
-            verdict.increments_low = verdict.increments_high = 0u;
-        }
+        if (leader) verdicts[gl_WorkGroupID.x] = Verdict(0u, 0u, 0u, 0u, 0u, 0u);
         return;
     }
 
@@ -91,8 +90,8 @@ void main() {
         if (tallies[thread].x != turns) wrong++;
         imbalance -= tallies[thread].y;
     }
-    if (first == 0u) verdict.turns = turns;
-    if (judged == 0u) return;
+    if (leader) verdict = Verdict(turns, 0u, 0u, 0u, 0u, 0u);
+    barrier();
     atomicAdd(verdict.judged, judged);
     atomicAdd(verdict.imbalance, imbalance);
     if (wrong > 0u) atomicAdd(verdict.wrong, wrong);
@@ -100,4 +99,6 @@ void main() {
         uaddCarry(atomicAdd(verdict.increments_low, increments), increments, carry);
         atomicAdd(verdict.increments_high, carries + carry);
     }
+    barrier();
+    if (leader) verdicts[gl_WorkGroupID.x] = verdict;
 }

@@ -95,7 +95,7 @@ class MadeUpBench:
         self._mishap(job)
         self.jobs.append(job)
         threads, iterations = job.step.kernel.constants[0] * job.step.groups, job.iterations or 64
-        rate = 4 if threads == 1 else merging_rate(*job.step.push[:2])
+        rate = 4 if job.differential else merging_rate(*job.step.push[:2])
         time_ns = 1000 * threads * iterations / rate / self._placement(job.step.bindings[0].name)
         return Measurement((Sample(iterations, time_ns),) * job.min_samples, "native")
 

@@ -68,7 +68,7 @@ def test_latency_is_given_for_each_memory_unless_it_scatters(monkeypatch):
     latencies = vkbench.atomic(latency=True).latency_ns
     assert {name: each.value for name, each in latencies.items()} == {"device": 250, "shared": 250}
     chain = bench.jobs[-1]
-    assert chain.differential and chain.step.groups == chain.step.kernel.constants[0] == 1
+    assert chain.differential and chain.step.groups == 1
     MadeUpBench(placement=lambda name: 4 ** int(name.split()[-1])).stand_in(monkeypatch)
     result = vkbench.atomic(latency=True)
     assert not result.latency_ns

@@ -169,3 +169,27 @@ def test_the_validation_layer_is_silent_on_every_shader(monkeypatch):
             reads = validated.gpu.run(job.all_steps, "native")[-1:]
             assert job.check.judge([1], reads).errors == 0
         assert validated.gpu._workers["native"].stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("hint", "split"),
+    [
+        ({"known_ns_per_iteration": 1e6}, [10, 10, 10, 2]),
+        ({"known_ns_per_iteration": 1e3}, [32]),
+        ({"worst_ns_per_iteration": 6e6}, [32]),
+        ({"worst_ns_per_iteration": 7e6}, [1, 1]),  # it might pass 200 ms, so trials come first
+    ],
+)
+def test_a_cost_hint_skips_calibration_only_where_that_is_safe(bench, monkeypatch, hint, split):
+    case = Case(Variant(), LAUNCH, RAGGED)
+    job = atomic_job(case, allocation(case.variant, 1 << 16, 0), bench.device)
+    dispatched, run_steps = [], bench.gpu.run
+
+    def spy(steps, engine):
+        ours = [step for step in steps if getattr(step, "kernel", None) == job.step.kernel]
+        dispatched.extend(step.push[0] for step in ours)
+        return run_steps(steps, engine)
+
+    monkeypatch.setattr(bench.gpu, "run", spy)
+    bench.measure(replace(job, iterations=32, min_samples=1, **hint))
+    assert dispatched[: len(split)] == split

@@ -81,7 +81,8 @@ def test_the_default_fills_the_device_and_shares_few_allocations(monkeypatch, un
     assert rounds >= 3
     assert len({job.step.bindings[0] for job in bench.jobs[1:]}) == rounds
     assert len({job.step.kernel for job in bench.jobs}) == 1
-    assert sum(job.known_ns_per_iteration is None for job in bench.jobs) == 121
+    hints = [job.known_ns_per_iteration or job.worst_ns_per_iteration for job in bench.jobs]
+    assert hints.count(None) == 1
 
 
 def test_a_cell_past_a_limit_is_blank_with_its_reason(monkeypatch, undrawn):

@@ -14,7 +14,7 @@ import pandas as pd
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
 from vkbench.aspects.table import select, time_estimate
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
-from vkbench.atomics.latency import SCATTERED, chain_rounds, is_sharp
+from vkbench.atomics.latency import CHAIN_WORDS, SCATTERED, chain_rounds, is_sharp
 from vkbench.atomics.model import Cell, Sweep
 from vkbench.atomics.options import Variant
 from vkbench.atomics.rounds import Round
@@ -47,7 +47,7 @@ def sweep(probe: Probe) -> None:
         probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
     for memory in ("device", "shared"):
         for taken in chain_rounds(probe.bench, memory):
-            probe.record(taken, f"{memory}_latency")
+            probe.record(taken, f"{memory}_latency", CHAIN_WORDS)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -115,7 +115,7 @@ def _layout_findings(found: Findings) -> dict[str, Finding]:
 
 
 def _contention(change: Change, meaning: str) -> Finding:
-    value, low = change.contention, change.previous + 1
+    value, low = change.contention, change.earliest
     return Finding(
         value, "threads", low, value, meaning=meaning, plot=PLOT, confidence=change.confidence
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ from vkbench.atomics.statements import statements
 
 MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this is no change
 TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
+EQUAL = 0.02  # and these differ by no more than a rerun does
 # Doubling the contention halves the lines in use, which alone can double the rate.
 MERGE_MARGIN = 1.5
 MAX_MERGE_PADDING = 8  # wider layouts also jump when they start to fit a cache
@@ -39,6 +40,7 @@ class Change:
     contention: int
     previous: int
     padding: int
+    earliest: int  # the lowest contention at which the change may have begun
     factor: float
     confidence: float
 
@@ -115,6 +117,10 @@ def _extreme(cells: Sequence[Cell], min_step: float, best: bool) -> Extreme:
     ties = [cell for cell in ranked if not behind(cell, TIE)]
     if 2 * len(ties) > len(cells) or not any(behind(cell, min_step) for cell in cells):
         raise _UnknownError("no layout stands clear of the rest")
+    # Among equals the most compact is named, so that a rerun names the same one.
+    top = _rate(leader).value
+    equals = [cell for cell in ties if abs(_rate(cell).value / top - 1) <= EQUAL]
+    leader = min(equals, key=lambda cell: (cell.padding, cell.contention))
     rate = _rate(leader)
     layouts = tuple(sorted((cell.contention, cell.padding) for cell in ties))
     return Extreme(leader.contention, leader.padding, rate.value, rate.low, rate.high, layouts)
@@ -138,7 +144,25 @@ def _first_change(cells: Sequence[Cell], min_step: float, rising: bool) -> Edge 
 
 def _change(before: Cell, after: Cell, edge: Edge) -> Change:
     factor = _rate(after).value / _rate(before).value
-    return Change(after.contention, before.contention, after.padding, factor, edge.confidence)
+    sides = after.contention, before.contention, after.padding
+    return Change(*sides, before.contention + 1, factor, edge.confidence)
+
+
+def _step_after(cells: Sequence[Cell], min_step: float, rising: bool) -> Change | None:
+    """A clear and lasting step from the first of these cells to the second.
+
+    A row falls, jumps and falls again within a few points, so it is read in short windows.
+    """
+    before, after = cells[:2]
+    if not _beats(*((after, before) if rising else (before, after)), min_step):
+        return None
+    for points in (MIN_POINTS, 2):  # a steeper step that follows can hide this one
+        edge = _first_change(cells[:points], min_step, rising)
+        if edge is None:
+            return None
+        if edge.low == 1:
+            return _change(before, after, edge)
+    return None
 
 
 def _merge(cells: Sequence[Cell]) -> Change:
@@ -146,14 +170,20 @@ def _merge(cells: Sequence[Cell]) -> Change:
     row = _densest_row(cells)
     if row[0].padding > MAX_MERGE_PADDING:
         raise _UnknownError(f"it shows only at a padding of {MAX_MERGE_PADDING} or less")
-    # The row falls before the jump and may fall again after it, so it is read in short windows.
     for index, (before, after) in enumerate(pairwise(row)):
         least = MERGE_MARGIN * after.contention / before.contention - 1
-        if _beats(after, before, least):
-            edge = _first_change(row[index : index + MIN_POINTS], least, rising=True)
-            if edge is not None and edge.low == 1:
-                return _change(before, after, edge)
+        if jump := _step_after(row[index:], least, rising=True):
+            return jump
     raise _UnknownError("throughput never jumps as contention grows")
+
+
+def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
+    for index in range(len(cells) - 1):
+        if fall := _step_after(cells[index:], min_step, rising=False):
+            return fall
+    # In noise no two neighbours differ clearly, but two runs of them still may.
+    edge = _first_change(cells, min_step, rising=False)
+    return edge and _change(cells[int(edge.low) - 1], cells[int(edge.high) - 1], edge)
 
 
 def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Change:
@@ -164,8 +194,12 @@ def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Chan
         [cell for cell in row if cell.contention < merged_from],
         [cell for cell in row if cell.contention >= merged_from],
     ):
-        if edge := _first_change(side, min_step, rising=False):
-            return _change(side[int(edge.low) - 1], side[int(edge.high) - 1], edge)
+        if fall := _first_fall(side, min_step):
+            # Earlier cells may have fallen too, only not clearly.
+            level = _rate(side[0]).value / (1 + min_step)
+            before = [cell for cell in side if cell.contention <= fall.previous]
+            held = max(cell.contention for cell in before if _rate(cell).value >= level)
+            return replace(fall, earliest=held + 1)
     raise _UnknownError(f"at padding {row[0].padding} throughput takes no clear step down")
 
 

@@ -1,7 +1,7 @@
 """One variant on one layout: what it needs of a device, its job, and its proof of work.
 
 shaders/atomic.comp does the work and shaders/atomic_check.comp judges it on the device, so only
-six words come back however large the buffer is.
+counts come back however large the buffer is.
 """
 
 import math
@@ -22,9 +22,10 @@ _MAX_TICKETS = 1 << 30
 _OVERWRITING_OPS = ("min", "max", "and", "or", "exchange", "cas")
 _MIN_SHARED_BYTES = 4 * KIB  # too little to limit occupancy, and it saves pipelines
 _THREADS_PER_CHECK_GROUP = 1024  # eight for each thread that checks
-_MAX_CHECK_GROUPS = 256
+_MAX_CHECK_GROUPS = 32  # each sends its own verdict
 _VERDICT = struct.Struct("<4IQ")
-_VERDICT_BUFFER = Buffer("atomic verdict", _VERDICT.size)
+# In host memory, so that reading it takes no copy, which would be one more submission.
+_VERDICTS = Buffer("atomic verdicts", _MAX_CHECK_GROUPS * _VERDICT.size, "host")
 
 
 @dataclass(frozen=True)
@@ -119,17 +120,23 @@ class AtomicCheck:
         return [self._pass(judging=False)]
 
     def after(self) -> Sequence[Step]:
-        return [self._pass(judging=True), Read(_VERDICT_BUFFER, _VERDICT.size)]
+        return [self._pass(judging=True), Read(_VERDICTS, self._groups * _VERDICT.size)]
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
         case = self.case
-        turns, judged, wrong, imbalance, increments = _VERDICT.unpack(reads[0])
+        seen_turns, *counts = zip(*_VERDICT.iter_unpack(reads[0]), strict=True)
+        turns, (judged, wrong, imbalance, increments) = sum(dispatched), map(sum, counts)
         words = case.teams * case.team_words
-        if turns != sum(dispatched) & 0xFFFFFFFF or judged != words + case.tally_count:
+        if set(seen_turns) != {turns % 2**32} or judged != words + case.tally_count:
             return Verdict(words)  # judged against the wrong count, or not at all
-        errors = wrong or int(case.variant.reads_result and imbalance != 0)
+        errors = wrong or int(case.variant.reads_result and imbalance % 2**32 != 0)
         attempts = turns * case.launch.threads
         return Verdict(errors, (attempts, increments) if case.variant.op == "cas-loop" else ())
+
+    @property
+    def _groups(self) -> int:
+        wanted = math.ceil(self.case.launch.threads / _THREADS_PER_CHECK_GROUP)
+        return min(_MAX_CHECK_GROUPS, wanted)
 
     def _pass(self, judging: bool) -> Dispatch:
         case = self.case
@@ -143,9 +150,8 @@ class AtomicCheck:
             case.teams,
             case.tally_count,
         )
-        groups = min(_MAX_CHECK_GROUPS, math.ceil(case.launch.threads / _THREADS_PER_CHECK_GROUP))
-        bindings = (self.words, self.tallies, _VERDICT_BUFFER)
-        return Dispatch(Kernel("atomic_check"), groups, bindings, push)
+        bindings = (self.words, self.tallies, _VERDICTS)
+        return Dispatch(Kernel("atomic_check"), self._groups, bindings, push)
 
 
 def allocation(variant: Variant, size_bytes: int, number: int) -> Buffer:
@@ -178,4 +184,4 @@ def atomic_job(case: Case, words: Buffer, device: DeviceInfo, *, chained: bool =
     # Where both branches run in turn, both loops count against the limit.
     turns = MAX_LOOP_TURNS // (2 if variant.pattern == "branched" else 1)
     most = min(turns, case.max_sample_iterations or turns)
-    return Job(step, check, resumes=check.per_sample, max_iterations=most)
+    return Job(step, check, resumes=check.per_sample, max_iterations=most, shares_reference=True)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from vkbench.analysis.statistics import Estimate
 from vkbench.atomics.kernel import Case, allocation, atomic_job
 from vkbench.atomics.options import Launch, Layout, Variant
-from vkbench.measure.job import Bench, Measurement
+from vkbench.atomics.rounds import MIN_ROUNDS
+from vkbench.measure.job import MAX_LOOP_TURNS, Bench, Measurement
 
-# Slices of a large cache lie at different distances from a core, so the word's address matters.
-ALLOCATIONS = 5
+# Slices of a large cache lie at different distances from a core, so the chain visits many words.
+CHAIN_WORDS = 128  # and as many adds make an iteration
+SCATTERING_PADDING = 1056  # a page and a line, so that neither's address bits repeat
 CHAIN_MS = 0.3
-MIN_CHAIN = 4096  # long against the scatter of a dispatch's fixed cost, even in shared memory
+MIN_ITERATIONS = 32  # long against the scatter of a dispatch's fixed cost, even in shared memory
 MAX_SPREAD = 3.0  # an interval wider than this factor is scatter, not a latency
 SCATTERED = "its samples scatter too widely; the device may be shared"
 
@@ -20,14 +22,19 @@ def is_sharp(latency: Estimate) -> bool:
 
 
 def chain_rounds(bench: Bench, memory: str) -> list[Measurement]:
-    """An iteration is one relaxed u32 add. Differences of 2N and N of them cancel the start-up."""
-    case = Case(Variant(memory=memory, use_result=True), Launch(1, 1), Layout(1, 1))
-    jobs = (
-        atomic_job(case, allocation(case.variant, 4, number), bench.device, chained=True)
-        for number in range(ALLOCATIONS if bench.effort >= 1 else 3)
-    )
-    chains = (
-        replace(job, differential=True, target_ms=CHAIN_MS, min_iterations=MIN_CHAIN, max_seconds=0)
-        for job in jobs
-    )
-    return [bench.measure(job) for job in chains]
+    """Relaxed u32 adds, on fresh allocations. Timing 2N less N of them cancels the start-up."""
+    layout = Layout(1, 1 if memory == "shared" else SCATTERING_PADDING)
+    case = Case(Variant(memory=memory), Launch(CHAIN_WORDS, 1), layout)
+    taken = []
+    for number in range(MIN_ROUNDS):
+        words = allocation(case.variant, case.buffer_bytes, number)
+        job = replace(
+            atomic_job(case, words, bench.device, chained=True),
+            differential=True,
+            target_ms=CHAIN_MS,
+            min_iterations=MIN_ITERATIONS,
+            max_iterations=MAX_LOOP_TURNS // (CHAIN_WORDS + 2),
+            max_seconds=0,
+        )
+        taken.append(bench.measure(job))
+    return taken

@@ -11,6 +11,7 @@ from statistics import median
 
 from vkbench.analysis.statistics import Estimate, estimate
 from vkbench.atomics.kernel import Case, atomic_job
+from vkbench.atomics.options import Layout
 from vkbench.device.steps import Buffer, Kernel
 from vkbench.errors import UsageError
 from vkbench.measure.job import Bench, Measurement
@@ -21,6 +22,8 @@ MAX_RUN_SECONDS = 3600
 PILOT_MS = 0.5  # a dispatch's fixed cost is a percent or two of this
 AUDIT_ITERATIONS = 40  # past the last turn in which `or` and `and` change a bit
 MAX_SAMPLES = 5
+# One doubling of contention or padding can at worst turn a warp's one operation into one a thread.
+MAX_NEIGHBOUR_FACTOR = 64
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,14 @@ class Rig:
         self._compiled: set[tuple[Kernel, Buffer]] = set()
         self._audited: set[Case] = set()
 
+    def _bound_ns(self, case: Case) -> float | None:
+        """The most that an iteration can take, going by a measured layout one doubling away."""
+        contention, padding = case.layout.contention, case.layout.padding
+        for layout in (Layout(contention // 2, padding), Layout(contention, padding // 2)):
+            if cost_ns := self._ns_per_iteration.get(replace(case, layout=layout)):
+                return MAX_NEIGHBOUR_FACTOR * cost_ns
+        return None
+
     def pilot(self, case: Case, words: Buffer) -> float:
         """The time of one iteration, from a dispatch that is short whatever was asked for."""
         job = atomic_job(case, words, self._bench.device)
@@ -90,12 +101,12 @@ class Rig:
         return taken.ns_per_iteration
 
     def measure(
-        self, case: Case, words: Buffer, iterations: int, sampling_ms: float
+        self, case: Case, words: Buffer, iterations: int, sampling_ms: float = 0
     ) -> Measurement:
         """One round: as many samples as fit in `sampling_ms`, and one at least."""
         if case.needs_audit and case not in self._audited:
             audit = replace(case, variant=replace(case.variant, use_result=True))
-            self.measure(audit, words, AUDIT_ITERATIONS, 0)
+            self.measure(audit, words, AUDIT_ITERATIONS)
             self._audited.add(case)
         job = atomic_job(case, words, self._bench.device)
         cost_ns = self._ns_per_iteration.get(case)
@@ -107,6 +118,7 @@ class Rig:
             setup=() if use in self._compiled else (job.with_iterations(0),),
             iterations=iterations,
             known_ns_per_iteration=cost_ns,
+            worst_ns_per_iteration=None if cost_ns else self._bound_ns(case),
             min_samples=max(1, min(MAX_SAMPLES, fitting)),
             max_seconds=0,
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from vkbench.analysis.statistics import Estimate, estimate
 from vkbench.atomics.kernel import Case, allocation
-from vkbench.atomics.latency import SCATTERED, chain_rounds, is_sharp
+from vkbench.atomics.latency import CHAIN_WORDS, SCATTERED, chain_rounds, is_sharp
 from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.atomics.rounds import (
     MIN_ROUNDS,
@@ -120,7 +120,8 @@ def _latencies(bench: Bench, variant: Variant) -> dict[str, Estimate]:
     found = {}
     for memory in dict.fromkeys(("device", "shared", variant.memory)):
         rounds = chain_rounds(bench, memory)
-        latency = estimate([[each.ns_per_iteration for each in taken.samples] for taken in rounds])
+        times_ns = [[each.ns_per_iteration for each in taken.samples] for taken in rounds]
+        latency = estimate(times_ns).scaled(1 / CHAIN_WORDS)
         if is_sharp(latency):
             found[memory] = latency
         else:

@@ -54,7 +54,7 @@ def statements(sweep: Sweep, found: "Findings") -> tuple[str, ...]:
         said["contention_break"] = (
             f"at padding {fall.padding}, throughput breaks at contention {fall.contention}, "
             f"to {fall.factor:.0%} of that at {fall.previous}"
-        )
+        ) + (f"; it may start to fall at {fall.earliest}" if fall.earliest <= fall.previous else "")
     if level := found.settled_padding:
         everywhere = list(level.contentions) == sweep.contentions
         where = _spans(level.contentions, sweep.contentions)

@@ -19,7 +19,6 @@ from vkbench.units import format_bytes
 QUICK_ROUNDS = 2  # with one, a disturbed sample could not be told from a slow layout
 MAX_ROUNDS = 7  # the interval narrows little after this
 ROUNDS_SECONDS = 1.8  # without a budget, rounds beyond the least are taken while they fit in this
-SAMPLING_MS = 0.6  # for a cell in one round: short samples are repeated, long ones are not
 FILL_FACTOR = 8  # atomics wait on memory, so they take more threads to fill a chip than arithmetic
 MIN_WORKGROUPS = 4  # so that the highest contention still has several words
 MIN_ITERATIONS = 32  # so that the loop outweighs finding the thread's word
@@ -178,7 +177,7 @@ class Sweeper:
                 break
             words = allocation(panel.variant, size_bytes, number)
             try:
-                taken = self._rig.measure(case, words, panel.iterations, SAMPLING_MS)
+                taken = self._rig.measure(case, words, panel.iterations)
             except AllocationError:
                 seen = f"An allocation of {format_bytes(size_bytes)} failed, so the sweep shrinks."
                 self._bench.notices.add(Notice("allocation-failed", seen))
