@@ -18,6 +18,7 @@ from tests.remote.adb_wire import AdbDevice, start_thread
 from vkbench.device.transports.local import LocalTransport
 
 TMP = "/data/local/tmp"
+CHUNK_BYTES = 1 << 16
 STDIN, STDOUT, STDERR, EXIT, CLOSE_STDIN = range(5)
 PROPERTIES = {
     "ro.build.version.release": "13",
@@ -143,9 +144,13 @@ class StandInPhone(AdbDevice):
                     pipe.flush()
 
     def _relay(self, pipe, channel, stream):
+        """As in adbd, what a program wrote at once travels in one packet."""
         with pipe:
-            for line in pipe:
-                data = self.alter_reply(self._reply(line)).replace(bytes(self.tmp), TMP.encode())
+            while data := pipe.read1(CHUNK_BYTES):
+                if not data.endswith(b"\n"):
+                    data += pipe.readline()
+                lines = (self.alter_reply(self._reply(each)) for each in data.splitlines(True))
+                data = b"".join(lines).replace(bytes(self.tmp), TMP.encode())
                 stream.write(struct.pack("<BI", channel, len(data)) + data)
 
     def _step(self, line):

@@ -1,6 +1,8 @@
 """The real adb client and server against the stand-in phone."""
 
 import json
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -134,6 +136,16 @@ def test_every_byte_crosses_intact_and_no_runner_is_left(phone):
     with closing(Gpu(ANDROID)) as gpu:
         assert gpu.run([Write(BUFFER, data), Read(BUFFER, len(data))], "native")[1] == data
         assert not phone.is_idle()
+    wait_until(phone.is_idle)
+
+
+def test_a_host_that_dies_leaves_no_runner(phone):
+    script = (
+        "import os, vkbench, vkbench.device.gpu as device\n"
+        "gpu = device.Gpu(vkbench.Target(android=True))\n"
+        "os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
     wait_until(phone.is_idle)
 
 
