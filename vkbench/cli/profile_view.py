@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from vkbench.analysis.statistics import Estimate
+from vkbench.profiling.cautions import spill_warnings
 from vkbench.profiling.result import KernelCounters, Position, Profile, Sweep
 from vkbench.profiling.wording import format_reading, format_share, format_time, label
 from vkbench.reporting.text import format_number, format_rate
@@ -38,7 +39,8 @@ def _shape(counts: Sequence[int]) -> str:
 
 
 def _dispatch(profile: Profile) -> list[str]:
-    grid = f"{_shape(profile.workgroups)} workgroups of {_shape(profile.workgroup_size)}"
+    noun = "workgroup" if max(profile.workgroups) == 1 else "workgroups"
+    grid = f"{_shape(profile.workgroups)} {noun} of {_shape(profile.workgroup_size)}"
     if profile.shared_bytes:
         grid += f", each with {format_bytes(profile.shared_bytes)} of shared memory"
     buffers = [
@@ -67,6 +69,7 @@ def _sweep(sweep: Sweep) -> list[str]:
         parts = [_time(point.time_ns, flagged=point.flagged)] if point.time_ns else []
         parts += ["best"] * (point.value == sweep.best)
         parts += ["ties with the best"] * (point.value in sweep.tied)
+        parts += ["spills" for _ in spill_warnings(point.statistics)]
         parts += [f"left out: {point.excluded}"] if point.excluded else []
         lines.append(f"{name:{max(map(len, names))}}  {'  '.join(parts)}")
     return lines

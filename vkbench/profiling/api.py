@@ -92,11 +92,14 @@ def profile(
     if target.engine == "auto":  # only the native engine has the compiler's statistics
         target = replace(target, engine="native")
     with open_bench(target) as bench:
-        quiet: Progress = lambda _label, _done: None  # noqa: E731
-        result, report = _run(bench, plan, work, saved, ceilings, outputs, progress or quiet)
+        result, report = _run(bench, plan, work, saved, ceilings, outputs, progress or _quiet)
     if out is None:
         return result
     return write_files(result, roofs.roofs_for(report, work.precision), Path(out))
+
+
+def _quiet(_label: str, _done: float) -> None:
+    pass
 
 
 def _run(

@@ -72,10 +72,10 @@ def convert(value: Any, scalar_type: str, subject: str) -> Number:
     """A value that the shader's type holds; an integer must be exact."""
     try:
         number = _from_text(value) if isinstance(value, str) else value
-        if not isinstance(number, int | float | np.number | np.bool_):
+        if not isinstance(number, int | float | np.integer | np.floating | np.bool_):
             raise ValueError(value)
         if scalar_type.startswith("float"):
-            if math.isfinite(number) and abs(number) > float(np.finfo(scalar_type).max):
+            if math.isfinite(number) and abs(float(number)) > float(np.finfo(scalar_type).max):
                 raise ValueError(value)
             return float(number)
         if number != int(number):

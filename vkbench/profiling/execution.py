@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step, Timing
-from vkbench.errors import DeviceLostError, MeasurementError, WorkerError
+from vkbench.errors import MeasurementError, WorkerError
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Job, Measurement, Timer, Verdict
 from vkbench.measure.stopwatch import Stopwatch
@@ -79,9 +79,7 @@ class ShaderFaultError(MeasurementError):
 def blaming(subject: str) -> Iterator[None]:
     try:
         yield
-    except (WorkerError, DeviceLostError) as error:
-        if isinstance(error, DeviceLostError) and "second time" not in str(error):
-            raise  # the connection dropped, which no shader does
+    except WorkerError as error:
         raise ShaderFaultError(
             f"{subject} hung or crashed the driver ({error}); look for a loop that does not end, "
             "or an access past the end of a buffer"

@@ -9,9 +9,11 @@ from vkbench.profiling.wording import counted, format_reading, format_share, for
 from vkbench.reporting.text import format_rate
 from vkbench.units import format_bytes
 
-BOUND_SHARE = 0.6  # from here on, lifting anything else would gain less than half
+BOUND_SHARE = 0.6  # from here on, mending anything else cannot even double the speed
 REFUTING_RATIO = 0.5  # a counter this far under the declared rate cannot describe the same work
-FILLED_SHARE = 0.6
+FILLED_SHARE = 0.6  # the same reasoning, for cores and lanes
+# Workgroups are launched while others work, so an empty grid overstates what launching costs.
+LAUNCH_HANDICAP = 0.15
 _UNITS = ("fp16", "fp32", "fp64", "integer", "matrix")
 _ADVICE: dict[Bound, str] = {
     "compute": "Only fewer or cheaper operations will make it faster.",
@@ -54,11 +56,13 @@ def judge(facts: Facts) -> Verdict:
     if conflict := _conflict(facts):
         advice = "Check --flops, --bytes and --precision; a compiler also drops unused work."
         return Verdict("unclear", f"unclear: {conflict}", evidence, advice)
-    claims = sorted(_claims(facts), key=lambda claim: -claim.share)
-    if claims[0].share >= BOUND_SHARE:
+    claims = sorted(_claims(facts), key=_rank, reverse=True)
+    if claims := [claim for claim in claims if claim.share >= BOUND_SHARE]:
         first = claims[0]
-        close = [each for each in claims if each.share >= BOUND_SHARE and each.bound != first.bound]
-        also = f"; {close[0].summary.removeprefix('bound by ')} is close behind" if close else ""
+        close = [each for each in claims if each.bound != first.bound]
+        also = (
+            f"; {close[0].summary.removeprefix('bound by ')} is near its limit too" if close else ""
+        )
         return Verdict(
             first.bound, first.summary + also, evidence, _ADVICE[first.bound], first.level
         )
@@ -66,6 +70,10 @@ def judge(facts: Facts) -> Verdict:
         summary = "bound by too little parallelism"
         return Verdict("parallelism", summary, evidence, _ADVICE["parallelism"])
     return _unclear(facts, evidence)
+
+
+def _rank(claim: _Claim) -> float:
+    return claim.share - LAUNCH_HANDICAP * (claim.bound == "launch")
 
 
 def _claims(facts: Facts) -> list[_Claim]:
@@ -145,8 +153,8 @@ def _roof_evidence(facts: Facts) -> list[str]:
             )
         elif position.memory_level.startswith("level"):
             lines.append(
-                f"Its {size} stay in the {position.memory_level} cache between dispatches; "
-                "on cold data it would be slower."
+                f"Its {size} fit in the {position.memory_level} cache, and dispatches repeat; "
+                "on cold data it may be slower."
             )
         elif facts.cached_share >= 0.1:
             lines.append(f"Caches may keep up to {facts.cached_share:.0%} of its {size}.")

@@ -24,7 +24,7 @@ def format_time(time_ns: float) -> str:
 
 
 def format_share(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.0095 or not share else f"{share:.2%}"
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def label(name: str) -> str:

@@ -18,9 +18,8 @@ _FEATURES = {
     63: "subgroupArithmetic",
     64: "subgroupBallot",
     65: "subgroupShuffle",
-    66: "subgroupShuffleRelative",
-    67: "subgroupClustered",
-    68: "subgroupQuad",
+    # Relative shuffles, clusters and quads: the device's description does not list these.
+    **dict.fromkeys((66, 67, 68), "subgroupBasic"),
     4433: "storageBuffer16BitAccess",
     4448: "storageBuffer8BitAccess",
     5345: "vulkanMemoryModel",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vkbench.errors import UsageError
 from vkbench.profiling.spirv.codes import Decoration, Op
 from vkbench.profiling.spirv.constants import Constants
-from vkbench.profiling.spirv.module import Module
+from vkbench.profiling.spirv.module import Module, damaged
 
 _SCALARS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT)
 Member = tuple[int, int]  # a struct, and an index in it; it carries a matrix's layout
@@ -119,7 +119,9 @@ class Layout:
         return length
 
     def _stride(self, array: int) -> int:
-        return self._module.decorations[array, None][Decoration.ARRAY_STRIDE]
+        if stride := self._module.decoration(array, Decoration.ARRAY_STRIDE):
+            return stride
+        raise damaged("an array in a buffer has no stride")
 
     def _offset(self, struct: int, index: int) -> int:
         return self._module.decorations[struct, index][Decoration.OFFSET]

@@ -80,6 +80,8 @@ class Module:
         elif op == Op.MEMBER_DECORATE:
             self.decorations[words[0], words[1]][words[2]] = (*words, 0)[3]
         elif Op.TYPE_VOID <= op <= Op.TYPE_FUNCTION or op == Op.TYPE_COOPERATIVE_MATRIX:
+            if op in (Op.TYPE_VECTOR, Op.TYPE_MATRIX) and not 2 <= words[2] <= 4:
+                raise damaged(f"a vector or a matrix has {words[2]} parts")
             self.types[words[0]] = Instruction(op, words[1:])
         elif Op.CONSTANT_TRUE <= op <= Op.SPEC_CONSTANT_OP:
             self.constants[words[1]] = Instruction(op, (words[0], *words[2:]))

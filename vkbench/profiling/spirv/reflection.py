@@ -87,7 +87,8 @@ def parse(data: bytes) -> Module:
 
 
 def spec_constants(module: Module, chosen: Mapping[int, int]) -> tuple[SpecConstant, ...]:
-    """Several declarations may share an id; one that sizes the workgroup often has no name."""
+    """Declarations may share an id. One that sizes the workgroup often has no name of its own,
+    and then yields to the other's name and default."""
     constants = Constants(module, chosen)
     layout, found = Layout(module, constants), dict[int, SpecConstant]()
     with _naming_damage():
@@ -99,7 +100,9 @@ def spec_constants(module: Module, chosen: Mapping[int, int]) -> tuple[SpecConst
                 names.sort(key=lambda name: name.startswith("local_size_"))
                 scalar = layout.scalar_type(constant.words[0])
                 unique = tuple(filter(None, dict.fromkeys(names)))
-                found[number] = SpecConstant(number, unique, scalar, constants.word(target))
+                is_leading = number not in found or module.name(target)
+                word = constants.word(target) if is_leading else found[number].word
+                found[number] = SpecConstant(number, unique, scalar, word)
     if len(found) > MAX_CONSTANTS:
         raise UnsupportedError(f"vkbench takes at most {MAX_CONSTANTS} specialization constants")
     return tuple(found[number] for number in sorted(found))
@@ -107,7 +110,8 @@ def spec_constants(module: Module, chosen: Mapping[int, int]) -> tuple[SpecConst
 
 def reflect(module: Module, chosen: Mapping[int, int]) -> Interface:
     """`chosen` holds words for specialization constants, by their ids."""
-    constants = Constants(module, chosen)
+    declared = spec_constants(module, chosen)
+    constants = Constants(module, {each.number: each.word for each in declared})
     layout = Layout(module, constants)
     with _naming_damage():
         usage = find_usage(module)
@@ -121,7 +125,7 @@ def reflect(module: Module, chosen: Mapping[int, int]) -> Interface:
             _slots(module, layout, usage),
             tuple(scalar for block in push for scalar in layout.scalars(block)),
             push_bytes,
-            spec_constants(module, chosen),
+            declared,
             _workgroup_size(module, constants),
             sum(map(layout.packed_bytes, _variables(module, Storage.WORKGROUP, usage))),
             needed_features(module, layout, constants, usage),
