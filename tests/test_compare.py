@@ -42,6 +42,7 @@ def kinds(comparison):
         (latency(100), latency(90), "lower", "better"),
         (made.rate(100), made.rate(85, spread=0.2), "unclear", None),
         (made.rate(100), made.rate(100, spread=0.4), "unclear", None),
+        (made.rate(100, spread=0.4), made.rate(100, spread=0.4), "same", None),
         (made.rate(100), made.rate(50, warning="throttled"), "unclear", None),
         (made.rate(100), made.rate(50, "TB/s"), "unclear", None),
         (made.exact(32, ""), made.exact(64, ""), "higher", None),
@@ -181,7 +182,7 @@ def test_the_command_exits_by_the_outcome(saved, run_cli):
     paths = saved(BASE, with_fp32(59040))
     table = run_cli("compare", *paths)
     assert table.returncode == 0
-    assert "lower -10%, worse" in table.stdout
+    assert "10% lower, worse" in table.stdout
     failed = run_cli("compare", *paths, "--fail-over", "5", "--json")
     assert (failed.returncode, json.loads(failed.stdout)["passed"]) == (1, False)
     refused = run_cli("compare", paths[0])

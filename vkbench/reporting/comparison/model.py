@@ -45,6 +45,11 @@ class Row:
     better: Better
     entries: tuple[Entry, ...]  # one for each input
 
+    @property
+    def changed(self) -> bool:
+        verdicts = {entry.verdict for entry in self.entries}
+        return not verdicts.isdisjoint(("higher", "lower", "different", "lost"))
+
 
 @dataclass(frozen=True)
 class Comparison:

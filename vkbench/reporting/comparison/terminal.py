@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
-from vkbench.reporting.comparison.model import Comparison, Row
+from vkbench.reporting.comparison.model import Comparison, Entry, Row
 from vkbench.reporting.comparison.wording import outcome_text, tally_text, value_text, verdict_text
-from vkbench.reporting.text import printable
+from vkbench.reporting.text import bound_sign, format_rate, printable
 
 WIDTH = 80
-_COLUMNS = (30, 15, 15, 20)
+_COLUMNS = (31, 15, 15, 19)
 
 
 def comparison_lines(comparison: Comparison, verbose: bool = False) -> Iterator[str]:
@@ -38,9 +38,15 @@ def _table(rows: Sequence[Row], index: int) -> Iterator[str]:
         yield from _wrap(group)
         for row in members:
             base, other = row.entries[0], row.entries[index]
-            yield from _cells(
-                (f" {row.name}", value_text(base), value_text(other), verdict_text(other))
-            )
+            yield from _cells((f" {row.name}", _value(base), _value(other), verdict_text(other)))
+
+
+def _value(entry: Entry) -> str:
+    """A rate too long for its column moves up to tera."""
+    text, found = value_text(entry), entry.finding
+    if len(text) < _COLUMNS[1] or not found or isinstance(found.value, str):
+        return text
+    return bound_sign(found) + format_rate(found.value, found.unit)
 
 
 def _cells(cells: Sequence[str]) -> Iterator[str]:

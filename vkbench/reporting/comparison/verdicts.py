@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vkbench.reporting.comparison.inputs import Key, Side
 from vkbench.reporting.comparison.model import Effect, Entry, Row, Verdict
+from vkbench.reporting.text import bound_sign
 from vkbench.results.model import Finding
 
 # Overlapping figures further apart than this may well differ; the runs cannot tell.
@@ -31,6 +32,8 @@ def judge(base: Finding, other: Finding) -> Entry:
     verdict = _verdict(base, other, change)
     if doubt and verdict in ("higher", "lower"):
         verdict = "unclear"
+    if verdict == "unclear" and (bound_sign(base) or bound_sign(other)):
+        percent = None  # the distance to a bound is no change
     effect: Effect = None
     if (better := base.better or other.better) and verdict in ("higher", "lower"):
         effect = "better" if verdict == better else "worse"
@@ -39,6 +42,8 @@ def judge(base: Finding, other: Finding) -> Entry:
 
 def _verdict(base: Finding, other: Finding, change: float) -> Verdict:
     (base_low, base_high), (low, high) = _interval(base), _interval(other)
+    if (other.value, low, high) == (base.value, base_low, base_high):
+        return "same"
     if low > base_high:
         return "higher"
     if high < base_low:

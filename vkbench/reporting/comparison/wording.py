@@ -9,10 +9,12 @@ def value_text(entry: Entry) -> str:
 
 
 def verdict_text(entry: Entry) -> str:
-    """Such as "lower -12%, worse"."""
+    """Such as "12% lower, worse" or "unclear +7.1%"."""
     text, change = str(entry.verdict or ""), entry.change_percent
-    if change and text != "same":
-        text += f" {_size_of(change)}"
+    if change and text == "unclear":
+        text += f" {'+' if change > 0 else '-'}{_size_of(change)}"
+    elif change and text != "same":
+        text = f"{_size_of(change)} {text}"
     return f"{text}, {entry.effect}" if entry.effect else text
 
 
@@ -37,4 +39,4 @@ def _size_of(change_percent: float) -> str:
     ratio = 1 + change_percent / 100
     if ratio >= 10 or 0 < ratio <= 0.1:
         return f"{max(ratio, 1 / ratio):,.0f}x"
-    return f"{change_percent:+.{0 if abs(change_percent) >= 10 else 1}f}%"
+    return f"{abs(change_percent):.{0 if abs(change_percent) >= 10 else 1}f}%"

@@ -13,7 +13,7 @@ from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, blend, series_st
 from vkbench.reporting.text import format_quantity, shorten, text_width
 from vkbench.results.plots import Curve, Marker, Series
 
-HEIGHT, RIGHT = 175.0, 20.0
+HEIGHT, RIGHT, LINE_WIDTH = 175.0, 20.0, 1.5
 # Each dot is about 130 bytes of SVG, and a report has some thirty figures.
 MAX_DOTS = 500
 # Past this many, a dot on each median would hide the line.
@@ -24,7 +24,7 @@ SAMPLE_REACH = 1.25
 
 
 def draw_curve(curve: Curve, caption: str = "", styles: Sequence[int] = ()) -> Sheet:
-    """`styles` gives each series' place in the palette, where its position will not do."""
+    """In a comparison, `styles` gives each series' input, 0 being the baseline."""
     y = fit_scale(curve.y, _y_extent(curve.series), from_zero=True)
     left = left_margin(y.labels)
     markers = sorted((m for m in curve.markers if math.isfinite(m.value)), key=lambda m: m.value)
@@ -32,7 +32,7 @@ def draw_curve(curve: Curve, caption: str = "", styles: Sequence[int] = ()) -> S
     x = fit_scale(curve.x, xs, room=WIDTH - left - RIGHT)
     tags = _place_tags(markers, curve.x.unit, x, left)
     above = LINE * max((row + 1 for _, row, _ in tags), default=0)
-    keys = _keys(curve, styles or range(len(curve.series)))
+    keys = _keys(curve, styles)
     sheet = Sheet(curve.title, caption, keys, left=left, right=RIGHT, height=HEIGHT, above=above)
     for series, key in zip(curve.series, keys, strict=False):
         _draw_series(sheet, series, x, y, key, MAX_DOTS // len(curve.series))
@@ -56,10 +56,13 @@ def _y_extent(all_series: Sequence[Series]) -> Floats:
 def _keys(curve: Curve, styles: Sequence[int]) -> list[Key]:
     """First a key for each series. Their marks differ too, for print and for lines that meet."""
     keys = []
-    for series, number in zip(curve.series, styles, strict=True):
+    for series, number in zip(curve.series, styles or range(len(curve.series)), strict=True):
         sparse = len(series.x) <= min(MAX_MARKED_POINTS, MAX_DOTS // len(curve.series))
         mark = MARKS[number % len(MARKS)] if sparse else ""
-        keys.append(Key(series.label or "median", *series_style(number), mark))
+        keys.append(Key(series.label or "median", *series_style(number), mark, LINE_WIDTH))
+    if styles and styles[0] == 0:
+        # A baseline is broad and pale, so that it shows under a rival that matches it.
+        keys[0] = Key(keys[0].label, blend(keys[0].color, PAPER, 0.5), width=3 * LINE_WIDTH)
     if any(len(series.samples_x) > len(series.x) for series in curve.series):
         keys.append(Key("samples", FAINT, "", "."))
     if any(series.plateaus for series in curve.series):
@@ -89,8 +92,12 @@ def _draw_series(sheet: Sheet, series: Series, x: Scale, y: Scale, key: Key, dot
     keep = drawable(xs, ys, x, y) & ~flagged
     if keep.any():
         xs, ys = thin_line(xs[keep], ys[keep], x)
-        line = {"color": key.color, "linestyle": key.dash, "linewidth": 1.5, "zorder": 3}
-        marks = {"marker": key.marker or "none", "markersize": 4.2, "markeredgewidth": 0}
+        line = {"color": key.color, "linestyle": key.dash, "linewidth": key.width, "zorder": 3}
+        marks = {
+            "marker": key.marker or ("o" if len(xs) == 1 else "none"),
+            "markersize": 4.2,
+            "markeredgewidth": 0,
+        }
         sns.lineplot(x=xs, y=ys, estimator=None, ax=sheet.axes, **line, **marks)
     if series.plateaus:
         ends = [(max(p.start, x.low), p.end, math.nan) for p in series.plateaus]
