@@ -75,7 +75,8 @@ static void link_chain(const VkExtensionProperties *offered, uint32_t offered_co
         if (extension && !has_extension(offered, offered_count, extension)) continue;
         if (extension) capabilities->extensions[capabilities->extension_count++] = extension;
         VkBaseOutStructure head = {groups[i].type, capabilities->core.pNext};
-        capabilities->core.pNext = memcpy((char *)capabilities + groups[i].offset, &head, sizeof head);
+        void *group = (char *)capabilities + groups[i].offset;
+        capabilities->core.pNext = memcpy(group, &head, sizeof head);
     }
     // A device that offers this one, as MoltenVK does, must be opened with it.
     const char *subset = "VK_KHR_portability_subset";

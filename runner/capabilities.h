@@ -25,7 +25,7 @@ typedef struct {
     uint32_t extension_count;
 } Capabilities;
 
-// Leaves the chain and the extensions to create the device with; features outside the table are off.
+// Leaves the chain and extensions to create the device with; features outside the table are off.
 void capabilities_query(VkPhysicalDevice device, const VkExtensionProperties *offered,
                         uint32_t offered_count, Capabilities *capabilities);
 // Appends the features' names to a JSON list.

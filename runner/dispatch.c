@@ -7,7 +7,9 @@
 static bool parse_workgroups(char **words, uint32_t counts[3]) {
     const uint32_t *limits = gpu.physical.properties.limits.maxComputeWorkGroupCount;
     for (size_t axis = 0; axis < 3; axis++) {
-        if (!parse_u32(words[axis], "a workgroup count", 1, UINT32_MAX, &counts[axis])) return false;
+        if (!parse_u32(words[axis], "a workgroup count", 1, UINT32_MAX, &counts[axis])) {
+            return false;
+        }
         if (counts[axis] > limits[axis]) {
             return fail("unsupported", "%u workgroups exceed maxComputeWorkGroupCount, %u",
                         counts[axis], limits[axis]);
@@ -21,7 +23,8 @@ static bool parse_push(char *word, const Pipeline *pipeline, uint32_t push[MAX_P
     uint32_t count;
     if (!parse_list(word, "push words", items, MAX_PUSH_WORDS, &count)) return false;
     if (count != pipeline->push_words) {
-        return fail("usage", "the pipeline takes %u push words, not %u", pipeline->push_words, count);
+        return fail("usage", "the pipeline takes %u push words, not %u", pipeline->push_words,
+                    count);
     }
     for (uint32_t i = 0; i < count; i++) {
         if (!parse_u32(items[i], "a push word", 0, UINT32_MAX, &push[i])) return false;

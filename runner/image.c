@@ -158,7 +158,8 @@ bool step_upload(char **words) {
     };
     VkImageLayout writable = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
     change_layout(image, VK_IMAGE_LAYOUT_UNDEFINED, writable);
-    vk.CmdCopyBufferToImage(gpu.commands, source->buffer.handle, image->handle, writable, 1, &region);
+    vk.CmdCopyBufferToImage(gpu.commands, source->buffer.handle, image->handle, writable, 1,
+                            &region);
     change_layout(image, writable, VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
     return commands_run();
 }

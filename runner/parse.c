@@ -63,7 +63,9 @@ bool parse_bytes(const char *word, const char *what, size_t limit, void **bytes,
     uint8_t *decoded = (uint8_t *)words;
     limit = MIN(limit, sizeof words - 1);
     ptrdiff_t count = base64_decode(word, decoded, limit);
-    if (count < 0) return fail("usage", "%s must be base64 of at most %llu bytes", what, (ull)limit);
+    if (count < 0) {
+        return fail("usage", "%s must be base64 of at most %llu bytes", what, (ull)limit);
+    }
     decoded[count] = 0;
     *bytes = decoded;
     *size = (size_t)count;

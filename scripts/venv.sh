@@ -26,7 +26,8 @@ if ! find_python; then
 fi
 
 if has_apt && ! "$python" -c 'import ensurepip' 2>/dev/null; then
-    install_packages "$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')"
+    version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
+    install_packages "python$version-venv"
 fi
 echo "Creating .venv with $("$python" --version)"
 "$python" -m venv .venv

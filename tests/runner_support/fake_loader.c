@@ -28,7 +28,8 @@ static void *in_chain(const void *chain, VkStructureType type) {
     return each;
 }
 
-static VkResult CreateInstance(const VkInstanceCreateInfo *info, const void *heap, VkInstance *made) {
+static VkResult CreateInstance(const VkInstanceCreateInfo *info, const void *heap,
+                               VkInstance *made) {
     puts("a driver's chatter");
     fflush(stdout);
     VkResult result = REAL(CreateInstance)(info, heap, made);
@@ -58,7 +59,8 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
     if (!is("discrete")) return;
     *out = (VkPhysicalDeviceMemoryProperties){
         6,
-        {{0, 0}, {LOCAL | HOST, 2}, {LOCAL | PROTECTED, 1}, {LOCAL, 1}, {HOST, 0}, {HOST | CACHED, 0}},
+        {{0, 0}, {LOCAL | HOST, 2}, {LOCAL | PROTECTED, 1}, {LOCAL, 1}, {HOST, 0},
+         {HOST | CACHED, 0}},
         3,
         {{1u << 30, 0}, {80ull << 30, 1}, {1u << 28, 1}},
     };
@@ -73,7 +75,8 @@ static void GetPhysicalDeviceMemoryProperties2(VkPhysicalDevice device,
     budget->heapUsage[1] = 10ull << 30;
 }
 
-static void GetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements *out) {
+static void GetBufferMemoryRequirements(VkDevice device, VkBuffer buffer,
+                                        VkMemoryRequirements *out) {
     REAL(GetBufferMemoryRequirements)(device, buffer, out);
     out->memoryTypeBits = 0x3F;
 }
@@ -149,7 +152,8 @@ static VkResult GetPipelineExecutablePropertiesKHR(VkDevice device, const void *
     return VK_SUCCESS;
 }
 
-static VkResult GetPipelineExecutableStatisticsKHR(VkDevice device, const void *info, uint32_t *count,
+static VkResult GetPipelineExecutableStatisticsKHR(VkDevice device, const void *info,
+                                                   uint32_t *count,
                                                    VkPipelineExecutableStatisticKHR *out) {
     const VkStructureType type = TYPE(PIPELINE_EXECUTABLE_STATISTIC_KHR);
     const VkPipelineExecutableStatisticKHR statistics[] = {
