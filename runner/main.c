@@ -7,13 +7,22 @@
 #include "steps.h"
 
 enum { IDLE_SECONDS = 15 * 60, MAX_DEADLINE_SECONDS = 7 * 24 * 3600, MAX_WORDS = 7 };
+enum { MAX_GATHER_MS = 5000 };
 
 static uint32_t deadline_seconds = 60;
+static uint32_t gather_ms;
 
 static bool step_deadline(char **words) {
     uint32_t seconds;
     if (!parse_u32(words[0], "the deadline", 1, MAX_DEADLINE_SECONDS, &seconds)) return false;
     deadline_seconds = seconds;
+    return true;
+}
+
+static bool step_gather(char **words) {
+    uint32_t milliseconds;
+    if (!parse_u32(words[0], "the wait", 0, MAX_GATHER_MS, &milliseconds)) return false;
+    gather_ms = milliseconds;
     return true;
 }
 
@@ -26,6 +35,7 @@ static const struct Step {
     {"devices", step_devices, 0, false},
     {"open", step_open, 1, false},
     {"deadline", step_deadline, 1, false},
+    {"gather", step_gather, 1, false},
     {"sense", step_sense, 1, false},
     {"buffer", step_buffer, 3, true},
     {"image", step_image, 5, true},
@@ -61,14 +71,18 @@ int main(void) {
     platform_set_watchdog(IDLE_SECONDS);
     reply_begin("vkbench-worker 1");
 
-    bool request_failed = false;
+    bool request_failed = false, hold = false;
+    uint64_t hold_until_ns = 0;
     const char *problem;
-    for (char *line; reply_send() && (line = input_next_line(&problem));) {
+    for (char *line; reply_send(hold) && (line = input_next_line(&problem));) {
+        if (!hold) hold_until_ns = platform_now_ns() + (uint64_t)gather_ms * 1000000u;
         platform_set_watchdog(deadline_seconds);
         reply_begin("ok");
-        if (!strcmp(line, "end")) request_failed = false;
+        bool at_end = !strcmp(line, "end");
+        if (at_end) request_failed = false;
         else if (request_failed) reply_begin("skip");
         else request_failed = problem ? !fail("usage", "%s", problem) : !run_step(line);
+        hold = !at_end && platform_now_ns() < hold_until_ns;
         platform_set_watchdog(IDLE_SECONDS);
     }
 

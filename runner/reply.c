@@ -81,8 +81,18 @@ bool fail(const char *kind, const char *format, ...) {
     return false;
 }
 
-bool reply_send(void) {
+bool reply_send(bool hold) {
+    static char held[64 << 10];
+    static size_t held_length;
     if (overflowed) fail("vulkan", "the driver's answer does not fit in a line");
     line[length] = '\n';
-    return platform_write(line, length + 1);
+    bool fits = length < sizeof held - held_length;
+    if (fits) {
+        memcpy(held + held_length, line, length + 1);
+        held_length += length + 1;
+        if (hold) return true;
+    }
+    size_t size = held_length;
+    held_length = 0;
+    return platform_write(held, size) && (fits || platform_write(line, length + 1));
 }

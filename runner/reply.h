@@ -15,4 +15,5 @@ void reply_bytes(const void *bytes, size_t size);
 void reply_next_item(void);
 // Replaces the line with an error. Returns false, so that a step can end with `return fail(...)`.
 PRINTF(2) bool fail(const char *kind, const char *format, ...);
-bool reply_send(void);
+// Sends the line after any that were held; with `hold`, keeps it for later if there is room.
+bool reply_send(bool hold);

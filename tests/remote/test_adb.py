@@ -149,6 +149,14 @@ def test_a_host_that_dies_leaves_no_runner(phone):
     wait_until(phone.is_idle)
 
 
+def test_the_runner_is_asked_to_gather_its_replies(phone):
+    lines = []
+    with closing(Gpu(ANDROID)) as gpu:
+        phone.on_step = lines.append
+        gpu.run([Read(BUFFER, 4)], "native")
+    assert "gather 1000" in lines
+
+
 def test_no_adb(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert list_phones() == []

@@ -96,6 +96,8 @@ class Gpu:
                     self.info,
                     self.target.max_dispatch_ms,
                     self.listeners,
+                    # A trace times each step by when its reply arrives.
+                    gather=self.target.is_remote and self.target.trace is None,
                 )
             return self._sessions[engine].run(steps)
 

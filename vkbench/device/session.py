@@ -33,6 +33,8 @@ MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095
 STEP_SECONDS = 10.0  # a step that compiles nothing, on a loaded machine
 COMPILE_SECONDS = 60.0  # lavapipe compiles at the first dispatch, for seconds
+# adb keeps one packet in flight, so replies that are sent one by one cost a second round trip.
+GATHER_MS = 1000
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,10 @@ class Session:
         device: DeviceInfo,
         max_dispatch_ms: float,
         listeners: Sequence[Callable[[Event], None]],
+        gather: bool = False,
     ) -> None:
         self.worker = worker
+        self._gather = gather
         self._engine = engine
         self._budget_bytes = device.memory_budget_bytes
         self._listeners = listeners
@@ -84,6 +88,8 @@ class Session:
         self._needed: set[Hashable] = set()
         self._fresh: dict[int, Hashable] = {}  # by the line that makes it
         worker.ask(f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}")
+        if gather:
+            self._lines.append(_Line(f"gather {GATHER_MS}"))
         self._lines.append(_Line(f"open {device.index}", device.name, slow=True))
         self._flush()
 
@@ -118,6 +124,8 @@ class Session:
         deadlines = [
             (COMPILE_SECONDS if line.slow else STEP_SECONDS) + self._slack_seconds for line in lines
         ]
+        if self._gather and lines:  # a reply may then wait for any later step
+            deadlines = [max(deadlines) + GATHER_MS / 1000] * len(lines)
         answers: list[Any] = []
         start = time.perf_counter()
         try:
