@@ -74,6 +74,19 @@ def test_a_device_that_stays_disturbed_gives_no_edges():
         assert "throttled or shared" in results[name].reason
 
 
+def test_noise_that_the_reference_kernel_misses_gives_no_core_count():
+    class JumpyBench(SimulatedBench):
+        def _busy(self, *launch):
+            return super()._busy(*launch)[0] * self._rng.lognormvariate(0, 0.5), ()
+
+    chip = quiet_chip(NVIDIA)
+    for seed in range(10):
+        found = run_aspects(JumpyBench(chip, seed), ["CoreCount"])["CoreCount"].findings.get(
+            "cores"
+        )
+        assert found is None or found.low <= chip.cores <= found.high
+
+
 def test_the_drivers_claim_never_stands_in_for_a_finding():
     chip = quiet_chip(APPLE)
     chip = replace(chip, info=replace(chip.info, subgroup_size=128))

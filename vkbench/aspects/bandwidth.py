@@ -29,7 +29,7 @@ from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve
 from vkbench.units import GIB, KIB, MIB, format_bytes
 
-NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(256, 4), Shape(1024, 8))
+NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(256, 4), Shape(128, 32))
 FAR_SHAPES = (Shape(256, 4), Shape(512, 8))
 INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known

@@ -100,7 +100,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _lines_held(curve: Points) -> Edge:
-    trusted = curve.trusted()
+    trusted = curve.rising()
     edges = segment(trusted.x, trusted.y, trusted.known_error, min_step=EDGE_STEP).edges
     if not edges or edges[0].after < edges[0].before:
         raise InconclusiveError("scattered words show no edge at which the cache fills")
@@ -134,7 +134,7 @@ def _read_line(curve: Points, context: Context, reading: Reading) -> None:
 
 
 def _fetched(curve: Points, min_step: float) -> Finding:
-    trusted = curve.trusted()
+    trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
     if step is None:
         raise InconclusiveError("the second load of a pair costs the same at every distance")

@@ -71,7 +71,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
     )
     reading = Reading()
     with attempt(reading, "cache_levels"):
-        trusted, min_step = curve.trusted(), context.settings["sensitivity"]
+        trusted, min_step = curve.rising(), context.settings["sensitivity"]
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
         plateaus, edges = _levels(table, trusted, found, reading)
         for number, (plateau, edge) in enumerate(zip(plateaus, edges, strict=False), 1):

@@ -92,7 +92,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _step(curve: Points, axis: str, min_step: float) -> Edge:
-    trusted = curve.trusted()
+    trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
     if step is None or step.high != step.low + 1:
         raise InconclusiveError(f"fetches along {axis} show no clear step with distance")

@@ -102,7 +102,9 @@ def _read_size(threads: pd.Series, group_size: int, context: Context, reading: R
     held = round((per_core * threads.index).max())
     # Wherever registers were the limit, one more workgroup did not fit.
     allotted = threads.index + LOOP_REGISTERS + ALLOCATION_GRAIN
-    refused = ((per_core + group_size) * allotted)[threads < threads.max()]
+    # A compiler is free with registers while it has plenty, so only heavy use bounds the file.
+    heavy = threads.index >= threads.index.max() / 4
+    refused = ((per_core + group_size) * allotted)[(threads < threads.max()) & heavy]
     high = refused.min() if len(refused) else (per_core * allotted).max()
     reading.findings["registers_per_core"] = Finding(
         held,

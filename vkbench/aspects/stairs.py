@@ -30,7 +30,7 @@ def climb(sweep: Sweep, largest: int) -> None:
 def read_period(
     curve: Points, unit: str, meaning: str, plot: str, candidates: Sequence[int] | None = None
 ) -> Finding:
-    trusted = curve.trusted()
+    trusted = curve.rising()
     stairs = find_staircase(trusted.x, trusted.y, trusted.known_error, candidates=candidates)
     if stairs is None or stairs.steps < 1:
         raise InconclusiveError("time does not rise in even steps over the range that can be tried")

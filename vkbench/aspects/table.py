@@ -14,6 +14,8 @@ from vkbench.results.plots import Series
 Floats = NDArray[np.float64]
 # With more of a curve missing than this, an edge may hide in the gap.
 MAX_FLAGGED_SHARE = 0.3
+CLEAR_FALL = 0.85  # from one point to the next
+MAX_FALLING_SHARE = 0.15
 DISTURBED = "the device was throttled or shared for much of the sweep"
 
 
@@ -89,6 +91,14 @@ class Points:
         if self.flagged.mean() > MAX_FLAGGED_SHARE:
             raise InconclusiveError(DISTURBED)
         return self.unflagged()
+
+    def rising(self) -> "Points":
+        """The trusted points of a curve that cannot fall, unless noise makes it fall too often."""
+        trusted = self.trusted()
+        falls = trusted.y[1:] < CLEAR_FALL * trusted.y[:-1]
+        if falls.sum() > max(2, MAX_FALLING_SHARE * len(falls)):
+            raise InconclusiveError("times jump up and down too much for any step to be trusted")
+        return trusted
 
     def at(self, x: float) -> float:
         return float(self.y[np.abs(self.x - x).argmin()])

@@ -64,7 +64,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _warp(curve: Points, min_step: float) -> Finding:
-    trusted = curve.trusted()
+    trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
     # ArchProbe's table stops at its first riser, which leaves no staircase to fit.
     if step and step.high == trusted.x[-1] == step.low + 1 and step.low in CANDIDATES[1:]:
