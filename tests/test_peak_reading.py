@@ -48,7 +48,7 @@ def width(job):
 
 def test_a_lucky_trial_neither_wins_nor_sets_the_figure():
     def rule(job):
-        is_trial = job.target_ms == 1
+        is_trial = not job.wants_best_clock
         return {1: 20, 2: 9.9 if is_trial else 12, 3: 10}[job.step.groups]
 
     winner, peak = search(rule)

@@ -51,7 +51,7 @@ def search_peak(
         return probe.measure(job, series, shapes[label][1], **extra)
 
     def race(stage: str, jobs: dict[str, Job], rounds: int) -> dict[str, float]:
-        """Each shape's median rate over interleaved rounds, fastest first."""
+        """Each shape's median rate over interleaved rounds, fastest first. Calibrates `jobs`."""
         rates: dict[str, list[float]] = {label: [] for label in jobs}
         for label in list(jobs) * rounds:
             taken = measure(label, stage, replace(jobs[label], max_seconds=0.0))
@@ -68,7 +68,11 @@ def search_peak(
             list(trials)[: 1 if probe.quick else contenders],
             CLOSE_RATIO * max(trials.values()),
         )
-        finalists = {label: finalists[label] for label in leaders if trials[label] >= least}
+        finalists = {
+            label: _stretched(finalists[label], brief[label])
+            for label in leaders
+            if trials[label] >= least
+        }
     longer = {
         label: replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
         for label, job in finalists.items()
@@ -82,6 +86,14 @@ def calibrated(job: Job, taken: Measurement) -> Job:
         return job
     iterations = taken.samples[0].iterations
     return replace(job, iterations=iterations, known_ns_per_iteration=taken.ns_per_iteration)
+
+
+def _stretched(job: Job, trial: Job) -> Job:
+    """A job that left its iterations open takes them from its trial, which `race` calibrated."""
+    if job.iterations or not trial.iterations:
+        return job
+    iterations = min(job.max_iterations, FINAL_STRETCH * trial.iterations)
+    return replace(job, iterations=iterations, known_ns_per_iteration=trial.known_ns_per_iteration)
 
 
 def shape_rates(rows: pd.DataFrame) -> dict[str, Estimate]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
 from vkbench.aspects.pattern import PatternArrived, fill_pattern
-from vkbench.aspects.peak import read_peak, search_peak
+from vkbench.aspects.peak import FINAL_ROUNDS, read_peak
 from vkbench.aspects.table import points, select
 from vkbench.device.steps import Buffer, Copy
 from vkbench.errors import AllocationError
@@ -26,8 +26,9 @@ LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims
 SAMPLES = 3
 
 
-def copy_job(direction: str, size_bytes: int) -> Job:
-    source, target = Buffer("host side", size_bytes, "staging"), Buffer("device side", size_bytes)
+def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
+    source = Buffer(f"host side {allocation}", size_bytes, "staging")
+    target = Buffer("device side", size_bytes)
     if direction == "device_to_host":
         source, target = target, source
     return Job(
@@ -41,7 +42,7 @@ def copy_job(direction: str, size_bytes: int) -> Job:
 
 
 def sweep(probe: Probe) -> None:
-    largest = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 4)
+    largest = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 8)
     for direction in DIRECTIONS:
         reached = 0
         for size in (size for size in SIZES_BYTES if size <= largest):
@@ -56,9 +57,11 @@ def sweep(probe: Probe) -> None:
             reached = size
             if taken.ns_per_iteration > LONG_NS:
                 break
-        # Only the largest competes: a smaller copy may be faster because a cache holds it.
-        shapes = {format_bytes(reached): (copy_job(direction, reached), float(reached))}
-        search_peak(probe, direction, shapes, size_bytes=reached)
+        # The largest gives the figure: a smaller copy may be faster because a cache holds it.
+        # Where the host's pages lie matters, so each round has its own.
+        columns = {"size_bytes": reached, "shape": format_bytes(reached), "stage": "final"}
+        for allocation in range(FINAL_ROUNDS):
+            probe.measure(copy_job(direction, reached, allocation), direction, reached, **columns)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
