@@ -7,6 +7,7 @@ import pytest
 from tests.profile_support import EXAMPLES, plan
 from vkbench.device.info import DeviceInfo
 from vkbench.errors import UsageError
+from vkbench.measure.bench import tidy_statistics
 from vkbench.notices import Notices
 from vkbench.profiling import cautions, roofs
 from vkbench.profiling.result import KernelCounters
@@ -139,7 +140,7 @@ def test_warnings_on_the_grid():
     ],
 )
 def test_spills(statistics, spills):
-    assert len(list(cautions.spill_warnings(cautions.tidy_statistics(statistics)))) == spills
+    assert len(list(cautions.spill_warnings(tidy_statistics(statistics)))) == spills
 
 
 def test_counters_of_other_work_are_distrusted():

@@ -20,6 +20,14 @@ SENSE_SECONDS = 0.5  # temperature and clock move slowly, and each look is a rou
 QUICK_EFFORT = 0.3
 
 
+def tidy_statistics(statistics: Mapping[str, float]) -> dict[str, float]:
+    """A driver is known to set bits above the low 32 of a size, which would read as 64 GiB."""
+    return {
+        name: value & 0xFFFFFFFF if isinstance(value, int) and "size" in name.casefold() else value
+        for name, value in statistics.items()
+    }
+
+
 class DeviceBench:
     def __init__(self, gpu: Gpu, sense: Callable[[], Mapping[str, float]] = dict) -> None:
         self.gpu = gpu
@@ -58,7 +66,8 @@ class DeviceBench:
         if forced or "pipelineExecutableInfo" not in self.device.features:
             return {}
         (listed,) = self.gpu.run([Statistics(dispatch)], "native")
-        return {each["name"]: each["value"] for each in listed} if isinstance(listed, list) else {}
+        said = {each["name"]: each["value"] for each in listed} if isinstance(listed, list) else {}
+        return tidy_statistics(said)
 
     def start_afresh(self) -> None:
         self.gpu.release()

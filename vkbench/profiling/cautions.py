@@ -16,14 +16,6 @@ THROTTLED_PERCENT = 50
 _SPILL = re.compile(r"spill|scratch|^local memory size$", re.IGNORECASE)
 
 
-def tidy_statistics(statistics: Mapping[str, float]) -> dict[str, float]:
-    """A driver is known to set bits above the low 32 of a size, which would read as 64 GiB."""
-    return {
-        name: value & 0xFFFFFFFF if isinstance(value, int) and "size" in name.casefold() else value
-        for name, value in statistics.items()
-    }
-
-
 def shape_warnings(launch: Launch, report: Report, driver_warp: int) -> Iterator[Notice]:
     measured = trusted_number(report, "WarpSizeMethodB", "warp_size")
     measured = measured or trusted_number(report, "WarpSizeMethodA", "warp_size")

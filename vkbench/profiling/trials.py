@@ -10,7 +10,6 @@ from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Measurement
 from vkbench.notices import Notice, Notices
 from vkbench.profiling import execution
-from vkbench.profiling.cautions import tidy_statistics
 from vkbench.profiling.execution import Footprint, ShaderFaultError
 from vkbench.profiling.launch import Launch, Plan, require_fit, require_version
 from vkbench.profiling.result import Sweep, SweepPoint
@@ -79,8 +78,8 @@ def run_trials(bench: DeviceBench, plan: Plan, trials: Sequence[Trial], progress
                 with blaming(plan, trial.launch):
                     if number == 0:
                         trial.footprint = execution.run_once(bench, trial.launch, workspace)
-                        said = bench.statistics(trial.launch.dispatch(workspace.buffers))
-                        trial.statistics = tidy_statistics(said)
+                        dispatch = trial.launch.dispatch(workspace.buffers)
+                        trial.statistics = bench.statistics(dispatch)
                     trial.rounds.append(execution.time_round(bench, trial.launch, workspace))
             except ShaderFaultError:
                 raise
