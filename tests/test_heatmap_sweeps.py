@@ -222,7 +222,7 @@ def test_the_child_draws_and_a_name_stays_text():
     painter = Painter()
     painter.prepare()
     drawn = painter.paint(sweep_picture([sweep], [read_findings(sweep)]))
-    assert painter._child.returncode == 0
+    assert [child.returncode for child in painter._children.values()] == [0, 0]
     painter.close()
     assert "<b>$x^{$ & 測" in svg_text(drawn["svg"])
 
@@ -230,8 +230,9 @@ def test_the_child_draws_and_a_name_stays_text():
 def test_a_child_that_died_does_not_cost_the_picture():
     sweep, painter = made_sweep(axis=(1,)), Painter()
     painter.prepare()
-    painter._child.kill()
-    painter._child.wait()
+    for child in painter._children.values():
+        child.kill()
+        child.wait()
     drawn = painter.paint(sweep_picture([sweep], [read_findings(sweep)]))
     painter.close()
     assert drawn["png"].startswith(b"\x89PNG")

@@ -183,7 +183,7 @@ def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
             return fall
     # In noise no two neighbours differ clearly, but two runs of them still may.
     edge = _first_change(cells, min_step, rising=False)
-    return edge and _change(cells[int(edge.low) - 1], cells[int(edge.high) - 1], edge)
+    return _change(cells[int(edge.low) - 1], cells[int(edge.high) - 1], edge) if edge else None
 
 
 def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Change:

@@ -1,4 +1,4 @@
-"""Draws in a child process, which imports seaborn while the GPU is being measured.
+"""Draws in child processes, one for each format, which import seaborn while the GPU is measured.
 
 A thread would do that under the interpreter's lock, and starve the timing loop.
 """
@@ -15,55 +15,62 @@ from vkbench.atomics.picture import Picture, Tile
 
 FORMATS = ("png", "svg")
 DRAW_SECONDS = 300.0  # the largest picture allowed takes a tenth of this
+_SERVE = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as p; p.serve(sys.argv[2])"
 
 
 class Painter:
     def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def prepare(self) -> None:
         """Get ready in the background. Without this, `paint` draws in this process."""
         root = str(Path(__file__).resolve().parents[2])
-        code = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as p; p.serve()"
-        with contextlib.suppress(OSError):
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", code, root],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
-            )
+        for name in FORMATS:
+            with contextlib.suppress(OSError):
+                self._children[name] = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _SERVE, root, name],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
+                )
 
     def paint(
         self, picture: Picture, meanwhile: Callable[[], None] = lambda: None
     ) -> dict[str, bytes]:
         """The picture's file, by format."""
-        if self._child and self._child.stdin:
+        for child in self._children.values():
+            assert child.stdin is not None
             with contextlib.suppress(OSError):
-                self._child.stdin.write(pickle.dumps(picture))
-                self._child.stdin.flush()
+                child.stdin.write(pickle.dumps(picture))
+                child.stdin.flush()
         meanwhile()
-        if self._child:
+        drawn = {}
+        for name, child in self._children.items():
             with contextlib.suppress(subprocess.TimeoutExpired):
-                reply, _ = self._child.communicate(timeout=DRAW_SECONDS)
-                if self._child.returncode == 0:
-                    return dict(pickle.loads(reply))
-        # If the child failed, drawing here either works or shows why not.
-        from vkbench.atomics.drawing import render
+                content, _ = child.communicate(timeout=DRAW_SECONDS)
+                if child.returncode == 0:
+                    drawn[name] = content
+        # If a child failed, drawing here either works or shows why not.
+        if missing := [name for name in FORMATS if name not in drawn]:
+            from vkbench.atomics.drawing import render
 
-        return render(picture, FORMATS)
+            drawn |= render(picture, missing)
+        return drawn
 
     def close(self) -> None:
-        if self._child is not None:
-            with contextlib.suppress(OSError), self._child:
-                self._child.kill()
+        for child in self._children.values():
+            with contextlib.suppress(OSError), child:
+                child.kill()
 
 
-def serve() -> None:
-    from vkbench.atomics.drawing import render
+def serve(name: str) -> None:
+    with contextlib.redirect_stdout(sys.stderr):
+        from vkbench.atomics.drawing import render
 
-    # A first picture loads the fonts and backends.
-    render(Picture("0", "0", [Tile(["0"], [1], [1], [[1.0]], [["0123456789.k"]], ["0"])]), FORMATS)
-    sys.stdout.buffer.write(pickle.dumps(render(pickle.load(sys.stdin.buffer), FORMATS)))
+        # A first picture loads the fonts and the backend.
+        render(Picture("0", "0", [Tile(["0"], [1], [1], [[1.0]], [["0.k"]], ["0"])]), [name])
+        content = render(pickle.load(sys.stdin.buffer), [name])[name]
+    sys.stdout.buffer.write(content)
     sys.stdout.flush()
     os._exit(0)  # unloading the libraries would keep the parent waiting

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from vkbench.atomics.kernel import Case, allocation
 from vkbench.atomics.model import NOT_REACHED, Cell, Sweep
@@ -37,7 +38,7 @@ class Plan:
     spare_seconds: float = ROUNDS_SECONDS
     sample_ms: float = PILOT_MS  # what chosen iterations aim at, in the densest layout
 
-    @property
+    @cached_property
     def layouts(self) -> list[Layout]:
         return [Layout(each, padding) for padding in self.paddings for each in self.contentions]
 
