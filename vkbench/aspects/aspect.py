@@ -19,6 +19,10 @@ class InconclusiveError(Exception):
     """Raised by a sweep or a reader that can tell nothing at all; its message says why."""
 
 
+class ClockChangedError(Exception):
+    """The clock changed for good in mid-sweep, which would look like an edge: start again."""
+
+
 @dataclass(frozen=True)
 class Setting:
     """A number that `--config` may change."""
@@ -53,6 +57,7 @@ class Probe:
     def __init__(self, bench: Bench, context: Context) -> None:
         self.bench, self.context, self.device = bench, context, context.device
         self._rows: list[dict[str, Any]] = []
+        self.may_repeat = False
 
     @property
     def quick(self) -> bool:
@@ -65,6 +70,10 @@ class Probe:
         return measurement
 
     def record(self, taken: Measurement, series: str, work: float = 1, **columns: Any) -> None:
+        if taken.calls_for_repeat and self.may_repeat:
+            raise ClockChangedError
+        if taken.outdates_earlier:
+            self._rows = [row | {"flagged": 1} if "flagged" in row else row for row in self._rows]
         number = self._rows[-1].get("measurement", len(self._rows)) + 1 if self._rows else 1
         self._rows += [
             {

@@ -44,7 +44,8 @@ def sweep(probe: Probe) -> None:
         if spill.exceeds(live, usual * (1 + 2 * min_step)):
             below = max(each for each in fitting if spill.time(each) <= usual * (1 + min_step))
             first = spill.first_above([live], below, usual * (1 + min_step)) or live
-            spill.cover([first + 2] if live > first + 4 else [first + 2, live + live // 8])
+            spill.cover([max(below, first - 5), first + 2])
+            spill.cover([] if live > first + 4 else [live + live // 8])
             spill.retake_flagged()
             _take_census(probe, [each for each in fitting if each < first], first - 1)
             return
@@ -107,11 +108,12 @@ def _per_thread(curve: Points, context: Context) -> Finding:
     if step is None or trusted.y[-1] < step.before * (1 + 2 * min_step):
         raise InconclusiveError(f"no spill shows with up to {curve.x[-1]:.0f} live values")
     before = trusted.where((trusted.x <= step.low) & (trusted.x >= step.low / 3))
+    lowest = float(before.y.min())
     most = int(before.x[before.y <= median(before.y) * (1 + min_step)][-1])
     return Finding(
         most,
         "registers",
-        int(before.x[before.y <= median(before.y) * (1 + min_step / 3)][-1]),
+        int(before.x[before.y <= lowest * (1 + min_step / 3)][-1]),
         max(int(trusted.x[trusted.x > most][0]) - 1, most + LOOP_REGISTERS),
         meaning="32-bit values that a thread can keep live before they spill to memory.",
         plot=PLOT,

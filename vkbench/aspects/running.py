@@ -1,13 +1,16 @@
 """Runs an aspect's two halves, and turns each way that they can end into a status."""
 
+from contextlib import suppress
+
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.aspects.aspect import Aspect, ClockChangedError, Context, InconclusiveError, Probe
 from vkbench.aspects.table import select
 from vkbench.errors import MeasurementError, UnsupportedError
 from vkbench.measure.job import Bench
 from vkbench.results.model import AspectResult, Status
 
+MAX_REPEATS = 2  # of one sweep
 _ENDINGS: dict[type[Exception], Status] = {
     UnsupportedError: "unsupported",
     InconclusiveError: "inconclusive",
@@ -17,7 +20,15 @@ _ENDINGS: dict[type[Exception], Status] = {
 
 def sweep_aspect(aspect: Aspect, bench: Bench, context: Context) -> pd.DataFrame:
     """Fill the aspect's table. A sweep that ends early says why in a last row."""
+    for _ in range(MAX_REPEATS):
+        with suppress(ClockChangedError):
+            return _sweep(aspect, bench, context, may_repeat=True)
+    return _sweep(aspect, bench, context, may_repeat=False)
+
+
+def _sweep(aspect: Aspect, bench: Bench, context: Context, may_repeat: bool) -> pd.DataFrame:
     probe = Probe(bench, context)
+    probe.may_repeat = may_repeat
     try:
         bench.start_afresh()
         aspect.sweep(probe)
