@@ -3,7 +3,7 @@
 import base64
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +15,7 @@ from vkbench.device.steps import Engine, Result, Step, beyond_kompute
 from vkbench.device.transports import open_transport
 from vkbench.device.transports.base import Transport
 from vkbench.device.worker import Worker
-from vkbench.errors import DeviceLostError, UnsupportedError, UsageError, WorkerError
+from vkbench.errors import DeviceLostError, UnsupportedError, UsageError, VkbenchError, WorkerError
 from vkbench.notices import Notice, Notices
 from vkbench.target import Target
 
@@ -57,6 +57,7 @@ class Gpu:
         self._workers: dict[Engine, Worker] = {}
         self._sessions: dict[Engine, Session] = {}
         self._losses = 0
+        self.lost_pipelines = False  # a worker was ended, and what it had compiled went with it
         wanted = target.engine != "native" and not target.is_remote
         self._use_kompute = wanted and find_spec("kp") is not None
         if target.engine == "kompute" and not self._use_kompute:
@@ -122,15 +123,19 @@ class Gpu:
         """Free every buffer and image."""
         for engine, session in list(self._sessions.items()):
             try:
-                session.release()
-            except WorkerError:
-                self._drop(engine)  # which frees them too
+                with self._guard(engine):
+                    session.release()
+            except EngineChangedError:
+                pass  # ending the worker freed them too
+            except WorkerError as error:
+                seen = "A worker was lost between two experiments, and is replaced."
+                self.notices.add(Notice("worker-replaced", seen, f"The cause: {error}."))
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.hang_up()
-        for engine in list(self._workers):
-            self._drop(engine)
+        with ExitStack() as stack:  # each is ended, even if waiting for another is interrupted
+            for engine, worker in self._workers.items():
+                worker.hang_up()
+                stack.callback(self._drop, engine)
 
     @contextmanager
     def _guard(self, engine: Engine) -> Iterator[None]:
@@ -147,6 +152,12 @@ class Gpu:
             if self._losses >= MAX_LOSSES:
                 raise DeviceLostError(f"the device was lost a second time: {error}") from error
             raise
+        except BaseException as error:
+            # After Ctrl-C or a bug, nobody knows how much of the request the worker has seen.
+            worker = self._workers.get(engine)
+            if worker and (worker.is_busy or not isinstance(error, VkbenchError)):
+                self._drop(engine)
+            raise
 
     def _worker(self, engine: Engine) -> Worker:
         if engine not in self._workers:
@@ -159,4 +170,5 @@ class Gpu:
     def _drop(self, engine: Engine) -> None:
         self._sessions.pop(engine, None)
         if worker := self._workers.pop(engine, None):
+            self.lost_pipelines = True
             worker.close()

@@ -55,9 +55,11 @@ class Engine:
     def step_deadline(self, seconds: str) -> None:
         self.deadline_seconds = int(seconds)
 
-    def step_open(self, index: str) -> None:
+    def step_open(self, index: str) -> str:
         self._manager = kp.Manager(int(index))
-        self._has_timestamps = self._manager.get_device_properties()["timestamps_supported"]
+        properties = self._manager.get_device_properties()
+        self._has_timestamps = properties["timestamps_supported"]
+        return str(properties["device_name"])
 
     def step_buffer(self, number: str, size_bytes: str, memory: str) -> None:
         if int(size_bytes) >= 1 << 32:
@@ -151,11 +153,13 @@ class Engine:
 
 def _answer(engine: Engine, line: str) -> str:
     verb, *arguments = line.split(" ")
+    if not (step := getattr(engine, f"step_{verb}", None)):
+        return f"error usage Kompute has no step `{verb[:40]}`"
     try:
-        result = getattr(engine, f"step_{verb}")(*arguments)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        result = step(*arguments)
+    except (KeyError, ValueError) as error:
         return f"error usage Kompute cannot take `{verb}`: {error!r}"
-    except (RuntimeError, MemoryError) as error:
+    except Exception as error:  # a release of kp with other names, too
         text = " ".join(str(error).split())
         kind = "memory" if isinstance(error, MemoryError) or "OutOf" in text else "lost"
         return f"error {kind} Kompute failed in `{verb}`: {text}"
@@ -165,11 +169,13 @@ def _answer(engine: Engine, line: str) -> str:
 def _die_after(seconds: int) -> None:
     # The default action needs no interpreter lock, which a hung driver call would be holding.
     if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # an ignored signal is inherited
         signal.alarm(seconds)
 
 
 def serve(replies: TextIO) -> None:
     engine, failed = Engine(), False
+    _die_after(IDLE_SECONDS)
     print("vkbench-worker 1", file=replies, flush=True)
     for line in map(str.strip, sys.stdin):
         _die_after(engine.deadline_seconds)

@@ -1,8 +1,10 @@
 """An open device in one worker: turns steps into protocol lines, and owns what they allocate."""
 
 import base64
+import binascii
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,11 +28,13 @@ from vkbench.device.steps import (
     resources,
 )
 from vkbench.device.worker import Worker
-from vkbench.errors import VkbenchError, WorkerError
+from vkbench.errors import AllocationError, VkbenchError, WorkerError
+from vkbench.units import format_bytes
 
 CHUNK_BYTES = 3 << 20  # under the protocol's limit for one read or write
 MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095
+MAX_COMPILED = 64  # uses of a pipeline that Kompute keeps compiled
 STEP_SECONDS = 10.0  # a step that compiles nothing, on a loaded machine
 COMPILE_SECONDS = 60.0  # lavapipe compiles at the first dispatch, for seconds
 # adb keeps one packet in flight, so replies that are sent one by one cost a second round trip.
@@ -65,7 +69,27 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode("ascii")
 
 
+def _size_bytes(key: Hashable) -> int:
+    return key.size_bytes if isinstance(key, Buffer | Image) else 0
+
+
+def _timing(answer: Any) -> Timing:
+    match answer:
+        case [int(start), int(end), int(host_ns)]:
+            return Timing(start, end, host_ns)
+    raise WorkerError("the worker's reply holds no time")
+
+
+def _read_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:
+    with suppress(TypeError, binascii.Error):
+        if len(data := b"".join(map(base64.b64decode, chunks))) == size_bytes:
+            return data
+    raise WorkerError("the worker's reply to `read` is not the bytes asked for")
+
+
 class Session:
+    """It stays in step with its worker through any VkbenchError but a WorkerError."""
+
     def __init__(
         self,
         worker: Worker,
@@ -91,25 +115,33 @@ class Session:
         if gather:
             self._lines.append(_Line(f"gather {GATHER_MS}"))
         self._lines.append(_Line(f"open {device.index}", device.name, slow=True))
-        self._flush()
+        ((_, opened),) = self._flush()
+        # Kompute's own instance may list fewer devices than the runner's, which shifts the index.
+        if opened not in (None, device.name):
+            raise WorkerError(f"it opened {opened} and not {device.name}")
 
     def run(self, steps: Sequence[Step]) -> list[Result]:
         self._needed = {resource for step in steps for resource in resources(step)}
-        for index, step in enumerate(steps):
-            self._encode(index, step)
+        try:
+            for index, step in enumerate(steps):
+                self._encode(index, step)
+        except VkbenchError:
+            self._undo(*self._take_lines(), 0)
+            raise
         results: list[Result] = [None] * len(steps)
-        chunks: dict[int, list[bytes]] = {}
+        chunks: dict[int, list[Any]] = {}
         for line, answer in self._flush():
             if line.step_index is None:
                 continue
             step = steps[line.step_index]
             if isinstance(step, Read):
-                chunks.setdefault(line.step_index, []).append(base64.b64decode(answer))
+                chunks.setdefault(line.step_index, []).append(answer)
             else:
                 timed = isinstance(step, Dispatch | Copy)
-                results[line.step_index] = Timing(*answer) if timed else answer
-        for index, parts in chunks.items():
-            results[index] = b"".join(parts)
+                results[line.step_index] = _timing(answer) if timed else answer
+        for index, step in enumerate(steps):
+            if isinstance(step, Read):
+                results[index] = _read_bytes(chunks.get(index, ()), step.size_bytes)
         return results
 
     def release(self) -> None:
@@ -118,9 +150,13 @@ class Session:
             self._free(key)
         self._flush()
 
-    def _flush(self) -> list[tuple[_Line, Any]]:
-        lines, fresh = self._lines, self._fresh
+    def _take_lines(self) -> tuple[list[_Line], dict[int, Hashable]]:
+        taken = self._lines, self._fresh
         self._lines, self._fresh = [], {}
+        return taken
+
+    def _flush(self) -> list[tuple[_Line, Any]]:
+        lines, fresh = self._take_lines()
         deadlines = [
             (COMPILE_SECONDS if line.slow else STEP_SECONDS) + self._slack_seconds for line in lines
         ]
@@ -133,28 +169,41 @@ class Session:
                 if self._listeners:
                     start = self._announce(lines[len(answers)], answer, start)
                 answers.append(answer)
-        except WorkerError:
-            raise
-        except VkbenchError:
-            self._undo(lines, fresh, len(answers))
+        except VkbenchError as error:
+            failed = len(answers)
+            self._undo(lines, fresh, failed, refused=True)
+            if size_bytes := _size_bytes(fresh.get(failed)):
+                self._name_the_limit(error, size_bytes)
             raise
         return list(zip(lines, answers, strict=True))
 
-    def _undo(self, lines: list[_Line], fresh: dict[int, Hashable], failed: int) -> None:
-        """Forget what the skipped lines would have made, and free what they would have freed."""
+    def _name_the_limit(self, error: VkbenchError, size_bytes: int) -> None:
+        wanted, held = format_bytes(size_bytes), format_bytes(self._held_bytes())
+        room = f"room for {wanted} beside the {held} that vkbench holds"
+        if isinstance(error, AllocationError):
+            error.args = (f"the device's free memory has no {room} ({error})",)
+        elif isinstance(error, WorkerError) and self._engine == "kompute":
+            # It ignores the result of an allocation, and goes on to bind nothing.
+            error.args = (f"{error}, as Kompute does if the device's free memory has no {room}",)
+
+    def _undo(
+        self, lines: list[_Line], fresh: dict[int, Hashable], first: int, refused: bool = False
+    ) -> None:
+        """Forget what the lines from `first` on would have made, and free later what they would."""
+        self._dispatched.clear()
         unmade = set()
-        for position in range(failed, len(lines)):
+        for position in range(first, len(lines)):
             verb, number = [*lines[position].text[:16].split(" "), ""][:2]
             if position in fresh:
                 unmade.add(number)
-                if fresh[position] in self._ids:
+                if self._ids.get(fresh[position]) == int(number):
                     self._unused_ids.insert(0, self._ids.pop(fresh[position]))
-            elif verb == "free" and number not in unmade and position > failed:
+            elif verb == "free" and number not in unmade and not (refused and position == first):
                 self._lines.append(lines[position])
 
     def _announce(self, line: _Line, answer: Any, start: float) -> float:
         verb, end = line.text[:16].split(" ")[0], time.perf_counter()
-        timing = Timing(*answer) if verb in ("dispatch", "copy") else None
+        timing = _timing(answer) if verb in ("dispatch", "copy") else None
         for listener in self._listeners:
             listener(Event(verb, line.subject, self._engine, start, end, timing))
         return end
@@ -169,6 +218,8 @@ class Session:
                 # Kompute compiles again for each grid and set of buffers.
                 use = (pipeline, step.grid, tuple(ids))
                 slow = use not in self._dispatched
+                if slow and len(self._dispatched) >= MAX_COMPILED:
+                    self._dispatched.clear()
                 self._dispatched.add(use)
                 push = _list(word & 0xFFFFFFFF for word in step.push)
                 subject = step.kernel.shader
@@ -216,19 +267,22 @@ class Session:
             number = self._ids.pop(key)
         else:
             description = describe()
-            self._make_room(key.size_bytes if isinstance(key, Buffer | Image) else 0)
+            self._make_room(_size_bytes(key))
             number = self._unused_ids.pop()
             self._fresh[len(self._lines)] = key
             self._lines.append(_Line(f"{verb} {number} {description}", subject, slow=True))
         self._ids[key] = number
         return number
 
+    def _held_bytes(self) -> int:
+        return sum(map(_size_bytes, self._ids))
+
     def _make_room(self, size_bytes: int) -> None:
-        sizes = {key: key.size_bytes for key in self._ids if isinstance(key, Buffer | Image)}
-        excess_bytes = sum(sizes.values()) + size_bytes - self._budget_bytes
+        excess_bytes = self._held_bytes() + size_bytes - self._budget_bytes
         for key in [key for key in self._ids if key not in self._needed]:
-            if len(self._ids) >= MAX_OBJECTS or (excess_bytes > 0 and key in sizes):
-                excess_bytes -= key.size_bytes if isinstance(key, Buffer | Image) else 0
+            # A pipeline takes no memory from the budget, so making one must cost no data.
+            if len(self._ids) >= MAX_OBJECTS or min(size_bytes, excess_bytes, _size_bytes(key)) > 0:
+                excess_bytes -= _size_bytes(key)
                 self._free(key)
 
     def _free(self, key: Hashable) -> None:

@@ -5,6 +5,7 @@ import json
 import queue
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
@@ -56,17 +57,25 @@ class Worker:
     def stderr(self) -> str:
         return "\n".join(self._stderr)
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether replies are still owed, which a new request would take for its own."""
+        return self._busy
+
     def exchange(self, lines: Sequence[str], deadlines: Sequence[float]) -> Iterator[Any]:
         """Send one request; yield each step's answer, waiting its deadline for it at most."""
         self._busy = True
         self._requests.put("\n".join([*lines, "end\n"]).encode("ascii"))
+        start_by = time.monotonic() + START_SECONDS
         while not self._greeted:
-            self._greeted = self._next("start", START_SECONDS) == GREETING
+            if (seconds := start_by - time.monotonic()) <= 0:
+                raise self._fail(f"the worker did not start in {START_SECONDS:.0f} s")
+            self._greeted = self._next("start", seconds) == GREETING
         failure = None
         for line, seconds in zip([*lines, "end"], [*deadlines, 30.0], strict=True):
             step = line[:16].split(" ")[0]
             status, _, rest = self._next(step, seconds).partition(" ")
-            if status == "error":
+            if status == "error" and not failure:
                 kind, _, text = rest.partition(" ")
                 failure = _ERRORS.get(kind, MeasurementError)(text)
             elif status != ("skip" if failure and step != "end" else "ok"):
@@ -86,10 +95,12 @@ class Worker:
 
     def close(self) -> None:
         self.hang_up()
-        if not self._busy and self._greeted:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(2.0)
-        self._process.kill()
+        try:
+            if not self._busy and self._greeted:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(2.0)
+        finally:  # a second Ctrl-C must not leave it running
+            self._process.kill()
         # A process stuck inside a driver may not die at once; that must not hold us.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2.0)
