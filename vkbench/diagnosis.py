@@ -15,8 +15,8 @@ from vkbench.device.steps import Engine, Timing
 from vkbench.device.transports import open_transport
 from vkbench.errors import DeviceLostError, ProofError, VkbenchError
 from vkbench.measure.busy import busy_job
-from vkbench.measure.governor import GROUP_SIZE
 from vkbench.measure.job import MAX_LOOP_TURNS
+from vkbench.measure.reference import GROUP_SIZE
 from vkbench.measure.stopwatch import Stopwatch
 from vkbench.target import Target
 from vkbench.version import VERSION

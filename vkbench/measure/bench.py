@@ -7,10 +7,12 @@ from contextlib import ExitStack, closing, contextmanager
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Dispatch, Engine, Statistics
-from vkbench.errors import MeasurementError
+from vkbench.errors import AllocationError, MeasurementError, ProofError
 from vkbench.measure.busy import busy_job
-from vkbench.measure.governor import GROUP_SIZE, Governor
+from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job, Measurement
+from vkbench.measure.patience import Patience
+from vkbench.measure.reference import GROUP_SIZE
 from vkbench.measure.sampler import Sampler, Take
 from vkbench.notices import Notice, Notices
 from vkbench.target import Target
@@ -36,6 +38,8 @@ class DeviceBench:
         self._sensed: tuple[float, Mapping[str, float]] = (-SENSE_SECONDS, {})
         self._governors: dict[Engine, Governor] = {}
         self._stale: set[Engine] = set()
+        self._patience = Patience()
+        self._experiment_began: float | None = None
 
     @property
     def device(self) -> DeviceInfo:
@@ -48,18 +52,23 @@ class DeviceBench:
     def busy_threads(self) -> int:
         try:
             engine = self.gpu.engine_for(busy_job(GROUP_SIZE, 1).all_steps)
-            return self._governor(engine).busy_threads
+            return self._governor(engine).reference.busy_threads
         except EngineChangedError:
-            return self._governor("native").busy_threads
+            return self._governor("native").reference.busy_threads
 
     def measure(self, job: Job) -> Measurement:
+        engine = self.gpu.engine_for(job.all_steps)
+        if job.prefers_native and self.gpu.target.engine != "kompute":
+            engine = "native"
         try:
-            engine = self.gpu.engine_for(job.all_steps)
-            if job.prefers_native and self.gpu.target.engine != "kompute":
-                engine = "native"
+            if engine == "kompute" and self.gpu.target.engine == "auto":
+                return self._measure_or_leave_kompute(job)
             return self._measure(job, engine)
-        except EngineChangedError:
-            return self._measure(job, "native")
+        except AllocationError as error:
+            seen = f"An allocation failed: {error}."
+            cause = "A sweep that can do with less memory shrinks."
+            self.notices.add(Notice("allocation-failed", seen, cause))
+            raise
 
     def statistics(self, dispatch: Dispatch) -> dict[str, float]:
         forced = self.gpu.target.engine == "kompute"
@@ -72,10 +81,11 @@ class DeviceBench:
     def start_afresh(self) -> None:
         self.gpu.release()
         self._stale = set(self._governors)
+        self._experiment_began = None
 
     def _governor(self, engine: Engine) -> Governor:
         if engine not in self._governors:
-            governor = Governor(self.gpu, engine)
+            governor = Governor(self.gpu, engine, self._patience)
             governor.warm_up()
             self._governors[engine] = governor
         elif engine in self._stale:
@@ -83,41 +93,78 @@ class DeviceBench:
         self._stale.discard(engine)
         return self._governors[engine]
 
+    def _measure_or_leave_kompute(self, job: Job) -> Measurement:
+        try:
+            return self._measure(job, "kompute")
+        except EngineChangedError:
+            return self._measure(job, "native")
+        except ProofError as error:
+            # If the native engine fails too, it is the kernel or the device, and Kompute stays.
+            taken = self._measure(job, "native")
+            self.gpu.give_up_kompute(f"{error}, though on the native engine it did")
+            return taken
+
     def _measure(self, job: Job, engine: Engine) -> Measurement:
         governor = self._governor(engine)
+        began, timer, given_up = time.monotonic(), governor.stopwatch.timer, governor.given_up
         sampler = Sampler(self.gpu, engine, governor, job, self.effort)
-        sampler.calibrate()
-        takes: list[Take] = []
-        for attempt in range(1 + MAX_RETAKES):
-            take = sampler.take()
-            if take.untimed > len(take.samples) + len(take.drowned) or not take.reference_ns:
-                governor.check_timestamps()
-                takes.clear()  # they may be on another clock than what follows
-            else:
-                takes.append(take)
-                steady = not (governor.sagged(take.reference_ns) or take.is_drowned)
-                dipped = steady and job.wants_best_clock and governor.dipped(take.reference_ns)
-                restore = governor.wait_out_dip if dipped else governor.recover
-                if (steady and not dipped) or attempt == MAX_RETAKES or not restore():
-                    break
-        if not takes:
-            raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")
-        best = min(takes, key=lambda take: (take.is_drowned, take.reference_ns))
+        first, rose = self._first_take(job, sampler, governor)
+        best = self._best_take(first, job, sampler, governor)
+        governor.watch_queue(best.wait_ns)
         sagged = governor.sagged(best.reference_ns)
+        governor.count_point(sagged)
         if sagged:
             seen = "Some points were taken while the device ran slow, and are flagged."
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
+        outdates = rose or governor.stopwatch.timer != timer
+        changed = outdates or (governor.given_up and not given_up)
+        if self._experiment_began is None:
+            self._experiment_began = began
+        repeat = changed and self._patience.allows_repeat(began - self._experiment_began)
         return Measurement(
             samples=tuple(best.samples or best.drowned),
             engine=engine,
             timer=governor.stopwatch.timer,
             slowdown=governor.slowdown(best.reference_ns),
-            flagged=sagged or best.is_drowned or governor.sharing > 1,
+            flagged=sagged or best.is_drowned or best.fleeting or governor.sharing > 1,
             observed=tuple(best.observed),
             longest_dispatch_ns=best.longest_dispatch_ns,
             sensors=self._sensors(),
+            outdates_earlier=outdates,
+            calls_for_repeat=repeat,
         )
+
+    def _first_take(self, job: Job, sampler: Sampler, governor: Governor) -> tuple[Take, bool]:
+        """A take whose times can be true, and whether the clock has risen."""
+        for attempt in range(1 + MAX_RETAKES):
+            sampler.calibrate()
+            take, timer = sampler.take(), governor.stopwatch.timer
+            if not take.is_timed:
+                governor.check_timestamps()
+            elif not governor.leapt(take.reference_ns):
+                return take, False
+            elif governor.follow_leap():
+                return take, True
+            elif governor.stopwatch.timer == timer and attempt == MAX_RETAKES:
+                take.fleeting = True  # faster for a moment only, again and again
+                return take, False
+        raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")
+
+    def _best_take(self, first: Take, job: Job, sampler: Sampler, governor: Governor) -> Take:
+        takes = [first]
+        for _ in range(MAX_RETAKES):
+            reference_ns = takes[-1].reference_ns
+            steady = not (governor.sagged(reference_ns) or takes[-1].is_drowned)
+            dipped = steady and job.wants_best_clock and governor.dipped(reference_ns)
+            restore = governor.wait_out_dip if dipped else governor.recover
+            if (steady and not dipped) or self._patience.is_spent or not restore():
+                break
+            with self._patience.spending():
+                take = sampler.take()
+            if take.is_timed and not governor.leapt(take.reference_ns):
+                takes.append(take)
+        return min(takes, key=lambda take: (take.is_drowned, take.reference_ns))
 
     def _sensors(self) -> Mapping[str, float]:
         if time.monotonic() - self._sensed[0] >= SENSE_SECONDS:

@@ -98,6 +98,8 @@ class Measurement:
     observed: tuple[tuple[int, ...], ...] = ()  # from each verdict that had any
     longest_dispatch_ns: float = 0.0
     sensors: Mapping[str, float] = field(default_factory=dict)
+    outdates_earlier: bool = False  # the experiment's earlier points were on another clock
+    calls_for_repeat: bool = False  # the clock changed for good, and there is time to start again
 
     @property
     def ns_per_iteration(self) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
 from vkbench.analysis.statistics import is_steady
 from vkbench.device.gpu import Gpu
@@ -13,6 +14,7 @@ from vkbench.measure.job import Job, Sample
 
 AIM_NS = 10e6  # the GPU may be driving a display
 MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
+TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
 MAX_SAMPLES = 200
 MAX_REQUEST_DISPATCHES = 512
@@ -26,13 +28,19 @@ class Take:
     observed: list[tuple[int, ...]] = field(default_factory=list)
     reference_ns: float = 0.0  # the slowest around its batches
     longest_dispatch_ns: float = 0.0
+    wait_ns: float = 0.0  # the host's time less the device's, for a typical dispatch
     # Pairs whose longer dispatch took no longer, as plain samples: noise hid the difference.
     drowned: list[Sample] = field(default_factory=list)
     untimed: int = 0  # samples whose timestamps could not be true
+    fleeting: bool = False  # taken at a higher clock than the device holds
 
     @property
     def is_drowned(self) -> bool:
         return 2 * len(self.drowned) > len(self.samples)
+
+    @property
+    def is_timed(self) -> bool:
+        return self.reference_ns > 0 and self.untimed <= len(self.samples) + len(self.drowned)
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class _Ran:
     time_ns: float | None
     host_ns: float
     longest_ns: float
+    wait_ns: float
     observed: tuple[int, ...]
 
 
@@ -68,29 +77,32 @@ class Sampler:
         known_ns, worst_ns = job.known_ns_per_iteration, job.worst_ns_per_iteration
         safe = worst_ns and total == ceiling and total * worst_ns <= self._max_ns
         if total and (known_ns or safe) and not job.differential:
-            if job.setup:
+            if self._gpu.lost_pipelines:  # so this may be a first dispatch again
+                self._unproved([1], job.setup)
+            elif job.setup:
                 self._gpu.run(job.setup, self._engine)
             fits = target_ns / known_ns if known_ns else ceiling
             self._part = ceiling if fits >= ceiling else _round_down(fits)
             self._iterations, self._sample_ns = total, total * (known_ns or worst_ns or 0)
             return
         # The first dispatch is not timed: a driver may compile in it.
-        count, time_ns = 1, self._trial([1, 1], job.setup)
-        if time_ns > self._max_ns:
-            time_ns = self._trial([1])
-        if time_ns > self._max_ns:
+        count, least = 1, 2 if job.differential else 1
+        time_ns, room = self._trial([1, 1], job.setup)
+        if least * time_ns > self._max_ns:
+            time_ns, room = self._trial([1])
+        if least * time_ns > self._max_ns:
             raise MeasurementError(
-                f"the least work that {job.name} can do takes {time_ns / 1e6:.0f} ms; "
+                f"the least work that {job.name} can do takes {least * time_ns / 1e6:.3g} ms; "
                 f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
             )
         # A dispatch's fixed cost makes `fits` too low, never too high.
         while True:
             wished = min(job.min_iterations, count * self._aim_ns / time_ns)
-            fits = min(ceiling, max(wished, count * target_ns / time_ns))
+            fits = min(ceiling, count * room, max(wished, count * target_ns / time_ns))
             if fits < 4 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
                 break
             count = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
-            time_ns = self._trial([count])
+            time_ns, room = self._trial([count])
         self._part = ceiling if fits == ceiling else _round_down(fits)
         if job.differential:
             self._part = max(2, self._part // 2 * 2)
@@ -119,15 +131,26 @@ class Sampler:
         stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
         return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * min(1.0, self._effort))
 
-    def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> float:
-        """The time of the last of these dispatches. It is never reported, so it needs no proof."""
+    def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> tuple[float, float]:
+        """The last dispatch's time, and how much it could grow if only the host's were true."""
+        for _ in range(TRIES):
+            ran = self._unproved(counts, setup)
+            time_ns = ran.time_ns or ran.host_ns
+            most_ns = max(time_ns, ran.host_ns - self._governor.stopwatch.least_wait_ns)
+            # A host that stalled for a moment must not end the calibration early.
+            if ran.time_ns and most_ns - time_ns < self._max_ns / 16:
+                break
+            counts, setup = counts[-1:], ()
+        return time_ns, self._max_ns / 2 / most_ns
+
+    def _unproved(self, counts: Sequence[int], setup: Sequence[Step]) -> _Ran:
+        """The last of these dispatches. Its time is never reported, so it needs no proof."""
         check = self._job.check
         steps = list(setup)
         for count in counts:
             steps += check.before() if check.per_sample else ()
             steps.append(self._job.with_iterations(count))
-        ran = self._timed(self._gpu.run(steps, self._engine)[-1:], ())
-        return ran.time_ns or ran.host_ns
+        return self._timed(self._gpu.run(steps, self._engine)[-1:], ())
 
     def _batch(self, count: int, take: Take) -> None:
         whole, rest = divmod(self._iterations, self._part)
@@ -137,6 +160,7 @@ class Sampler:
         ran, reference_ns = self._run(pattern * count)
         take.reference_ns = max(take.reference_ns, reference_ns)
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
+        take.wait_ns = median(each.wait_ns for each in ran)
         take.observed += [each.observed for each in ran if each.observed]
         for index in range(len(pattern) - 1, len(ran), len(pattern)):
             full = ran[index]
@@ -153,11 +177,12 @@ class Sampler:
         """Dispatch each sample's parts and judge the proof; also returns the reference's time."""
         job, check = self._job, self._job.check
         judged = [[sample] for sample in samples] if check.per_sample else [list(samples)]
-        reference = self._governor.reference()
+        reference = self._governor.reference.step
         before, after = list(check.before()), list(check.after())
         taken_at, opening_ns = self._governor.last_reference
         fresh = time.monotonic() - taken_at < REFERENCE_LASTS_SECONDS
-        shared = job.shares_reference and fresh and not self._governor.sagged(opening_ns)
+        shared = job.shares_reference and fresh and opening_ns > 0
+        shared = shared and not self._governor.sagged(opening_ns)
         steps: list[Step] = [] if shared else [reference]
         for group in judged:
             steps += before
@@ -198,4 +223,5 @@ class Sampler:
         times = [ns for each in timings if (ns := self._governor.stopwatch.read(each))]
         time_ns = sum(times) if len(times) == len(results) else None
         host_ns = sum(each.host_ns for each in timings)
-        return _Ran(time_ns, max(host_ns, 1), max(times, default=0.0), observed)
+        wait_ns = (host_ns - time_ns) / len(times) if time_ns else 0.0
+        return _Ran(time_ns, max(host_ns, 1), max(times, default=0.0), wait_ns, observed)
