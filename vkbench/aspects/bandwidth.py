@@ -13,7 +13,7 @@ import pandas as pd
 
 from vkbench.aspects import dram
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.findings import estimated
+from vkbench.aspects.findings import estimated, widened
 from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
 from vkbench.aspects.peak import at_most, read_peak, search_peak
 from vkbench.aspects.running import remarks
@@ -132,7 +132,7 @@ def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
     slowest = min([*by_size.values(), *reads], key=lambda found: found.value)
     reading.findings.update(
         max_read_gbps=replace(fastest, meaning=f"The fastest that the chip reads {source} memory."),
-        min_read_gbps=replace(slowest, meaning="The slowest read rate over all working sets."),
+        min_read_gbps=replace(widened(slowest), meaning="The slowest read rate of any set."),
     )
     meaning = "The read rate, counted for each thread, when all threads read the same address."
     if broadcast := read_peak(table, "broadcast", "GB/s", meaning):
@@ -166,6 +166,7 @@ def _read_levels(
         if found is None:
             reading.unknown[key] = f"no working set that was read lies inside level {number}"
         else:
+            found = widened(found) if number > 1 else found
             reading.findings[key] = at_most(found, ceiling, "the level before it delivers")
             ceiling = found.high
         floor = capacity.high or 0.0

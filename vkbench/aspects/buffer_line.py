@@ -8,6 +8,7 @@ only the sector.
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, first_step, segment
@@ -27,6 +28,7 @@ HOPS_BYTES = (4, 8, 12, 16, 20, 28, 32, 40, 60, 64, 80, 124, 128, 160, 252, 256,
 SMALLEST_LINE_BYTES, LARGEST_LINE_BYTES = 16, 256
 OVERFLOW = 4  # times the lines that the cache holds, so that the first load of a pair misses
 EDGE_STEP = 0.15
+MAIN_SHARE = 0.6  # of the rise to the next few points
 MAX_OCTAVES_OFF = 0.4  # from a power of two
 
 
@@ -133,14 +135,24 @@ def _read_line(curve: Points, context: Context, reading: Reading) -> None:
     )
 
 
+def is_main_step(step: Edge, curve: Points) -> bool:
+    """Whether this is the step from a hit to a miss, and not noise just before that."""
+    later = curve.y[curve.x >= step.high][:4]
+    return bool(later[0] - step.before >= MAIN_SHARE * (np.median(later) - step.before))
+
+
 def _fetched(curve: Points, min_step: float) -> Finding:
     trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
     if step is None:
         raise InconclusiveError("the second load of a pair costs the same at every distance")
     size_bytes = int(step.high)
-    if size_bytes & (size_bytes - 1) or 2 * step.low < size_bytes:
-        raise InconclusiveError(f"the step lies between {step.low:.0f} B and {size_bytes} B")
+    if (
+        size_bytes & (size_bytes - 1)
+        or 2 * step.low < size_bytes
+        or not is_main_step(step, trusted)
+    ):
+        raise InconclusiveError(f"the rise from {step.low:.0f} B on is no step at a power of two")
     meaning = "The bytes that one miss brings into the nearest cache."
     return exact(size_bytes, "B", meaning, plot="buffer_sector", confidence=step.confidence)
 

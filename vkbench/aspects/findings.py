@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from vkbench.analysis.statistics import Estimate
 from vkbench.aspects.aspect import Context, InconclusiveError
 from vkbench.results.model import Finding, Reading
+
+# From run to run a figure moves this much with where its buffer lands and which core runs it.
+PLACEMENT_SPREAD = 0.02
 
 
 @contextmanager
@@ -24,6 +28,14 @@ def exact(value: float, unit: str, meaning: str, **more: Any) -> Finding:
 
 def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
     return Finding(found.value, unit, found.low, found.high, meaning=meaning, **more)
+
+
+def widened(finding: Finding, share: float = PLACEMENT_SPREAD) -> Finding:
+    """With an interval of at least this share of the value on either side."""
+    if isinstance(finding.value, str) or finding.low is None or finding.high is None:
+        return finding
+    low, high = finding.value * (1 - share), finding.value * (1 + share)
+    return replace(finding, low=min(finding.low, low), high=max(finding.high, high))
 
 
 def latency_findings(

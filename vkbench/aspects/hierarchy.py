@@ -12,10 +12,10 @@ from functools import partial
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
-from vkbench.analysis.statistics import MIN_HALF_WIDTH, Estimate
+from vkbench.analysis.statistics import Estimate
 from vkbench.aspects import translation
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import attempt, exact, latency_findings
+from vkbench.aspects.findings import PLACEMENT_SPREAD, attempt, exact, latency_findings
 from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
 from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
 from vkbench.aspects.running import remarks
@@ -30,8 +30,6 @@ POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.6
 NOTABLE_DRIFT = 1.1
 DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same
-# A level's latency moves by this much with where its buffer lands and which core runs the chase.
-PLACEMENT_SPREAD = 4 * MIN_HALF_WIDTH
 
 
 def sweep(path: Path, probe: Probe) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, first_step
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.buffer_line import nearest_cache_bytes
+from vkbench.aspects.buffer_line import is_main_step, nearest_cache_bytes
 from vkbench.aspects.findings import attempt, exact
 from vkbench.aspects.paths import TEXEL_BYTES, device_reach
 from vkbench.aspects.ring import Ring, chase_job
@@ -94,7 +94,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 def _step(curve: Points, axis: str, min_step: float) -> Edge:
     trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
-    if step is None or step.high != step.low + 1:
+    if step is None or step.high != step.low + 1 or not is_main_step(step, trusted):
         raise InconclusiveError(f"fetches along {axis} show no clear step with distance")
     return step
 
