@@ -119,7 +119,7 @@ def _tiles(report: Report) -> Iterator[Advice]:
                     side,
                     "words a side",
                     f"Three fp32 tiles of {side:,} × {side:,} fit in {path} cache {level.label}, "
-                    f"which surely holds {format_bytes(size.low)}. Workgroups that share it "
+                    f"which holds at least {format_bytes(size.low)}. Workgroups that share it "
                     "each get a part.",
                     f"4 * floor(sqrt({held} / ({TILES_HELD} * {WORD_BYTES})) / 4)",
                     {held: size.low},
@@ -172,10 +172,8 @@ def _arithmetic(report: Report) -> Iterator[Advice]:
 def _atomics(report: Report) -> Iterator[Advice]:
     if breaks := _read(report, "Atomics.break_contention"):
         limit, formula = round(breaks.low) - 1, f"low({breaks.key}) - 1"
-        text = (
-            f"Where atomic words are packed together, share each among at most {limit}: "
-            f"throughput takes a clear step down at contention {breaks.value:.0f}."
-        )
+        span = " to ".join(dict.fromkeys(f"{end:.0f}" for end in (breaks.low, breaks.high)))
+        text = f"With packed atomic words, throughput starts to fall at contention {span}."
         inputs: dict[str, float | str] = {f"low({breaks.key})": breaks.low}
         yield Advice("atomic_contention_limit", limit, "threads", text, formula, inputs)
     if settled := _read(report, "Atomics.settled_padding"):
