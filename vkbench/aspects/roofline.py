@@ -54,6 +54,8 @@ def intensity_job(
         Dispatch(kernel, groups, (proof.buffer, data), push),
         proof,
         setup=fill_pattern(data, size_bytes, RANDOM_BITS, ONE_BITS),
+        # Each dispatch starts the pass anew, and a short one would find its tiles still cached.
+        min_iterations=tiles // groups if one_pass else 1,
         max_iterations=min(most, tiles // groups) if one_pass else most,
         wants_best_clock=True,
         min_samples=3,
