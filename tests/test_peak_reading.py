@@ -63,6 +63,15 @@ def test_a_peak_from_a_slowed_device_says_so_and_leaves_room_above():
     assert peak.high == pytest.approx(150)
 
 
+def test_long_dispatches_that_are_interrupted_give_a_warning_and_no_width():
+    bench = RuledBench(lambda job: fma_ns(job, 250 if job.wants_best_clock else 500))
+    result = run_aspect("Gflops", bench)
+    peak = result.findings["fp32_gflops"]
+    assert "shared or throttled" in peak.warning
+    assert peak.high == pytest.approx(500)
+    assert "fp32_vector_width" in result.unknown
+
+
 @pytest.mark.parametrize(("native", "arch"), [(1, "scalar"), (2, "SIMD"), (4, "SIMD")])
 def test_gflops_finds_the_native_width(native, arch):
     bench = RuledBench(lambda job: fma_ns(job, 500 * min(1, width(job) / native)), HALF_GPU)
@@ -76,7 +85,11 @@ def test_gflops_finds_the_native_width(native, arch):
 
 def test_gflops_ranks_no_widths_from_scattered_times():
     turn = count()
-    result = run_aspect("Gflops", RuledBench(lambda job: fma_ns(job, 100 * (1 + next(turn) % 3))))
+
+    def rule(job):
+        return fma_ns(job, 300 if job.wants_best_clock else 100 * (1 + next(turn) % 3))
+
+    result = run_aspect("Gflops", RuledBench(rule))
     assert "scatter" in result.unknown["fp32_arch"]
     assert "fp32_vector_width" not in result.findings
 

@@ -21,7 +21,7 @@ from vkbench.aspects.peak import (
     shape_rates,
     why_absent,
 )
-from vkbench.aspects.table import select
+from vkbench.aspects.table import DISTURBED, select
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, Series
 
@@ -71,6 +71,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             absent = (f"{name}_{part}" for part in ("gflops", "arch", "vector_width"))
             reading.unknown.update(dict.fromkeys(absent, why_absent(table, name)))
             continue
+        disturbed = peak.warning
         ceiling = lanes_gops and 2 * per_lane * lanes_gops
         peak = at_most(peak, ceiling, "the lanes allow at the shader clock")
         reading.findings[f"{name}_gflops"] = replace(peak, plot=PLOT)
@@ -80,7 +81,12 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             for width in sorted(trials["vector_width"].unique())
             if len(rows := trials[trials["vector_width"] == width])
         }
-        _read_width(reading, name, best, context.settings["sensitivity"])
+        if disturbed:
+            reading.unknown.update(
+                dict.fromkeys((f"{name}_arch", f"{name}_vector_width"), DISTURBED)
+            )
+        else:
+            _read_width(reading, name, best, context.settings["sensitivity"])
         curves.append(Series(name, list(best), [rate.value for rate in best.values()]))
     if curves:
         x, y = Axis("Vector width", "components", log=True), Axis("FMA rate", "GFLOP/s")

@@ -27,6 +27,8 @@ FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
 TRIAL_SAMPLES = 3
 CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
 CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
+TRIAL_SLACK = 1.1  # luck does not put a trial this far above its own shape's final rounds
+INTERRUPTED = "A trial ran clearly faster than the final rounds: the device is shared or throttled."
 FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
 
 
@@ -114,7 +116,13 @@ def read_peak(
     if not rates:
         return None
     shape = max(rates, key=lambda label: rates[label].value)
-    best = rates[shape]
+    best, warning = rates[shape], flagged_warning(rows[rows["shape"] == shape])
+    trials = select(table, series, stage="trial", shape=shape, **equal)
+    fastest = max(
+        (rate_estimate(each).value for _, each in trials.groupby("measurement")), default=0
+    )
+    if fastest > TRIAL_SLACK * best.high:
+        best, warning = replace(best, high=fastest), warning or INTERRUPTED
     return Finding(
         best.value,
         unit,
@@ -123,7 +131,7 @@ def read_peak(
         meaning=meaning,
         better="higher",
         shape=shape,
-        warning=flagged_warning(rows[rows["shape"] == shape]),
+        warning=warning,
     )
 
 
