@@ -11,7 +11,7 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.findings import estimated
+from vkbench.aspects.findings import estimated, widened
 from vkbench.aspects.peak import flagged_warning
 from vkbench.aspects.table import points, select, time_estimate
 from vkbench.device.steps import Dispatch, Kernel
@@ -20,6 +20,7 @@ from vkbench.measure.job import Job
 from vkbench.results.model import Reading
 from vkbench.results.plots import Axis, Curve
 
+RERUN_SPREAD = 0.08  # a few microseconds move this much with how the host schedules a process
 PLOT = "dispatch_latency"
 ROUNDS = 5
 SAMPLES = 25  # the host's scheduler scatters them widely
@@ -62,9 +63,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             reading.unknown[name] = "the device gave no timestamps that could be trusted"
             continue
         found = time_estimate(rows).scaled(1e-3)
-        reading.findings[name] = estimated(
+        latency = estimated(
             found, "us", meaning, better="lower", plot=PLOT, warning=flagged_warning(rows)
         )
+        reading.findings[name] = widened(latency, RERUN_SPREAD)
         in_us = select(table, series).assign(work_per_iteration=1000)
         curves.append(
             points(in_us, "workgroups").series(series.replace("_", " ").replace("gpu", "GPU"))

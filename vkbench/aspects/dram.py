@@ -13,7 +13,7 @@ from vkbench.aspects.streams import VECTOR_SUM, Shape, fill, fitting, read_job, 
 from vkbench.device.steps import Buffer, Step
 from vkbench.measure.job import Job
 
-READ_SHAPES = (Shape(256, 4), Shape(1024, 4), Shape(1024, 4, 4), Shape(256, 2, 4))
+READ_SHAPES = (Shape(256, 4), Shape(1024, 4), Shape(1024, 4, 4), Shape(1024, 8, 1))
 # Short-lived workgroups write in address order, which DRAM likes; long-lived ones drift apart.
 WRITE_SHAPES = (Shape(256, 2, 1), Shape(256, 1, 1), Shape(1024, 2, 1), Shape(256, 4))
 MAX_ITERATION_NS = 5e6  # an iteration is the least that a pass can be split into

@@ -14,6 +14,7 @@ import pandas as pd
 from vkbench.aspects import chains
 from vkbench.aspects.aspect import Aspect, Context, Probe
 from vkbench.aspects.chains import ARITHMETIC, FUNCTIONS, TYPES, NumberType, Shape
+from vkbench.aspects.findings import widened
 from vkbench.aspects.peak import (
     at_most,
     flagged_warning,
@@ -165,7 +166,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             rate = at_most(rate, ceiling, "the lanes allow at the shader clock")
         for suffix, found, plot in (
             ("gops", rate, RATE_PLOT),
-            ("latency_ns", latency, LATENCY_PLOT),
+            ("latency_ns", latency and widened(latency), LATENCY_PLOT),
         ):
             name = f"{each.name}_{suffix}"
             if found is None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.chains import float_words
-from vkbench.aspects.findings import estimated
+from vkbench.aspects.findings import estimated, widened
 from vkbench.aspects.pattern import VECTOR_BYTES, fill_pattern
 from vkbench.aspects.peak import at_most, calibrated, flagged_warning, upper_bound
 from vkbench.aspects.table import points, rate_estimate, select
@@ -141,7 +141,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 plot=PLOT,
                 warning=flagged_warning(end),
             )
-            reading.findings[f"{key}_kernel_{suffix}"] = at_most(found, ceiling, "Gflops found")
+            reading.findings[f"{key}_kernel_{suffix}"] = at_most(
+                widened(found), ceiling, "Gflops found"
+            )
     x, y = Axis("arithmetic intensity", "FLOP/B", log=True), Axis("rate", "GFLOP/s", log=True)
     reading.plots.append(Curve(PLOT, "One kernel at rising arithmetic intensity", x, y, curves))
     return reading

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.findings import widened
 from vkbench.aspects.pattern import PatternArrived, fill_pattern
 from vkbench.aspects.peak import FINAL_ROUNDS, read_peak
 from vkbench.aspects.table import points, select
@@ -70,7 +71,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         words = direction.replace("_", " ")
         meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
         if peak := read_peak(table, direction, "GB/s", meaning):
-            reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
+            reading.findings[f"{direction}_gbps"] = replace(widened(peak), plot=PLOT)
             curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
         else:
             reading.unknown[f"{direction}_gbps"] = "the table has no rows for it"
