@@ -13,11 +13,13 @@ from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job, Measurement
 from vkbench.measure.patience import Patience
 from vkbench.measure.reference import GROUP_SIZE
-from vkbench.measure.sampler import Sampler, Take
+from vkbench.measure.sampler import SLICE_NS, Sampler, Take
 from vkbench.notices import Notice, Notices
 from vkbench.target import Target
 
 MAX_RETAKES = 2
+WORST_STRETCH = 4.0  # a dispatch just longer than its time slice waits out all of another
+STALE_CALIBRATION = 2.0  # dispatches sized this slow would be too short to hide their start
 SENSE_SECONDS = 0.5  # temperature and clock move slowly, and each look is a round trip
 QUICK_EFFORT = 0.3
 
@@ -110,7 +112,11 @@ class DeviceBench:
         sampler = Sampler(self.gpu, engine, governor, job, self.effort)
         first, rose = self._first_take(job, sampler, governor)
         best = self._best_take(first, job, sampler, governor)
+        slowdown, sharing = governor.slowdown(best.reference_ns), governor.sharing
         governor.watch_queue(best.wait_ns)
+        sharing = max(sharing, governor.sharing)  # it may have begun or ended among these samples
+        if sharing > 1 and best.longest_dispatch_ns > SLICE_NS:
+            slowdown = max(slowdown, WORST_STRETCH)
         sagged = governor.sagged(best.reference_ns)
         governor.count_point(sagged)
         if sagged:
@@ -121,13 +127,17 @@ class DeviceBench:
         changed = outdates or (governor.given_up and not given_up)
         if self._experiment_began is None:
             self._experiment_began = began
-        repeat = changed and self._patience.allows_repeat(began - self._experiment_began)
+        repeat = (
+            changed
+            and sharing == 1
+            and self._patience.allows_repeat(began - self._experiment_began)
+        )
         return Measurement(
             samples=tuple(best.samples or best.drowned),
             engine=engine,
             timer=governor.stopwatch.timer,
-            slowdown=governor.slowdown(best.reference_ns),
-            flagged=sagged or best.is_drowned or best.fleeting or governor.sharing > 1,
+            slowdown=max(slowdown, sharing),
+            flagged=sagged or best.is_drowned or best.fleeting or sharing > 1,
             observed=tuple(best.observed),
             longest_dispatch_ns=best.longest_dispatch_ns,
             sensors=self._sensors(),
@@ -161,6 +171,8 @@ class DeviceBench:
             if (steady and not dipped) or self._patience.is_spent or not restore():
                 break
             with self._patience.spending():
+                if job.iterations is None and governor.slowdown(reference_ns) > STALE_CALIBRATION:
+                    sampler.calibrate()
                 take = sampler.take()
             if take.is_timed and not governor.leapt(take.reference_ns):
                 takes.append(take)

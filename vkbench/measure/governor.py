@@ -21,7 +21,8 @@ SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_LEAP = 4.0  # faster than this much, it is the timestamps that changed
 DIP_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 DIP_SECONDS = 3.0  # Hopper's clock dips by 2 to 5% now and then, for a little over 2 s
-SHARED_RATIO = 1.3  # long dispatches this much slower than short ones are being interrupted
+SHARED_RATIO = 1.1  # one time slice of another program adds a fifth to a long dispatch
+SHARED_LOOKS = 3  # all must see it: a desktop's compositor interrupts only now and then
 QUEUED_NS = 500_000  # a dispatch that waits this much longer than usual waits for a time slice
 SHARING_LOOK_SECONDS = 1.0  # between two looks in mid-experiment, each of which takes 20 ms
 RECOVER_SECONDS = 1.2  # an idle GPU is back at full clock in 0.8 s
@@ -100,7 +101,7 @@ class Governor:
         """Try for the expected clock: by load if the GPU dozed, by a pause if it is hot."""
         if self._gpu.info.is_software:
             return self._load_until_recovered(SOFTWARE_RECOVER_SECONDS)
-        if self.given_up:
+        if self.given_up or self.sharing > 1:
             return False
         for pause in range(1 + MAX_PAUSES):
             if pause:
@@ -134,7 +135,7 @@ class Governor:
         queued = wait_ns > 2 * self.stopwatch.least_wait_ns + QUEUED_NS
         due = time.monotonic() - self._looked_at > SHARING_LOOK_SECONDS
         if due and (self.sharing > 1 or (queued and not self._gpu.info.is_software)):
-            self._look_for_sharing(min(self.reference.times(5)))
+            self._look_for_sharing(median(self.reference.times(5)))
 
     def check_timestamps(self) -> bool:
         """Whether they hold. If not, leaves Kompute, or else starts again on the host's clock."""
@@ -190,16 +191,19 @@ class Governor:
             cause = "Sizes and counts still hold; intervals of rates and latencies are widened."
             advice = "For its peaks, let it cool and measure fewer aspects at a time."
             self._gpu.notices.add(Notice("slowed", seen, cause, advice))
-        self._look_for_sharing(min(times))
+        self._look_for_sharing(expected_ns)
 
     def _look_for_sharing(self, reference_ns: float) -> None:
+        """Long dispatches that are slower than short ones predict are being interrupted."""
+        threshold = SHARED_RATIO + 1.5 * self.tolerance * self._gpu.info.is_software
         ratio = self.reference.load() / reference_ns
-        if ratio > SHARED_RATIO:
-            ratio = min(ratio, self.reference.load() / reference_ns)
-        shared = ratio > SHARED_RATIO + self.tolerance
+        for _ in range(SHARED_LOOKS - 1):
+            if ratio > threshold:  # against new references, in case it was the clock that fell
+                ratio = min(ratio, self.reference.load() / median(self.reference.times(3)))
+        shared = ratio > threshold
         self.sharing = ratio if shared else 1.0
         self._looked_at = time.monotonic()
         if shared:
             seen = f"Long dispatches run {ratio:.1f} times slower than short ones predict."
-            cause = "Another program is using the device; intervals are widened."
+            cause = "Another program is using the device; points are flagged and intervals widened."
             self._gpu.notices.add(Notice("busy", seen, cause, "Close it and measure again."))

@@ -13,6 +13,7 @@ from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job, Sample
 
 AIM_NS = 10e6  # the GPU may be driving a display
+SLICE_NS = 0.8e6  # a shared GPU lets a dispatch this short run to its end
 MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
 TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
@@ -65,12 +66,15 @@ class Sampler:
         self._job, self._effort = job, effort
         self._max_ns = gpu.target.max_dispatch_ms * 1e6
         self._aim_ns = min(AIM_NS, self._max_ns / 2)
+        if governor.sharing > 1 and job.iterations is None and governor.stopwatch.timer == "gpu":
+            self._aim_ns = min(self._aim_ns, SLICE_NS / 2)
         self._part = 1  # the most iterations in one dispatch
         self._iterations = 1  # in one sample
         self._sample_ns = 1.0
+        self._untimed = False  # the timestamps kept missing a long dispatch of this very job
 
     def calibrate(self) -> None:
-        job = self._job
+        job, self._untimed = self._job, False
         total = job.iterations if job.looped else 1
         target_ns = self._aim_ns if total else self._target_ns()
         ceiling = min(job.max_iterations, total or job.max_iterations)
@@ -112,6 +116,8 @@ class Sampler:
     def take(self) -> Take:
         """Sample until the median is steady or time is up."""
         job, take = self._job, Take()
+        if self._untimed:
+            return take
         deadline = time.monotonic() + job.max_seconds * self._effort
         brief = self._effort < 1 or job.differential
         wanted = min(job.min_samples, BRIEF_SAMPLES) if brief else job.min_samples
@@ -141,6 +147,7 @@ class Sampler:
             if ran.time_ns and most_ns - time_ns < self._max_ns / 16:
                 break
             counts, setup = counts[-1:], ()
+        self._untimed |= not ran.time_ns and AIM_NS < ran.host_ns <= self._max_ns
         return time_ns, self._max_ns / 2 / most_ns
 
     def _unproved(self, counts: Sequence[int], setup: Sequence[Step]) -> _Ran:
