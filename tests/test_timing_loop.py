@@ -1,0 +1,285 @@
+"""The timing loop on a fake GPU and a fake clock."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
+from vkbench.aspects.aspect import Context, Probe
+from vkbench.errors import MeasurementError
+from vkbench.measure import governor, patience
+from vkbench.measure.bench import MAX_RETAKES, DeviceBench
+
+TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    return FakeGpu(monkeypatch)
+
+
+def warm(gpu):
+    bench = DeviceBench(gpu)
+    bench.measure(work())
+    return bench
+
+
+def slow_down(gpu, factor, seconds=float("inf")):
+    until = gpu.clock.now + seconds
+    gpu.slowness = lambda now: factor if now < until else 1.0
+
+
+def test_warming_up_outlasts_a_clock_that_rises_in_steps(gpu):
+    steps = (5.7, 2.6, 1.6, 1.1)  # each holds for 0.2 s, so equal samples do not mean warm
+    gpu.slowness = lambda now: steps[int(now / 0.2)] if now < 0.8 else 1.0
+    taken = DeviceBench(gpu).measure(work())
+    assert (taken.ns_per_iteration, taken.flagged, gpu.notices) == (TRUE, False, [])
+    assert 0.8 < gpu.work_done()[0].at_seconds < 1.3
+
+
+def test_warming_up_ends_though_the_clock_never_settles(gpu):
+    gpu.slowness = lambda now: 1 + 4 / (1 + now)
+    DeviceBench(gpu).busy_threads()
+    assert governor.MAX_WARM_SECONDS < gpu.clock.now < governor.MAX_WARM_SECONDS + 0.5
+
+
+def test_a_steady_device_costs_a_point_few_dispatches(gpu):
+    bench = warm(gpu)
+    since = len(gpu.ran)
+    bench.measure(work())
+    assert len(gpu.ran) - since <= 4 + 5 + 4  # calibration, samples, references and proof
+    since = len(gpu.ran)
+    bench.measure(work(iterations=100, known_ns_per_iteration=1000, min_samples=1, max_seconds=0))
+    assert len(gpu.ran) - since == 1 + 4
+
+
+@pytest.mark.parametrize("limit_ms", [1, 5, 200])
+@pytest.mark.parametrize("cost_ns", [1, 3_000, 400_000])
+@pytest.mark.parametrize("timestamp_bits", [0, 48])
+def test_calibration_starts_tiny_and_stays_under_the_limit(
+    monkeypatch, limit_ms, cost_ns, timestamp_bits
+):
+    device = replace(DEVICE, timestamp_bits=timestamp_bits)
+    gpu = FakeGpu(monkeypatch, device, max_dispatch_ms=limit_ms)
+    bench = DeviceBench(gpu)
+    for changes in ({}, {"min_iterations": 50_000}, {"target_ms": 500}, {"differential": True}):
+        since = len(gpu.ran)
+        bench.measure(work(cost_ns, **changes))
+        assert gpu.work_done(since)[0].step.push[0] == 1
+    assert gpu.longest_ms <= min(limit_ms, 11)
+
+
+@pytest.mark.parametrize(("cost_ms", "differential"), [(250, False), (150, True)])
+def test_work_that_cannot_fit_the_limit_is_refused_by_its_flag(gpu, cost_ms, differential):
+    with pytest.raises(MeasurementError, match="raise --max-dispatch-ms from 200"):
+        DeviceBench(gpu).measure(work(cost_ms * 10**6, differential=differential))
+    assert {each.step.push[0] for each in gpu.work_done()} == {1}
+
+
+def test_a_host_that_stalls_once_does_not_cut_calibration_short(gpu):
+    bench, since = warm(gpu), len(gpu.ran)
+    gpu.wait_ns = lambda: 40e6 * (len(gpu.ran) == since + 1)
+    assert bench.measure(work()).samples[0].time_ns > 0.8e6
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+def test_an_explicit_count_is_split_and_its_times_are_summed(gpu, resumes):
+    job = work(iterations=70_001, resumes=resumes, min_samples=1, max_seconds=0)
+    (sample,) = DeviceBench(gpu).measure(job).samples
+    parts = []
+    for each in reversed(gpu.work_done()):
+        if sum(part.step.push[0] for part in parts) < 70_001:
+            parts.insert(0, each)
+    counts = [part.step.push[0] for part in parts]
+    assert (sample.iterations, sum(counts), len(parts) >= 7) == (70_001, 70_001, True)
+    assert sample.time_ns == pytest.approx(70_001_000 + len(parts) * START_NS, abs=len(parts))
+    done = [sum(counts[:index]) * resumes for index in range(len(parts))]
+    assert [part.step.push[1] for part in parts] == done
+
+
+def test_a_differential_job_cancels_the_start(gpu):
+    taken = DeviceBench(gpu).measure(work(10, differential=True, target_ms=0.01))
+    assert taken.ns_per_iteration == pytest.approx(10, rel=0.002)
+
+
+def test_sampling_goes_on_until_the_median_is_steady_or_time_is_up(gpu):
+    bench, counts = warm(gpu), []
+    for noise, seconds in ((0, 1), (0.02, 1), (0.3, 0.05)):
+        gpu.stretch = lambda step, ns, noise=noise: (
+            ns * gpu.rng.lognormvariate(0, noise * is_work(step))
+        )
+        began = gpu.clock.now
+        counts.append(len(bench.measure(work(max_seconds=seconds)).samples))
+    assert counts[0] == 5 < counts[1] < 100
+    assert 0.05 < gpu.clock.now - began < 0.07
+
+
+def test_a_sag_that_passes_is_retaken_and_not_flagged(gpu):
+    bench = warm(gpu)
+    slow_down(gpu, 5.7, seconds=0.8)
+    taken = bench.measure(work())
+    assert (taken.ns_per_iteration, taken.flagged) == (TRUE, False)
+    assert (gpu.notices, gpu.clock.pauses) == ([], [])
+
+
+def test_a_sag_that_comes_back_with_each_retake_is_flagged(gpu):
+    bench, since = warm(gpu), len(gpu.ran)
+    gpu.slowness = lambda _: 1.5 if any(is_work(each.step) for each in gpu.ran[-4:]) else 1.0
+    taken = bench.measure(work(iterations=10, known_ns_per_iteration=1000))
+    assert (taken.flagged, taken.slowdown) == (True, pytest.approx(1.5, rel=0.01))
+    assert len(gpu.work_done(since)) == 5 * (1 + MAX_RETAKES)
+    assert gpu.kinds == {"clock-sag"}
+
+
+def test_a_hot_device_gets_a_pause(gpu):
+    bench = warm(gpu)
+    gpu.slowness = lambda _: 1.0 if gpu.clock.pauses else 1.3
+    taken = bench.measure(work())
+    assert (taken.ns_per_iteration, taken.flagged) == (TRUE, False)
+    assert (gpu.clock.pauses, gpu.kinds) == ([governor.COOL_SECONDS], {"throttling"})
+
+
+def test_a_clock_that_is_gone_is_waited_for_once(gpu):
+    bench = warm(gpu)
+    slow_down(gpu, 1.25)
+    first, second = bench.measure(work()), bench.measure(work())
+    assert [first.flagged, second.flagged, first.calls_for_repeat] == [True] * 3
+    for _ in range(3):
+        bench.start_afresh()
+        later = bench.measure(work())
+        assert (later.flagged, later.slowdown) == (False, pytest.approx(1.25, rel=0.01))
+    assert len(gpu.clock.pauses) == governor.MAX_PAUSES
+    assert "slowed" in gpu.kinds
+
+
+def test_an_engine_that_starts_after_the_throttling_knows_of_it(gpu):
+    bench = warm(gpu)
+    slow_down(gpu, 1.25)
+    bench.start_afresh()
+    bench.measure(work())
+    gpu.engine_for = lambda steps: "kompute"
+    assert bench.measure(work()).slowdown == pytest.approx(1.25, rel=0.01)
+
+
+def test_a_clock_that_rises_in_mid_sweep_flags_the_points_before(gpu):
+    slow_down(gpu, 1.4)
+    probe = Probe(DeviceBench(gpu), Context(DEVICE, {}, {}))
+    probe.measure(work(), "early")
+    slow_down(gpu, 1.0)
+    probe.measure(work(), "late")
+    assert dict(probe.table().groupby("series")["flagged"].max()) == {"early": 1, "late": 0}
+    assert gpu.kinds == {"clock-rose"}
+
+
+def test_a_peak_waits_out_a_small_dip(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    slow_down(gpu, 1.03, seconds=2)
+    assert bench.measure(work()).ns_per_iteration > 1025
+    assert bench.measure(work(wants_best_clock=True)).ns_per_iteration == TRUE
+
+
+@pytest.mark.parametrize(("start_seconds", "end_seconds"), [(0, 4), (2, 4)])
+def test_a_time_sliced_device_is_flagged_as_shared_while_it_is(gpu, start_seconds, end_seconds):
+    gpu.share(start_seconds, end_seconds)
+    bench, points = DeviceBench(gpu), []
+    while gpu.clock.now < 6:
+        points.append(bench.measure(work(target_ms=5)))
+        if start_seconds + 0.1 < gpu.clock.now < end_seconds:
+            assert points[-1].flagged
+    assert all(each.ns_per_iteration / each.slowdown < 1010 for each in points)
+    assert (points[-1].flagged, gpu.kinds) == (False, {"busy"})
+
+
+def test_one_interruption_in_each_long_dispatch_is_sharing_too(gpu):
+    """As an H200 behaves beside a CUDA program: 1 ms of our work, then 1.3 ms of the other's."""
+    gpu.stretch = lambda _, time_ns: time_ns + 1.3e6 * (time_ns > 1e6)
+    bench = DeviceBench(gpu)
+    calibrated, explicit = bench.measure(work(target_ms=5)), bench.measure(work(iterations=1100))
+    assert (calibrated.flagged, explicit.flagged, gpu.kinds) == (True, True, {"busy"})
+    assert calibrated.ns_per_iteration == TRUE  # in dispatches that fit a slice
+    assert explicit.ns_per_iteration / explicit.slowdown < 1000 < explicit.ns_per_iteration / 2
+    assert gpu.clock.pauses == []
+
+
+def test_a_compositors_brief_interruptions_are_not_sharing(gpu):
+    frame_ns = 1e9 / 60
+    gpu.stretch = lambda _, ns: ns + 0.4e6 * (gpu.clock.now * 1e9 % frame_ns + ns > frame_ns)
+    bench = DeviceBench(gpu)
+    for _ in range(30):
+        bench.start_afresh()
+        assert bench.measure(work()).ns_per_iteration == TRUE
+    assert "busy" not in gpu.kinds
+
+
+def test_a_device_without_timestamps_is_timed_by_the_host_and_marked(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, timestamp_bits=0))
+    taken = DeviceBench(gpu).measure(work())
+    assert (taken.timer, gpu.kinds) == ("host", {"host-timing"})
+    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.02)
+
+
+@pytest.mark.parametrize("submit_ns", [20_000, 600_000])
+@pytest.mark.parametrize("scale", [1e-6, 1 / 52, 0.5, 0.88, 1.12, 52])
+def test_a_wrong_timestamp_period_is_found_with_no_long_dispatch(gpu, scale, submit_ns):
+    gpu.submit_ns = submit_ns
+    gpu.stamps = lambda start, ns: (round(start), round(start) + max(1, round(ns * scale)))
+    taken = DeviceBench(gpu).measure(work())
+    assert taken.timer == "host"
+    assert 1000 < taken.ns_per_iteration < 1200
+    assert gpu.longest_ms < 200
+
+
+def test_a_period_that_changes_in_mid_run_is_not_taken_for_speed(gpu):
+    bench = warm(gpu)
+    gpu.stamps = lambda start, ns: (round(start), round(start + ns / 2))
+    taken = bench.measure(work())
+    assert (taken.timer, taken.outdates_earlier) == ("host", True)
+    assert taken.ns_per_iteration > 1000
+
+
+def test_a_host_that_is_slow_to_wake_keeps_the_timestamps(gpu):
+    gpu.wait_ns = lambda: 1.5e6 * (gpu.ran[-1].time_ns > 1e6 if gpu.ran else 0)
+    assert (DeviceBench(gpu).measure(work()).timer, gpu.notices) == ("gpu", [])
+
+
+def test_timestamps_that_miss_one_kernels_work_give_no_time(gpu):
+    bench = warm(gpu)
+    gpu.stamps = lambda start, ns: (
+        round(start),
+        round(start + (40 if is_work(gpu.ran[-1].step) else ns)),
+    )
+    with pytest.raises(MeasurementError, match="no dispatch of work gave a time"):
+        bench.measure(work(10_000))
+    assert gpu.longest_ms < 200
+
+
+def test_a_replaced_workers_first_dispatch_is_not_timed(gpu):
+    bench, since = warm(gpu), len(gpu.ran)
+    gpu.lost_pipelines = True
+    gpu.stretch = lambda step, ns: ns + 1e8 * (is_work(step) and not gpu.work_done(since))
+    job = work(iterations=1000, known_ns_per_iteration=1000, min_samples=1, max_seconds=0)
+    assert bench.measure(job).ns_per_iteration == TRUE
+
+
+def disturbances(gpu):
+    return {
+        "ever slower": lambda now: 1 + now / 20,
+        "by turns": lambda now: 1.4 if now % 1.0 < 0.9 and now > 1 else 1.0,
+        "noisy": lambda now: 2 if gpu.rng.random() < 0.3 and now > 1 else 1,
+        "hot again at once": lambda now: (
+            1.3 if gpu.ran and now - gpu.ran[-9:][0].at_seconds < 1 < now else 1
+        ),
+    }
+
+
+@pytest.mark.parametrize("name", disturbances(None))
+def test_waiting_is_bounded_over_a_whole_run(gpu, name):
+    gpu.slowness = disturbances(gpu)[name]
+    bench = DeviceBench(gpu)
+    for number in range(1500):
+        if number % 100 == 0:
+            bench.start_afresh()
+        bench.measure(work(target_ms=0.2, max_seconds=0))
+    working_seconds = 1500 * 0.004 * 4  # with up to a fourfold slowdown
+    assert gpu.clock.now < working_seconds + patience.WAIT_SECONDS
