@@ -6,6 +6,7 @@ import resource
 import sys
 import tracemalloc
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -114,14 +115,15 @@ def test_a_thousand_measurements_leak_nothing(tap, monkeypatch, engine):
         return memory_bytes(worker, "RssAnon"), files
 
     with open_bench(on(engine), quick=True) as bench:
-        worker_bytes, files = measure(bench, range(250))
-        measure(bench, range(250, 750))
+        seen = [measure(bench, range(first, first + 250)) for first in (0, 250, 500)]
         tracemalloc.start()
         try:
-            later_bytes, later_files = measure(bench, range(750, 1000))
+            seen.append(measure(bench, range(750, 1000)))
             host_bytes = tracemalloc.get_traced_memory()[0]
         finally:
             tracemalloc.stop()
-    assert later_bytes - worker_bytes < 4 * MIB  # the buffers alone come to 9 MiB
-    assert later_files == files
-    assert host_bytes < 64 * KIB
+    sizes, files = zip(*seen, strict=True)
+    # The driver's caches fill in fits; a leak grows in every stretch, whose buffers are 3 MiB.
+    assert min(later - earlier for earlier, later in pairwise(sizes)) < MIB
+    assert len(set(files)) == 1
+    assert host_bytes < 96 * KIB

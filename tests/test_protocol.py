@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.tap import tap  # noqa: F401
-from vkbench.device import session, worker
+from vkbench.device import session, wire, worker
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Timing, Write
 from vkbench.device.worker import GREETING, Worker
@@ -74,8 +74,9 @@ class Model:
 def test_random_requests_agree_with_a_model_through_refusals_and_evictions(
     tap, monkeypatch, engine, seed
 ):
-    for name, value in (("CHUNK_BYTES", 51), ("MAX_OBJECTS", 11), ("MAX_ID", 40)):
-        monkeypatch.setattr(session, name, value)
+    monkeypatch.setattr(wire, "CHUNK_BYTES", 51)
+    monkeypatch.setattr(session, "MAX_OBJECTS", 11)
+    monkeypatch.setattr(session, "MAX_ID", 40)
     model, alive, mishaps = Model(seed), set(), set()
 
     def audit(_, line, reply):

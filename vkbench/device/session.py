@@ -1,10 +1,7 @@
 """An open device in one worker: turns steps into protocol lines, and owns what they allocate."""
 
-import base64
-import binascii
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +12,6 @@ from vkbench.device.steps import (
     Copy,
     Dispatch,
     Engine,
-    Fill,
     Image,
     Read,
     Result,
@@ -23,15 +19,20 @@ from vkbench.device.steps import (
     Step,
     Timing,
     Upload,
-    Write,
     binding_kind,
     resources,
+)
+from vkbench.device.wire import (
+    decode_bytes,
+    decode_timing,
+    encode_bytes,
+    encode_list,
+    transfer_lines,
 )
 from vkbench.device.worker import Worker
 from vkbench.errors import AllocationError, VkbenchError, WorkerError
 from vkbench.units import format_bytes
 
-CHUNK_BYTES = 3 << 20  # under the protocol's limit for one read or write
 MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095
 MAX_COMPILED = 64  # uses of a pipeline that Kompute keeps compiled
@@ -61,30 +62,8 @@ class _Line:
     slow: bool = False
 
 
-def _list(items: Iterable[object]) -> str:
-    return ",".join(map(str, items)) or "-"
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode("ascii")
-
-
 def _size_bytes(key: Hashable) -> int:
     return key.size_bytes if isinstance(key, Buffer | Image) else 0
-
-
-def _timing(answer: Any) -> Timing:
-    match answer:
-        case [int(start), int(end), int(host_ns)]:
-            return Timing(start, end, host_ns)
-    raise WorkerError("the worker's reply holds no time")
-
-
-def _read_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:
-    with suppress(TypeError, binascii.Error):
-        if len(data := b"".join(map(base64.b64decode, chunks))) == size_bytes:
-            return data
-    raise WorkerError("the worker's reply to `read` is not the bytes asked for")
 
 
 class Session:
@@ -115,7 +94,7 @@ class Session:
         if gather:
             self._lines.append(_Line(f"gather {GATHER_MS}"))
         self._lines.append(_Line(f"open {device.index}", device.name, slow=True))
-        ((_, opened),) = self._flush()
+        _, opened = self._flush()[-1]
         # Kompute's own instance may list fewer devices than the runner's, which shifts the index.
         if opened not in (None, device.name):
             raise WorkerError(f"it opened {opened} and not {device.name}")
@@ -138,10 +117,10 @@ class Session:
                 chunks.setdefault(line.step_index, []).append(answer)
             else:
                 timed = isinstance(step, Dispatch | Copy)
-                results[line.step_index] = _timing(answer) if timed else answer
+                results[line.step_index] = decode_timing(answer) if timed else answer
         for index, step in enumerate(steps):
             if isinstance(step, Read):
-                results[index] = _read_bytes(chunks.get(index, ()), step.size_bytes)
+                results[index] = decode_bytes(chunks.get(index, ()), step.size_bytes)
         return results
 
     def release(self) -> None:
@@ -203,7 +182,7 @@ class Session:
 
     def _announce(self, line: _Line, answer: Any, start: float) -> float:
         verb, end = line.text[:16].split(" ")[0], time.perf_counter()
-        timing = _timing(answer) if verb in ("dispatch", "copy") else None
+        timing = decode_timing(answer) if verb in ("dispatch", "copy") else None
         for listener in self._listeners:
             listener(Event(verb, line.subject, self._engine, start, end, timing))
         return end
@@ -221,9 +200,9 @@ class Session:
                 if slow and len(self._dispatched) >= MAX_COMPILED:
                     self._dispatched.clear()
                 self._dispatched.add(use)
-                push = _list(word & 0xFFFFFFFF for word in step.push)
+                push = encode_list(word & 0xFFFFFFFF for word in step.push)
                 subject = step.kernel.shader
-                texts = [f"dispatch {pipeline} {x} {y} {z} {_list(ids)} {push}"]
+                texts = [f"dispatch {pipeline} {x} {y} {z} {encode_list(ids)} {push}"]
             case Copy():
                 subject, texts = step.target.name, [f"copy {ids[0]} {ids[1]} {step.size_bytes}"]
             case Upload():
@@ -232,7 +211,7 @@ class Session:
                 subject = step.dispatch.kernel.shader
                 texts = [f"statistics {self._pipeline(step.dispatch)}"]
             case _:
-                subject, texts = step.buffer.name, _transfer_lines(step, ids[0])
+                subject, texts = step.buffer.name, transfer_lines(step, ids[0])
         self._lines += [_Line(text, subject, index, slow) for text in texts]
 
     def _resource(self, resource: Buffer | Image) -> int:
@@ -249,14 +228,13 @@ class Session:
 
         def describe() -> str:
             spirv = kernel.spirv or load_shader(kernel.shader)
-            shader = self._object(spirv, "shader", kernel.shader, lambda: _base64(spirv))
+            shader = self._object(spirv, "shader", kernel.shader, lambda: encode_bytes(spirv))
             slots = zip(kernel.bindings or range(len(kinds)), kinds, strict=True)
             numbers = kernel.constant_ids or range(len(kernel.constants))
             constants = zip(numbers, kernel.constants, strict=True)
-            return (
-                f"{shader} {_list(f'{slot}:{kind}' for slot, kind in slots)} {len(dispatch.push)} "
-                + _list(f"{number}:{word & 0xFFFFFFFF}" for number, word in constants)
-            )
+            bound = encode_list(f"{slot}:{kind}" for slot, kind in slots)
+            fixed = encode_list(f"{number}:{word & 0xFFFFFFFF}" for number, word in constants)
+            return f"{shader} {bound} {len(dispatch.push)} {fixed}"
 
         key = (kernel, kinds, len(dispatch.push))
         return self._object(key, "pipeline", kernel.shader, describe)
@@ -290,17 +268,3 @@ class Session:
         self._unused_ids.insert(0, number)
         self._dispatched.clear()
         self._lines.append(_Line(f"free {number}", slow=True))
-
-
-def _transfer_lines(step: Write | Read | Fill, buffer: int) -> list[str]:
-    if isinstance(step, Fill):
-        return [f"fill {buffer} 0 {step.buffer.size_bytes} {step.word & 0xFFFFFFFF}"]
-    if isinstance(step, Write):
-        return [
-            f"write {buffer} {step.offset + at} {_base64(step.data[at : at + CHUNK_BYTES])}"
-            for at in range(0, len(step.data), CHUNK_BYTES)
-        ]
-    return [
-        f"read {buffer} {step.offset + at} {min(CHUNK_BYTES, step.size_bytes - at)}"
-        for at in range(0, step.size_bytes, CHUNK_BYTES)
-    ]

@@ -56,7 +56,7 @@ class Stopwatch:
         for timings in (short, long):
             read = [each.host_ns - ns for each in timings if (ns := self.read(each))]
             if 2 * len(read) <= len(timings):
-                return "its timestamps are equal, stale, or far from the host's own time"
+                return "its timestamps are equal, stale, far too short, or longer than the host's"
             waits.append(min(read))
         excess_ns = waits[1] - waits[0]
         if abs(excess_ns) > slack * min(each.host_ns for each in long):

@@ -1,0 +1,48 @@
+"""Values as the words of docs/protocol.md, and a worker's answers as values."""
+
+import base64
+import binascii
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from vkbench.device.steps import Fill, Read, Timing, Write
+from vkbench.errors import WorkerError
+
+CHUNK_BYTES = 3 << 20  # under the protocol's limit for one read or write
+
+
+def encode_list(items: Iterable[object]) -> str:
+    return ",".join(map(str, items)) or "-"
+
+
+def encode_bytes(data: bytes) -> str:
+    return base64.b64encode(data).decode("ascii")
+
+
+def transfer_lines(step: Write | Read | Fill, buffer: int) -> list[str]:
+    if isinstance(step, Fill):
+        return [f"fill {buffer} 0 {step.buffer.size_bytes} {step.word & 0xFFFFFFFF}"]
+    if isinstance(step, Write):
+        return [
+            f"write {buffer} {step.offset + at} {encode_bytes(step.data[at : at + CHUNK_BYTES])}"
+            for at in range(0, len(step.data), CHUNK_BYTES)
+        ]
+    return [
+        f"read {buffer} {step.offset + at} {min(CHUNK_BYTES, step.size_bytes - at)}"
+        for at in range(0, step.size_bytes, CHUNK_BYTES)
+    ]
+
+
+def decode_timing(answer: Any) -> Timing:
+    match answer:
+        case [int(start), int(end), int(host_ns)]:
+            return Timing(start, end, host_ns)
+    raise WorkerError("the worker's reply holds no time")
+
+
+def decode_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:
+    with suppress(TypeError, binascii.Error):
+        if len(data := b"".join(map(base64.b64decode, chunks))) == size_bytes:
+            return data
+    raise WorkerError("the worker's reply to `read` is not the bytes asked for")
