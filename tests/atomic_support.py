@@ -31,7 +31,7 @@ FAULTS = {
     "not atomic": (_APPLY, "Word old = TARGET; TARGET = outcome(old, operand, expected);"),
     "one update lost": (
         _APPLY,
-        f"Word old = TARGET; if (!({_VICTIM} && done + turn == 3u)) "
+        f"Word old = TARGET; if (!({_VICTIM} && done + turn == 0u)) "
         "old = apply(at, operand, expected);",
     ),
     "one turn skipped": ("turn < count;", f"turn + uint({_VICTIM}) < count;"),

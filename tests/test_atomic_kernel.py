@@ -191,5 +191,6 @@ def test_a_cost_hint_skips_calibration_only_where_that_is_safe(bench, monkeypatc
         return run_steps(steps, engine)
 
     monkeypatch.setattr(bench.gpu, "run", spy)
+    monkeypatch.setattr(bench.gpu, "lost_pipelines", False)
     bench.measure(replace(job, iterations=32, min_samples=1, **hint))
     assert dispatched[: len(split)] == split

@@ -126,6 +126,23 @@ def test_an_interrupted_sweep_keeps_what_it_has(monkeypatch, stop, caplog):
     assert "`vkbench heatmap out` draws it" in caplog.text
 
 
+def test_rounds_from_before_the_clock_rose_do_not_count(monkeypatch, undrawn):
+    bench = MadeUpBench().stand_in(monkeypatch)
+    steady = bench.measure
+
+    def measure(job):
+        taken = steady(job)
+        if len(bench.jobs) < 6:
+            slow = [replace(each, time_ns=5 * each.time_ns) for each in taken.samples]
+            return replace(taken, samples=tuple(slow))
+        return replace(taken, outdates_earlier=len(bench.jobs) == 6)
+
+    bench.measure = measure
+    for cell in vkbench.heatmap(**SMALL, quick=True).sweeps[0].cells:
+        assert [each.flagged for each in cell.rounds] == [True, False]
+        assert cell.throughput == pytest.approx(merging_rate(cell.contention, cell.padding))
+
+
 def test_a_long_sweep_is_saved_on_the_way(monkeypatch, undrawn, tmp_path):
     seen = []
     monkeypatch.setattr(heatmaps, "CHECKPOINT_SECONDS", -1)

@@ -44,6 +44,7 @@ PICTURES = tuple(f"atomic_heatmap.{name}" for name in FORMATS)
 SWEEP_FILES = (*PICTURES, RECORD, RESULT_TXT)
 RATIO_RECORD = "atomic_ratio.json"
 RATIO_PICTURES = tuple(f"atomic_ratio.{name}" for name in FORMATS)
+_SAVED = "What was measured is saved; `vkbench heatmap %s` draws it."
 CHECKPOINT_SECONDS = 10.0  # the most that a killed sweep loses
 
 
@@ -90,9 +91,13 @@ def measure_heatmap(
             Thread(target=import_module, args=["vkbench.atomics.findings"]).start()
         record = _run(sweeper, bench, output, progress)
         findings = _save(record, output)
-        progress("drawing", 1.0)
-        # A driver takes a moment to let go of the device.
-        drawn = painter.paint(sweep_picture(record.sweeps, findings), device.close)
+        try:
+            progress("drawing", 1.0)
+            # A driver takes a moment to let go of the device.
+            drawn = painter.paint(sweep_picture(record.sweeps, findings), device.close)
+        except BaseException:
+            log.warning(_SAVED, output.path)
+            raise
         output.write(_named(PICTURES, drawn))
         return Heatmap(output.path / PICTURES[0], record, findings)
 
@@ -163,7 +168,7 @@ def _run(sweeper: Sweeper, bench: Bench, output: Output, progress: Progress) -> 
     except BaseException:
         if sweeper.has_figures:
             _save(record(complete=False), output)
-            log.warning("What was measured is saved; `vkbench heatmap %s` draws it.", output.path)
+            log.warning(_SAVED, output.path)
         raise
     if sweeper.out_of_time:
         seen = "The budget ran out early, so cells are blank or have wide intervals."

@@ -42,6 +42,11 @@ class Round:
         return cls(times_ns, taken.slowdown, taken.flagged, median(ratios) if ratios else None)
 
 
+def outdate(earlier: list[Measurement]) -> None:
+    """Flag rounds that turn out to have been taken on another clock."""
+    earlier[:] = [replace(each, flagged=True) for each in earlier]
+
+
 def trusted(rounds: Sequence[Round]) -> Sequence[Round]:
     return [each for each in rounds if not each.flagged] or rounds
 

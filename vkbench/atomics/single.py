@@ -14,6 +14,7 @@ from vkbench.atomics.rounds import (
     Rig,
     Round,
     attempts_per_success,
+    outdate,
     require_bearable,
     throughput,
 )
@@ -106,13 +107,16 @@ def _take_rounds(bench: Bench, case: Case, iterations: int) -> list[Measurement]
             break
         words = allocation(case.variant, case.buffer_bytes, number)
         try:
-            taken.append(rig.measure(case, words, iterations, SAMPLING_MS))
+            latest = rig.measure(case, words, iterations, SAMPLING_MS)
         except AllocationError:
             if not taken:
                 raise
             seen = f"There was memory for only {len(taken)} of the allocations."
             bench.notices.add(Notice("few-allocations", seen))
             break
+        if latest.outdates_earlier:
+            outdate(taken)
+        taken.append(latest)
     return taken
 
 

@@ -4,13 +4,13 @@ a disturbance or an unlucky placement touches one round of a cell and never all 
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from vkbench.atomics.kernel import Case, allocation
 from vkbench.atomics.model import NOT_REACHED, Cell, Sweep
 from vkbench.atomics.options import MAX_THREADS, POWERS_OF_TWO, Launch, Layout, Variant, launch_on
-from vkbench.atomics.rounds import MIN_ROUNDS, PILOT_MS, Rig, Round, require_bearable
+from vkbench.atomics.rounds import MIN_ROUNDS, PILOT_MS, Rig, Round, outdate, require_bearable
 from vkbench.errors import AllocationError, MeasurementError
 from vkbench.measure.job import Bench, Measurement
 from vkbench.notices import Notice
@@ -187,9 +187,16 @@ class Sweeper:
             except MeasurementError as error:
                 panel.leave_blank(layout, str(error), failed=True)
             else:
-                panel.taken.setdefault(layout, []).append(taken)
+                self._keep(panel, layout, taken)
                 break
         return size_bytes
+
+    def _keep(self, panel: Panel, layout: Layout, taken: Measurement) -> None:
+        if taken.outdates_earlier:
+            for each in self.panels:
+                for rounds in each.taken.values():
+                    outdate(rounds)
+        panel.taken.setdefault(layout, []).append(replace(taken, outdates_earlier=False))
 
     def _sweep(self, panel: Panel) -> Sweep:
         operations = self.launch.threads * (panel.iterations or 0)
