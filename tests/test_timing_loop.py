@@ -262,24 +262,19 @@ def test_a_replaced_workers_first_dispatch_is_not_timed(gpu):
     assert bench.measure(job).ns_per_iteration == TRUE
 
 
-def disturbances(gpu):
-    return {
-        "ever slower": lambda now: 1 + now / 20,
-        "by turns": lambda now: 1.4 if now % 1.0 < 0.9 and now > 1 else 1.0,
-        "noisy": lambda now: 2 if gpu.rng.random() < 0.3 and now > 1 else 1,
-        "hot again at once": lambda now: (
-            1.3 if gpu.ran and now - gpu.ran[-9:][0].at_seconds < 1 < now else 1
-        ),
-    }
-
-
-@pytest.mark.parametrize("name", disturbances(None))
+@pytest.mark.parametrize("name", ["ever slower", "by turns", "noisy", "hot again at once"])
 def test_waiting_is_bounded_over_a_whole_run(gpu, name):
-    gpu.slowness = disturbances(gpu)[name]
-    bench = DeviceBench(gpu)
+    bench, cooled_at, pause = warm(gpu), [0.0], gpu.clock.sleep
+    gpu.clock.sleep = lambda seconds: (pause(seconds), cooled_at.append(gpu.clock.now))
+    gpu.slowness = {
+        "ever slower": lambda now: 1 + now / 50,
+        "by turns": lambda now: 1.4 if now % 1.0 < 0.95 else 1.0,
+        "noisy": lambda now: 2 if gpu.rng.random() < 0.3 else 1,
+        "hot again at once": lambda now: 1.3 if now - cooled_at[-1] > 0.1 else 1,
+    }[name]
     for number in range(1500):
         if number % 100 == 0:
             bench.start_afresh()
         bench.measure(work(target_ms=0.2, max_seconds=0))
-    working_seconds = 1500 * 0.004 * 4  # with up to a fourfold slowdown
+    working_seconds = 1500 * 0.005  # at half speed
     assert gpu.clock.now < working_seconds + patience.WAIT_SECONDS
