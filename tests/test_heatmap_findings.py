@@ -52,6 +52,11 @@ def test_fewer_conflicts_are_not_taken_for_merging():
     assert "only at a padding of 8 or less" in read_findings(wide).unknown["merge"]
 
 
+def test_a_fall_at_far_higher_contention_does_not_hide_merging():
+    rates = {1: 1000, 16: 100, 32: 900, 1024: 130}
+    assert read_findings(made_sweep(lambda c, p: rates.get(c))).merge.contention == 32
+
+
 def test_padding_that_keeps_mattering_never_settles():
     assert read_findings(made_sweep(lambda c, p: 1000 / p**0.3)).settled_padding is None
 

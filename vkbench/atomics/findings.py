@@ -156,8 +156,9 @@ def _step_after(cells: Sequence[Cell], min_step: float, rising: bool) -> Change 
     before, after = cells[:2]
     if not _beats(*((after, before) if rising else (before, after)), min_step):
         return None
+    near = [cell for cell in cells if cell.contention <= 2 * after.contention]
     for points in (MIN_POINTS, 2):  # a steeper step that follows can hide this one
-        edge = _first_change(cells[:points], min_step, rising)
+        edge = _first_change(near[:points], min_step, rising)
         if edge is None:
             return None
         if edge.low == 1:
@@ -174,7 +175,7 @@ def _merge(cells: Sequence[Cell]) -> Change:
         least = MERGE_MARGIN * after.contention / before.contention - 1
         if jump := _step_after(row[index:], least, rising=True):
             return jump
-    raise _UnknownError("throughput never jumps as contention grows")
+    raise _UnknownError("throughput never jumps faster than contention grows")
 
 
 def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
