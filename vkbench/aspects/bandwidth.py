@@ -20,7 +20,7 @@ from vkbench.aspects.running import remarks
 from vkbench.aspects.stairs import marker
 from vkbench.aspects.streams import SHARED_BYTES, Shape, Source, fitting, read_job, storage
 from vkbench.aspects.sweeping import Sweep, geometric
-from vkbench.aspects.table import points, rate_estimate, select
+from vkbench.aspects.table import NO_ROWS, points, rate_estimate, select
 from vkbench.device.steps import Buffer
 from vkbench.errors import AllocationError
 from vkbench.measure.job import Job
@@ -29,10 +29,12 @@ from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve
 from vkbench.units import GIB, KIB, MIB, format_bytes
 
-NEAR_SHAPES = (Shape(256, 8), Shape(256, 16), Shape(256, 4), Shape(128, 32))
+# With few workgroups, or many, less of the chip idles while the last ones finish.
+NEAR_SHAPES = (Shape(256, 8), Shape(256, 4), Shape(128, 32, waves=0.25), Shape(128, 32, waves=4))
 FAR_SHAPES = (Shape(256, 4), Shape(512, 8))
 INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
+MIN_SIZES = 4  # the very smallest sets are slow for reasons of their own
 MIN_PASS_BYTES = 64 * MIB  # a shorter pass would time its own start
 
 
@@ -45,9 +47,14 @@ def _capacities(source: Source, context: Context) -> list[Finding]:
     return [level for level in levels if level]
 
 
+def _top(capacity: Finding) -> float:
+    """The largest set that surely fits; an interval that a doubt stretched is not followed."""
+    return max(capacity.low or 0.0, float(capacity.value) / 2)
+
+
 def _inside(capacities: list[Finding], index: int) -> float:
     """A working set that fits this level and overflows the one before, if there is room for one."""
-    top = capacities[index].low or 0.0
+    top = _top(capacities[index])
     floor = capacities[index - 1].high or 0.0 if index else 0.0
     return max(INSIDE_SHARE * top, min(top, (floor + top) / 2)) if index else top / 2
 
@@ -55,7 +62,7 @@ def _inside(capacities: list[Finding], index: int) -> float:
 def _job(
     probe: Probe, source: Source, data: Buffer, shape: Shape, size_bytes: float, **options: bool
 ) -> tuple[Job, float]:
-    groups = probe.filling_groups(shape.workgroup_size)
+    groups = probe.filling_groups(shape.workgroup_size, shape.waves)
     working_set = shape.working_set(min(size_bytes, data.size_bytes))
     return read_job(source, data, working_set, shape, groups, **options)
 
@@ -114,7 +121,9 @@ def sweep(source: Source, probe: Probe) -> None:
 def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
     rows = select(table, "curve")
     if rows.empty:
-        raise InconclusiveError("the table has no rows for this sweep")
+        raise InconclusiveError(NO_ROWS)
+    if rows["size_bytes"].nunique() < MIN_SIZES and select(table, "level1").empty:
+        raise InconclusiveError(f"fewer than {MIN_SIZES} working sets show no fastest or slowest")
     name = f"{source}_bandwidth"
     by_size = {
         float(size): estimated(rate_estimate(each), "GB/s", "", better="higher")
@@ -158,10 +167,14 @@ def _read_levels(
     ceiling, floor = None, 0.0
     for number, capacity in enumerate(capacities, 1):
         meaning = f"The read rate from level {number}, with all workgroups reading the same lines."
-        inside = [rate for size, rate in by_size.items() if floor < size <= (capacity.low or 0)]
+        top = _top(capacity)
+        # A set not much larger than the level before still hits that one.
+        floor = max(floor, top / 4) if number > 1 else floor
+        inside = [rate for size, rate in by_size.items() if floor < size <= top]
         found = read_peak(table, f"level{number}", "GB/s", meaning)
         if found is None and inside:
-            found = replace(max(inside, key=lambda each: each.value), meaning=meaning)
+            best = inside[-1] if number > 1 else max(inside, key=lambda each: each.value)
+            found = replace(best, meaning=meaning)
         key = f"level{number}_read_gbps"
         if found is None:
             reading.unknown[key] = f"no working set that was read lies inside level {number}"

@@ -17,7 +17,7 @@ from vkbench.aspects.findings import attempt, exact
 from vkbench.aspects.ring import Ring, chase_job
 from vkbench.aspects.stairs import marker
 from vkbench.aspects.sweeping import Sweep, geometric
-from vkbench.aspects.table import Points, points, select
+from vkbench.aspects.table import Points, points, select, without_slow_rounds
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, Marker
 
@@ -28,6 +28,7 @@ HOPS_BYTES = (4, 8, 12, 16, 20, 28, 32, 40, 60, 64, 80, 124, 128, 160, 252, 256,
 SMALLEST_LINE_BYTES, LARGEST_LINE_BYTES = 16, 256
 OVERFLOW = 4  # times the lines that the cache holds, so that the first load of a pair misses
 EDGE_STEP = 0.15
+PAST_EDGE = 1.8  # a curve that stops sooner may show only the foot of its edge
 MAIN_SHARE = 0.6  # of the rise to the next few points
 MAX_OCTAVES_OFF = 0.4  # from a power of two
 
@@ -73,14 +74,15 @@ def sweep(probe: Probe) -> None:
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     scattered = points(select(table, "scattered"), "words")
-    pairs = points(select(table, "pairs"), "hop_bytes")
-    if len(scattered):
+    pairs = points(without_slow_rounds(select(table, "pairs"), "hop_bytes"), "hop_bytes")
+    # ArchProbe's experiment has only the pairs, and calls what a miss fetches the line.
+    pairs_only = not select(table, "pairs", engine="archprobe").empty
+    if not pairs_only:
         _read_line(scattered, context, reading)
     with attempt(reading, "sector_bytes"):
         fetched = _fetched(pairs, context.settings["sensitivity"])
         line = reading.findings.get("line_bytes")
-        if not len(scattered):
-            # ArchProbe's experiment: it calls what a miss fetches the line.
+        if pairs_only:
             reading.findings["line_bytes"] = fetched
             raise InconclusiveError("this table shows what a miss fetches; a tag may cover more")
         if line and float(fetched.value) > float(line.value):
@@ -93,9 +95,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             Axis("distance", "B", log=True),
             Axis("time for a load", "ns"),
             [pairs.series("pairs")],
-            marker(
-                "fetched", reading.findings.get("sector_bytes" if len(scattered) else "line_bytes")
-            ),
+            marker("fetched", reading.findings.get("line_bytes" if pairs_only else "sector_bytes")),
         )
     )
     return reading
@@ -113,6 +113,8 @@ def _read_line(curve: Points, context: Context, reading: Reading) -> None:
     markers = []
     with attempt(reading, "line_bytes"):
         edge = _lines_held(curve)
+        if not edge.complete and curve.x[-1] < PAST_EDGE * edge.value:
+            raise InconclusiveError("the table ends while the cache is still filling")
         markers.append(Marker("lines", edge.value, edge.low, edge.high))
         ratio = nearest_cache_bytes(context, HIERARCHY) / edge.value
         line_bytes = 2 ** round(math.log2(ratio))

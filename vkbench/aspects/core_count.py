@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, Probe, Setting
+from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, Setting
 from vkbench.aspects.findings import attempt
 from vkbench.aspects.stairs import climb, marker, read_period
 from vkbench.aspects.sweeping import Sweep
@@ -38,7 +38,15 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     with attempt(reading, "cores"):
         meaning = "Cores that each run whole workgroups, independently of the others."
-        reading.findings["cores"] = read_period(curve, "cores", meaning, PLOT)
+        cores = read_period(curve, "cores", meaning, PLOT)
+        if cores.value == 1:
+            # No staircase vouches for it: any device that runs workgroups in turn draws this line.
+            if (select(table, "workgroups")["flagged"] > 0).any():
+                raise InconclusiveError("workgroups ran one at a time while the device was shared")
+            reading.notes.append(
+                "Time grows with every workgroup: one core, or only one that was free to work."
+            )
+        reading.findings["cores"] = cores
     reading.plots.append(
         Curve(
             PLOT,

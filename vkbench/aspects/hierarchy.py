@@ -13,9 +13,9 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.analysis.statistics import Estimate
-from vkbench.aspects import translation
+from vkbench.aspects import doubts, translation
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import PLACEMENT_SPREAD, attempt, exact, latency_findings
+from vkbench.aspects.findings import attempt, latency_findings
 from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
 from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
 from vkbench.aspects.running import remarks
@@ -24,12 +24,14 @@ from vkbench.aspects.table import Points, points, select
 from vkbench.errors import AllocationError
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, FittedLevel, Marker
-from vkbench.units import MIB, format_bytes
+from vkbench.units import KIB, MIB, format_bytes
 
 POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.6
-NOTABLE_DRIFT = 1.1
-DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same
+SURE_CONFIDENCE = 0.85  # below this the rival reading widens the count of levels
+PLAIN_STEP = 1.6  # a rise this large is an edge; only how many is in doubt
+MIN_SIZES = 4  # two on each side of an edge
+SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # that any GPU has
 
 
 def sweep(path: Path, probe: Probe) -> None:
@@ -70,17 +72,25 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     with attempt(reading, "cache_levels"):
         trusted, min_step = curve.rising(), context.settings["sensitivity"]
+        if len(trusted) < MIN_SIZES:
+            raise InconclusiveError(f"a level takes at least {MIN_SIZES} sizes to show")
+        trusted = doubts.past_slow_start(trusted, SMALLEST_CACHE_BYTES[path])
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
         plateaus, edges = _levels(table, trusted, found, reading)
-        for number, (plateau, edge) in enumerate(zip(plateaus, edges, strict=False), 1):
-            _read_level(number, plateau, edge, plot.name, context, reading)
-        _read_end(table, curve, plateaus[len(edges) :], plot.name, context, reading)
+        latencies = [
+            doubts.latency(each, found.drifts, follows_edge=index > 0)
+            for index, each in enumerate(plateaus)
+        ]
+        edges = [
+            replace(edge, low=doubts.hidden_edge(plateau, found.drifts) or edge.low)
+            for plateau, edge in zip(plateaus, edges, strict=False)
+        ]
+        for number, (latency, edge) in enumerate(zip(latencies, edges, strict=False), 1):
+            _read_level(number, latency, edge, plot.name, context, reading)
+        _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
-        whole = "dram_latency_ns" in reading.findings
-        count = exact(len(edges), "levels", "Cache levels seen on this path.", plot=plot.name)
-        most = len(edges) + sum(drift.ratio > DOUBTFUL_DRIFT for drift in found.drifts)
-        reading.findings["cache_levels"] = replace(count, high=most if whole else None)
+        _read_count(path, table, trusted, found, edges, reading)
         plot = replace(
             plot,
             series=[
@@ -101,16 +111,15 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
 def _levels(
     table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
 ) -> tuple[list[Plateau], list[Edge]]:
-    for drift in (each for each in found.drifts if each.ratio > NOTABLE_DRIFT):
-        reading.notes.append(
-            f"Latency drifts by {drift.ratio - 1:+.0%} from {format_bytes(drift.start)} to "
-            f"{format_bytes(drift.end)}, as address translation would; it counts as no cache."
-        )
+    reading.notes.extend(
+        doubts.drift_note(each) for each in found.drifts if each.ratio > doubts.NOTABLE_DRIFT
+    )
     plateaus = list(found.plateaus[:1])
     edges: list[Edge] = []
     for number, edge in enumerate(found.edges):
         where = format_bytes(edge.value)
-        if edge.after < edge.before or edge.confidence < MIN_CONFIDENCE:
+        doubtful = edge.confidence < MIN_CONFIDENCE and edge.after < PLAIN_STEP * edge.before
+        if edge.after < edge.before or doubtful:
             change = "falls" if edge.after < edge.before else "may rise"
             reading.unknown[f"level{len(edges) + 1}_size_bytes"] = (
                 f"latency {change} near {where}, and no level can be told from there on"
@@ -128,14 +137,50 @@ def _levels(
     return plateaus, edges
 
 
-def _latency(plateau: Plateau) -> Estimate:
-    level = plateau.level
-    low, high = level * (1 - PLACEMENT_SPREAD), level * (1 + PLACEMENT_SPREAD)
-    return Estimate(level, min(plateau.low, low), max(plateau.high, high))
+def _read_count(
+    path: Path,
+    table: pd.DataFrame,
+    curve: Points,
+    found: Segmentation,
+    edges: list[Edge],
+    reading: Reading,
+) -> None:
+    fewest = count = len(edges)
+    most = count + sum(drift.ratio > doubts.DOUBTFUL_DRIFT for drift in found.drifts)
+    for edge in found.edges:
+        if doubts.may_be_two(edge, curve):
+            most += 1
+            reading.notes.append(
+                f"The rise from {format_bytes(edge.low)} to {format_bytes(edge.high)} pauses or "
+                "is too wide for one cache: levels may have merged there."
+            )
+    if any(edge.confidence < SURE_CONFIDENCE for edge in edges):
+        fewest, most = max(1, count - 1), max(most, count + 1)
+    unchecked = path == "buffer" and select(table, "sparse").empty
+    if unchecked and count > 1 and doubts.may_be_translation(edges[-1]):
+        fewest = count - 1
+        reading.notes.append(
+            f"With no sparse chase in the table, the step near {format_bytes(edges[-1].value)} "
+            "could also be address translation."
+        )
+    starts_late = curve.x[0] > SMALLEST_CACHE_BYTES[path]
+    if starts_late:
+        reading.notes.append(
+            f"The sweep starts at {format_bytes(curve.x[0])}, so a smaller cache would not show."
+        )
+    whole = "dram_latency_ns" in reading.findings and not starts_late
+    reading.findings["cache_levels"] = Finding(
+        count,
+        "levels",
+        fewest,
+        most if whole else None,
+        meaning="Cache levels seen on this path.",
+        plot=f"{path}_latency",
+    )
 
 
 def _read_level(
-    number: int, plateau: Plateau, edge: Edge, plot: str, context: Context, reading: Reading
+    number: int, latency: Estimate, edge: Edge, plot: str, context: Context, reading: Reading
 ) -> None:
     reading.findings[f"level{number}_size_bytes"] = Finding(
         round(edge.value),
@@ -147,15 +192,13 @@ def _read_level(
         confidence=edge.confidence,
     )
     meaning = f"The time for a dependent load that hits level {number}."
-    reading.findings.update(
-        latency_findings(f"level{number}_", _latency(plateau), meaning, plot, context)
-    )
+    reading.findings.update(latency_findings(f"level{number}_", latency, meaning, plot, context))
 
 
 def _read_end(
     table: pd.DataFrame,
     curve: Points,
-    last: list[Plateau],
+    last: list[Estimate],
     plot: str,
     context: Context,
     reading: Reading,
@@ -173,7 +216,7 @@ def _read_end(
             else f"no plateau follows the last edge before the sweep ends at {format_bytes(end)}"
         )
     if last:
-        reading.findings.update(latency_findings(prefix, _latency(last[0]), meaning, plot, context))
+        reading.findings.update(latency_findings(prefix, last[0], meaning, plot, context))
 
 
 def _aspect(name: str, path: Path, min_bytes: int, typical_seconds: float) -> Aspect:

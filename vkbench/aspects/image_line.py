@@ -14,7 +14,7 @@ from vkbench.aspects.findings import attempt, exact
 from vkbench.aspects.paths import TEXEL_BYTES, device_reach
 from vkbench.aspects.ring import Ring, chase_job
 from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import Points, points, select
+from vkbench.aspects.table import Points, points, select, without_slow_rounds
 from vkbench.measure.job import Job
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, Marker
@@ -53,7 +53,11 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     # ArchProbe's experiment has a row of threads read side by side until the cache overflows.
     side_by_side = not select(table, "threads").empty
     series = "threads" if side_by_side else "pairs"
-    curves = {axis: points(select(table, series, axis=axis), "span_texels") for axis in AXES}
+    rows = {axis: select(table, series, axis=axis) for axis in AXES}
+    curves = {
+        axis: points(without_slow_rounds(each, "span_texels"), "span_texels")
+        for axis, each in rows.items()
+    }
     min_step = max(context.settings["sensitivity"], 0.2 * side_by_side)
     reading, markers = Reading(), []
     with attempt(reading, "line_bytes", "line_direction"):

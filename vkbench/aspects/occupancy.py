@@ -10,7 +10,7 @@ import pandas as pd
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.census import count_resident
 from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.table import select
+from vkbench.aspects.table import NO_ROWS, select
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, Series
 
@@ -26,7 +26,10 @@ def sweep(probe: Probe) -> None:
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
-    counts = select(table, "census").groupby("workgroup_size")["resident_workgroups"].max()
+    census = select(table, "census")
+    if census.empty:
+        raise InconclusiveError(NO_ROWS)
+    counts = census.groupby("workgroup_size")["resident_workgroups"].max()
     threads = counts * counts.index
     resident = int(threads.max())
     meaning = "Threads of a light kernel that the whole chip holds at once."

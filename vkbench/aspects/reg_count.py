@@ -99,7 +99,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _per_thread(curve: Points, context: Context) -> Finding:
-    trusted = curve.trusted()
+    if context.device.is_software:
+        raise InconclusiveError("a CPU runs threads in turn, and keeps their values in its cache")
+    trusted = curve.rising()
     trusted = trusted.where(trusted.x >= MIN_LIVE_VALUES)
     min_step = context.settings["sensitivity"]
     # The first values to spill cost little, and a compiler's choices can cost as much. So a step

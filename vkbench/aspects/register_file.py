@@ -13,25 +13,27 @@ from vkbench.results.plots import Axis, Curve, Grid, Series
 LOOP_REGISTERS = 8  # at most, for the counter, the operands and an address
 ALLOCATION_GRAIN = 8  # registers are handed out in blocks of up to this many
 POOLED_RATIO = 1.3  # half the use gives twice the workgroups, less what rounding loses
+LIGHT_LIVE_VALUES = 24  # with more, some GPUs have already lost threads
 PLOT = "register_occupancy"
 
 
 def read_register_file(table: pd.DataFrame, context: Context, reading: Reading) -> None:
     use, waves = select(table, "use"), select(table, "waves")
-    if len(use):
-        census = select(table, "census")
+    census = select(table, "census")
+    if len(use) and len(census):
         counts = census.groupby("live_values")["resident_workgroups"].max()
-        full, half = (
-            int(counts[use[name].iloc[0]]) for name in ("live_values", "half_live_values")
-        )
-        threads = counts * census["workgroup_size"].iloc[0]
-        _read_kind(full, half, PLOT, reading)
+        uses = [use[name].iloc[0] for name in ("live_values", "half_live_values")]
+        if not all(live in counts.index for live in uses):
+            raise InconclusiveError("the table lacks the count at full or at half use")
+        full, half = (int(counts[live]) for live in uses)
         if half < full:
             raise InconclusiveError("more registers gave more workgroups, so the counts are noise")
+        threads = counts * census["workgroup_size"].iloc[0]
+        _read_kind(full, half, PLOT, reading)
         _read_full_occupancy(threads, reading)
         with attempt(reading, "registers_per_core"):
             _read_size(threads, int(census["workgroup_size"].iloc[0]), context, reading)
-    elif len(waves):
+    elif len(waves) and use.empty:
         _read_kind(*_resident_from_timing(waves), "register_waves", reading)
         reading.unknown["registers_per_core"] = "the table does not say how many threads were held"
     else:
@@ -73,15 +75,28 @@ def _read_kind(full: int, half: int, plot: str, reading: Reading) -> None:
 def _read_full_occupancy(threads: pd.Series, reading: Reading) -> None:
     last = int(threads.index[threads == threads.max()].max())
     later = threads.index[threads.index > last]
+    dips = threads[(threads.index < last) & (threads < threads.max())]
+    safe = last
+    if len(dips):
+        safe = int(max(threads.index[threads.index < dips.index[0]], default=0))
+        where = ", ".join(f"{live:.0f}" for live in dips.index)
+        reading.notes.append(
+            f"Occupancy is full at {last} live values, but as low as "
+            f"{dips.min() / threads.max():.0%} with fewer ({where}): a compiler may take more "
+            "registers than a kernel needs. Check your own kernel's count."
+        )
     full = Finding(
         last,
         "registers",
-        last,
+        safe or None,
         (int(later.min()) - 1 if len(later) else last) + LOOP_REGISTERS,
-        meaning="The most live values with which a core still holds all the threads it can.",
+        meaning="The most live values with which a core was seen to hold all the threads it can.",
         plot=PLOT,
     )
-    reading.findings["full_occupancy_registers"] = full
+    if threads.index.min() <= LIGHT_LIVE_VALUES:
+        reading.findings["full_occupancy_registers"] = full
+    else:
+        reading.unknown["full_occupancy_registers"] = "no light kernel was counted to compare with"
     reading.plots.append(
         Curve(
             PLOT,
@@ -89,7 +104,7 @@ def _read_full_occupancy(threads: pd.Series, reading: Reading) -> None:
             Axis("live values"),
             Axis("resident on the chip", "threads"),
             [Series("census", threads.index.tolist(), threads.tolist())],
-            marker("full occupancy", full),
+            marker("full occupancy", reading.findings.get("full_occupancy_registers")),
         )
     )
 

@@ -24,13 +24,14 @@ class Shape:
     workgroup_size: int
     loads: int  # 16 B vectors for each thread in an iteration
     tiles: int | None = None  # for each workgroup in a pass; None: workgroups just fill the chip
+    waves: float = 1  # how many times they fill it
 
     @property
     def tile_bytes(self) -> int:
         return self.workgroup_size * self.loads * VECTOR_BYTES
 
     def __str__(self) -> str:
-        grid = f"{self.tiles} tiles each" if self.tiles else "filling the chip once"
+        grid = f"{self.tiles} tiles each" if self.tiles else f"{self.waves:g} x a full chip"
         return f"workgroups of {self.workgroup_size}, {self.loads} loads of 16 B, {grid}"
 
     def working_set(self, size_bytes: float) -> int:
@@ -45,7 +46,8 @@ _SETUP_SHAPE = Shape(128, 4)
 
 def fitting(shapes: tuple[Shape, ...], probe: Probe) -> list[Shape]:
     """The shapes as this device can run them; only the first where time is short."""
-    most = probe.device.max_workgroup_size
+    # Limits such as 384 and 448 exist, and Z-order offsets add up only for powers of two.
+    most = 1 << probe.device.max_workgroup_size.bit_length() - 1
     cut = [replace(each, workgroup_size=min(each.workgroup_size, most)) for each in shapes]
     return list(dict.fromkeys(cut))[: 1 if probe.quick or probe.device.is_software else None]
 

@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 MAX_FLAGGED_SHARE = 0.3
 CLEAR_FALL = 0.85  # from one point to the next
 MAX_FALLING_SHARE = 0.15
+SLOW_ROUND = 1.1  # times the fastest round of the same point
+NO_ROWS = "the table has no rows for this sweep"
 DISTURBED = "the device was throttled or shared for much of the sweep"
 
 
@@ -41,11 +43,23 @@ def ns_per_unit(rows: pd.DataFrame) -> Floats:
     return np.asarray((time - base_time) / ((count - base_count) * work), np.float64)
 
 
+def without_slow_rounds(rows: pd.DataFrame, x: str) -> pd.DataFrame:
+    """The median of two rounds follows a disturbed one, and a disturbance only ever slows."""
+    if rows.empty:
+        return rows
+    times = pd.Series(ns_per_unit(rows), rows.index)
+    rounds = times.groupby(rows["measurement"]).transform("median")
+    fastest = rounds.groupby([rows[x], rows["flagged"]]).transform("min")
+    return rows[rounds <= SLOW_ROUND * fastest]
+
+
 def time_estimate(rows: pd.DataFrame) -> Estimate:
     """Nanoseconds for a unit of work, each measurement among the rows being a round.
 
     Where the device ran slow the truth may be that much faster, and the interval says so.
     """
+    if rows.empty:
+        raise InconclusiveError(NO_ROWS)
     clean = rows[rows["flagged"] == 0]
     rows = clean if len(clean) else rows
     times, rounds = ns_per_unit(rows), rows["measurement"].to_numpy()
@@ -87,7 +101,7 @@ class Points:
     def trusted(self) -> "Points":
         """The points that an edge may rest on."""
         if not len(self):
-            raise InconclusiveError("the table has no rows for this sweep")
+            raise InconclusiveError(NO_ROWS)
         if self.flagged.mean() > MAX_FLAGGED_SHARE:
             raise InconclusiveError(DISTURBED)
         return self.unflagged()

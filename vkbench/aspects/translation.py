@@ -52,7 +52,7 @@ def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:
 
 def grid(table: pd.DataFrame, dense: Points) -> list[Grid]:
     rows = select(table, "sparse")
-    if rows.empty:
+    if rows.empty or not len(dense):
         return []
     spans = sorted(rows["size_bytes"].unique().tolist())
     curves = {BLOCK_BYTES: dense} | {

@@ -51,6 +51,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     best = int(curve.y.argmax())
     margin = TIE + 2 * (curve.error + curve.error[best])
     tied = curve.x[curve.y >= curve.y[best] * (1 - margin)].astype(int).tolist()
+    if len(tied) == len(curve):
+        raise InconclusiveError("no width is clearly faster than another")
+    if tied[-1] == curve.x[-1] < WIDTHS[-1] or tied[-1] == curve.x[0] > WIDTHS[0]:
+        raise InconclusiveError(f"the table ends at its best width, {tied[-1]} words")
     # Of equal rates the widest wins, since it takes the fewest instructions.
     meaning = "The read width, in 32-bit words for each thread, that moves the most bytes."
     width = Finding(tied[-1], "words", tied[0], tied[-1], meaning=meaning, plot=PLOT)

@@ -25,6 +25,7 @@ from vkbench.results.plots import Axis, Curve, Series
 GROUPS = 48
 ROUNDS = 2
 MIN_BREAKS = 12  # fewer could all fall on multiples of two warps by chance
+MIN_PLACES = 3  # warps that tend to arrive in pairs break the run in the same few places
 PLOT = "warp_tickets"
 
 
@@ -72,7 +73,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     size = math.gcd(*threads)
     if size == 1:
         raise InconclusiveError("no group of neighbouring threads drew its tickets in order")
-    certain = sum(counts) >= MIN_BREAKS and size & (size - 1) == 0
+    certain = sum(counts) >= MIN_BREAKS and len(threads) >= MIN_PLACES and size & (size - 1) == 0
     meaning = "Threads that run in lockstep" + ("." if certain else ", or a multiple of that.")
     claim = context.device.subgroup_size or None
     warp = Finding(

@@ -29,14 +29,14 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 _GFLOPS_GROUPS_PER_CORE = 64
 _GFLOPS_OPERATIONS = 1024
 _TEXEL_BYTES = 16
+_MAY_BE_ZERO = ("dim (x/y)", "pitch (byte)")
 
 
 def convert(name: str, frame: pd.DataFrame, device: Device) -> pd.DataFrame:
     """`frame` has the aspect's COLUMNS; `device` is the Device section of ArchProbe's report."""
     frame = frame.reset_index(drop=True)
-    for column in ("t (us)", "time (us)", "niter", "bandwidth (gbps)"):
-        if column in frame:
-            frame = frame[frame[column] > 0]
+    positive = [column for column in frame if column not in _MAY_BE_ZERO]
+    frame = frame[(frame[positive] > 0).all(axis="columns")]
     if frame.empty:
         return _remark("inconclusive", "ArchProbe's table has no measurements")
     return _CONVERTERS[name](frame, device)

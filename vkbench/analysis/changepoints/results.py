@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Plateau:
-    """A level stretch from x = `start` to `end`; `low`..`high` is the 95% interval of `level`."""
+    """A level stretch from x = `start` to `end`; `low`..`high` is the 95% interval of `level`.
+
+    The fitted curve runs from `start_level` to `end_level` along it. Where it is flattest it still
+    changes by the logarithm `least_slope` in an octave.
+    """
 
     start: float
     end: float
@@ -13,6 +17,9 @@ class Plateau:
     low: float
     high: float
     points: int
+    start_level: float
+    end_level: float
+    least_slope: float
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def analyse(curve: Curve, min_rise: float) -> Analysis:
         for index, transition in enumerate(accepted)
     ]
     spans = _plateau_spans(placements, floors, ceilings)
-    plateaus = [_plateau(sweep, *span) for span in spans]
+    plateaus = [_plateau(sweep, cost, *span) for span in spans]
     edges = []
     for index, (transition, placement) in enumerate(zip(accepted, placements, strict=True)):
         complete = transition is not accepted[-1] or _settles(sweep.octave, cost, transition.last)
@@ -113,12 +113,16 @@ def _plateau_spans(
     return spans
 
 
-def _plateau(sweep: Sweep, first: int, last: int) -> Plateau:
+def _plateau(sweep: Sweep, cost: Floats, first: int, last: int) -> Plateau:
     curve, points = sweep.curve, slice(first, last + 1)
     log_y = curve.log_y[points]
     level = median(log_y)
     spread = max(median(sweep.noise[points]), float(log_y.std()))
     margin = MEDIAN_INTERVAL * spread / math.sqrt(len(log_y))
+    ends = np.exp(sweep.sign * (sweep.cost[0] + cost[[first, last]]))
+    # A lone point is judged by the gaps beside it.
+    near = points if last > first else slice(max(first - 1, 0), last + 2)
+    slopes = np.abs(np.diff(cost[near])) / np.maximum(np.diff(sweep.octave[near]), 1e-12)
     return Plateau(
         start=float(curve.first_x[first]),
         end=float(curve.last_x[last]),
@@ -126,6 +130,9 @@ def _plateau(sweep: Sweep, first: int, last: int) -> Plateau:
         low=math.exp(level - margin),
         high=math.exp(level + margin),
         points=int(curve.rows[points].sum()),
+        start_level=float(ends[0]),
+        end_level=float(ends[1]),
+        least_slope=float(slopes.min()) if len(slopes) else 0.0,
     )
 
 
