@@ -58,6 +58,7 @@ def test_each_number_follows_from_its_formula_and_inputs():
     [
         None,
         Finding(64, "threads", None, 64),
+        Finding(64, "threads", 8, 64),
         made.exact(64, "threads", warning="the device was throttled"),
         made.exact(64, "threads", source="driver"),
     ],

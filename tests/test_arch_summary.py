@@ -14,6 +14,7 @@ REPORT = Report(
         "RegCount": AspectResult("inconclusive", "no step " * 30),
         "Instructions": measured(
             fp32_fma_gops=Finding(65000.0, "GOP/s", 64000, 66000),
+            fp32_div_gops=Finding(700.0, "GOP/s", 15, 980),
             fp32_fma_latency_ns=Finding(2.0, "ns", 2, 2),
             int32_add_gops=Finding(9e5, "GOP/s", 9e5, 9e5, warning="Impossible."),
         ),
@@ -36,7 +37,8 @@ def words(lines):
 def test_the_summary_shows_headlines_levels_bounds_and_doubts():
     lines = words(report_lines(REPORT))
     assert "warp_size ≤ 128 threads upper bound" in lines
-    assert "fp32 - - 65,000 - - - -" in lines
+    assert "fp32 - - 65,000 700† - - -" in lines
+    assert any(line.startswith("† In doubt") for line in lines)
     assert "level 1 47 MiB 45.3 MiB to 58.7 MiB 274 ns 1,540 cycles 32,598 GB/s" in lines
     assert "! Impossible." in lines
     assert "dram_latency_ns: cannot tell: a limit ended the sweep" in lines

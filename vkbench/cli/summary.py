@@ -9,7 +9,7 @@ from typing import Any
 
 from vkbench.aspects.registry import ASPECTS
 from vkbench.cli.display import plain, print_json, say
-from vkbench.reporting.text import format_finding, format_interval, format_number
+from vkbench.reporting.text import DOUBT, format_finding, format_interval, format_number
 from vkbench.results.levels import memory_levels
 from vkbench.results.model import AspectResult, Finding, Report
 from vkbench.results.run_folder import PAGE
@@ -46,9 +46,12 @@ def report_lines(report: Report, verbose: bool = False) -> Iterator[str]:
     yield from _wrap(f"{report.device.label}{driver}")
     yield ""
     yield from _row(("Finding", "Value", "Interval"), _FINDINGS)
-    for name, result in report.aspects.items():
-        yield from _aspect(name, result, verbose)
-    yield from _levels(report)
+    lines = [line for each in report.aspects.items() for line in _aspect(*each, verbose)]
+    lines += _levels(report)
+    yield from lines
+    if any(DOUBT in line for line in lines):
+        yield ""
+        yield f"{DOUBT} In doubt; -v gives its interval and any warning."
     if report.pending:
         yield ""
         yield from _wrap(f"Not measured yet: {', '.join(report.pending)}.")
@@ -89,7 +92,7 @@ def _stands_out(key: str, finding: Finding) -> bool:
 
 def _instruction_grid(result: AspectResult) -> Iterator[str]:
     rates = {
-        match.groups(): format_number(float(finding.value))
+        match.groups(): format_number(float(finding.value)) + DOUBT * finding.is_in_doubt
         for key, finding in result.findings.items()
         if (match := _INSTRUCTION.fullmatch(key))
     }
@@ -105,7 +108,7 @@ def _levels(report: Report) -> Iterator[str]:
         yield from _row((path.title(), "Size", "Interval", "Latency", "", "Read"), _LEVELS)
         for level in levels:
             size, *rest = (
-                format_finding(each) if each else "-"
+                format_finding(each) + DOUBT * each.is_in_doubt if each else "-"
                 for each in (level.size, level.latency, level.cycles, level.bandwidth)
             )
             label = "last" if level.key == "last" else level.label

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from vkbench.reporting.text import format_number
 from vkbench.results.levels import PATHS, memory_levels
-from vkbench.results.model import Finding, Report
+from vkbench.results.model import Report
 from vkbench.units import format_bytes
 
 WORD_BYTES = 4
@@ -46,16 +46,18 @@ def advise(report: Report) -> list[Advice]:
     return [piece for rule in rules for piece in rule(report)]
 
 
-def _read(report: Report, key: str) -> _Input | None:
-    found = _trusted(report, key)
-    if found is None or isinstance(found.value, str) or found.low is None or found.high is None:
+def _read(report: Report, key: str, *, low_end: bool = False) -> _Input | None:
+    """A formula that takes only the `low_end` holds however wide the interval is."""
+    found = report.finding(*key.split("."))
+    if (
+        found is None
+        or found.source == "driver"
+        or (found.warning if low_end else found.is_in_doubt)
+    ):
+        return None
+    if isinstance(found.value, str) or found.low is None or found.high is None:
         return None
     return _Input(key, found.value, found.low, found.high) if found.low > 0 else None
-
-
-def _trusted(report: Report, key: str) -> Finding | None:
-    found = report.finding(*key.split("."))
-    return found if found and not found.warning and found.source != "driver" else None
 
 
 def _values(*inputs: _Input) -> dict[str, float | str]:
@@ -76,12 +78,12 @@ def _workgroups(report: Report) -> Iterator[Advice]:
 
 
 def _registers(report: Report) -> Iterator[Advice]:
-    if most := _read(report, "RegCount.registers_per_thread"):
+    if most := _read(report, "RegCount.registers_per_thread", low_end=True):
         limit = math.floor(most.low)
         text = f"Keep at most {limit} words live in a thread; past that, registers spill to memory."
         formula = f"low({most.key})"
         yield Advice("register_limit", limit, "registers", text, formula, {formula: most.low})
-    if full := _read(report, "RegCount.full_occupancy_registers"):
+    if full := _read(report, "RegCount.full_occupancy_registers", low_end=True):
         budget = math.floor(full.low)
         text = f"Keep at most {budget} words live in a thread where a kernel needs full occupancy."
         formula = f"low({full.key})"
@@ -107,11 +109,10 @@ def _tiles(report: Report) -> Iterator[Advice]:
     tables = memory_levels(report.aspects)
     for path in ("buffer", "image"):
         for level in tables.get(path, ()):
-            if not (size := _read(report, f"{PATHS[path][0]}.{level.key}_size_bytes")):
+            key = f"{PATHS[path][0]}.{level.key}_size_bytes"
+            if not (size := _read(report, key, low_end=True)):
                 continue
-            side = 4 * math.floor(
-                math.sqrt(size.low / (TILES_HELD * WORD_BYTES)) / 4
-            )  # whole vec4s
+            side = 4 * math.floor(math.sqrt(size.low / (TILES_HELD * WORD_BYTES)) / 4)  # in vec4s
             if side:
                 held = f"low({size.key})"
                 yield Advice(
@@ -170,7 +171,7 @@ def _arithmetic(report: Report) -> Iterator[Advice]:
 
 
 def _atomics(report: Report) -> Iterator[Advice]:
-    if breaks := _read(report, "Atomics.break_contention"):
+    if breaks := _read(report, "Atomics.break_contention", low_end=True):
         limit, formula = round(breaks.low) - 1, f"low({breaks.key}) - 1"
         span = " to ".join(dict.fromkeys(f"{end:.0f}" for end in (breaks.low, breaks.high)))
         text = f"With packed atomic words, throughput starts to fall at contention {span}."

@@ -102,4 +102,4 @@ def _roof(name: str, rate: Finding | None, size: Finding | None = None) -> Roof 
         return None
     size_bytes = float(size.value) if size else None
     low, high = rate.low or rate.value, rate.high or rate.value
-    return Roof(name, rate.value, low, high, size_bytes, bool(rate.warning))
+    return Roof(name, rate.value, low, high, size_bytes, rate.is_in_doubt)

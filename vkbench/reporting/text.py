@@ -7,7 +7,7 @@ import unicodedata
 from vkbench.results.model import Finding
 from vkbench.units import format_bytes
 
-DOUBT = "†"  # marks a figure that its aspect warned of
+DOUBT = "†"  # marks a figure in doubt
 # What XML forbids or a terminal obeys: control codes, lone surrogates, direction overrides.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Glyph widths in ems of DejaVu Sans, the widest font that a viewer is likely to fall back on.

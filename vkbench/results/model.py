@@ -11,6 +11,7 @@ from vkbench.results.plots import Plot
 Status = Literal["measured", "inconclusive", "unsupported", "failed"]
 Source = Literal["measured", "derived", "driver"]
 Better = Literal["higher", "lower"] | None
+VAGUE = 3  # an interval whose ends are this many times apart makes its value a guess
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Finding:
     confidence: float | None = None  # of the edge that it came from, from 0 to 1
     shape: str | None = None  # the kernel that won a search
     warning: str | None = None  # why not to trust it
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the value would mislead without its warning or its interval."""
+        return bool(self.warning or (self.low and self.high and self.high > VAGUE * self.low))
 
 
 @dataclass(frozen=True)

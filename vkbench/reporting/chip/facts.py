@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from vkbench.reporting.text import DOUBT, bound_sign, format_quantity
 from vkbench.results.model import Finding, Report
 
-# The diagram has no room for intervals, so it marks a figure whose ends are this many times apart.
-VAGUE = 3
-
 
 @dataclass(frozen=True)
 class Fact:
@@ -33,9 +30,7 @@ def fact(
     value, sign = finding.value, bound_sign(finding)
     words = value if isinstance(value, str) else sign + write(value, unit)
     number = None if isinstance(value, str) or sign else value
-    vague = finding.low and finding.high and finding.high > VAGUE * finding.low
-    mark = DOUBT if finding.warning or vague else ""
-    return Fact(template.format(words) + mark, number, finding.plot)
+    return Fact(template.format(words) + DOUBT * finding.is_in_doubt, number, finding.plot)
 
 
 def absence(report: Report, aspect: str) -> str:
