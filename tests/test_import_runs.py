@@ -216,3 +216,24 @@ class TestOurRuns:
             assert message.startswith("changed.json")
         else:
             assert json.dumps(report.to_json(), allow_nan=False)
+
+
+def test_a_second_curve_drawn_into_its_own_folder_replaces_the_first_ones_table():
+    for name, scale in (("slow", 2), ("fast", 1)):
+        rows = "".join(f"{size},{scale * latency_ns(size)}\n" for size in SIZES)
+        Path(f"{name}.csv").write_text(f"size (B),latency (ns)\n{rows}")
+        vkbench.report(f"{name}.csv", out=".")
+    assert_one_cache(load_report("report.html"))
+
+
+def test_our_tables_that_lost_their_record_are_not_taken_for_an_import(theirs):
+    vkbench.report(theirs, out="ours")
+    for path in Path("ours").glob("*eport.*"):
+        path.unlink()
+    for path in Path("ours/plots").iterdir():
+        path.unlink()
+    vkbench.report("ours", out="ours")
+    before = contents(Path("ours"))
+    with pytest.raises(UsageError, match="holds another run"):
+        vkbench.report(theirs / f"{CHASE}.csv", out="ours")
+    assert contents(Path("ours")) == before

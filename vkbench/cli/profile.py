@@ -6,9 +6,10 @@ from typing import Literal
 
 import vkbench
 from vkbench.cli.display import plain, print_json, progress_bar
+from vkbench.results.folders import new_folder
 from vkbench.target import Target
 
-SHORT_FLAGS = {"w": "workgroups"}
+SHORT_FLAGS = {"o": "out", "w": "workgroups"}
 
 
 def command(
@@ -56,7 +57,6 @@ def command(
     """
     from vkbench.cli.profile_view import describe
     from vkbench.profiling.arguments import named
-    from vkbench.results.run_folder import new_folder
 
     by_name = named(push, "--push") if any("=" in word for word in push) else None
     constants = named(spec, "--spec")

@@ -23,9 +23,10 @@ from vkbench.probe.pacing import Pace
 from vkbench.probe.request import Request, make_request
 from vkbench.probe.resuming import plan_run, reread
 from vkbench.progress import Progress
+from vkbench.results.folders import new_folder
 from vkbench.results.inference import ReaderError, context_for, infer, with_result
 from vkbench.results.model import AspectResult, Report
-from vkbench.results.run_folder import RunFolder, claim, new_folder
+from vkbench.results.run_folder import RunFolder, claim
 from vkbench.target import Target
 
 

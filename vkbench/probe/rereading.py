@@ -6,10 +6,11 @@ from pathlib import Path
 
 from vkbench.errors import UsageError
 from vkbench.notices import log
-from vkbench.results.importing import find_file
+from vkbench.results.folders import RUNS, new_folder
+from vkbench.results.importing import NO_RECORD, find_file
 from vkbench.results.loading import Run, load_run
 from vkbench.results.model import Report
-from vkbench.results.run_folder import DEFAULT_PARENT, claim, new_folder
+from vkbench.results.run_folder import claim
 
 
 def report(path: Path | str, *, out: Path | str | None = None) -> Report:
@@ -34,7 +35,8 @@ def report(path: Path | str, *, out: Path | str | None = None) -> Report:
         written = replace(run.report, path=str(folder.path))
         folder.save_report(written)
         for name, table in run.tables.items():
-            if not (beside_source and find_file(source, f"{name}.csv")):
+            present = find_file(folder.path, f"{name}.csv")
+            if not (present and any(map(present.samefile, run.sources))):
                 folder.save_table(name, table)
         folder.save_all(written)
     return written
@@ -44,13 +46,14 @@ def _default_out(run: Run, source: Path) -> Path:
     if run.is_our_folder:
         return source
     inside = Path.cwd().is_relative_to(source.resolve()) and run.report.origin == "archprobe"
-    parent = Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else DEFAULT_PARENT
+    parent = Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else RUNS
     return new_folder(run.report.device.label, parent)
 
 
 def _may_replace(there: Report, new: Report) -> bool:
-    """An import can be made again. A measured run yields only to one that has all that it has."""
-    return there.origin != "vkbench" or (
+    """An import can be made again. Our own tables yield only to a run that has all of them."""
+    is_import = there.origin != "vkbench" and NO_RECORD not in there.warnings
+    return is_import or (
         (new.origin, new.started) == (there.origin, there.started)
         and all(
             name in new.aspects and new.aspects[name].seconds == result.seconds

@@ -29,6 +29,12 @@ def write_atomically(path: Path | str, data: bytes | str) -> None:
             unfinished.unlink()
 
 
+def remove_unfinished(folder: Path) -> None:
+    """What a killed writer left."""
+    for leftover in folder.glob(f".*{UNFINISHED_SUFFIX}"):
+        leftover.unlink()
+
+
 def require_writable(folder: Path | str) -> None:
     """Make the folder if need be, and prove that a byte can be written in it."""
     folder = Path(folder)

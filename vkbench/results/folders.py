@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import IO
 
 from vkbench.errors import UsageError
-from vkbench.results.files import UNFINISHED_SUFFIX, require_writable
+from vkbench.results.files import remove_unfinished, require_writable
 
+RUNS = Path("runs")
 _LOCK = ".vkbench-lock"
 _MAX_NAME_LENGTH = 60
 
 
-def new_folder(name: str, parent: Path) -> Path:
+def new_folder(name: str, parent: Path = RUNS) -> Path:
     """`<parent>/<name>-<time>`, which no other run can have taken."""
     require_writable(parent)
     slug = "-".join(re.findall(r"[^\W_]+", name))[:_MAX_NAME_LENGTH].strip("-") or "device"
@@ -44,8 +45,7 @@ def hold(path: Path) -> Iterator[None]:
         if not held:
             raise UsageError(f"another vkbench is writing to {path}; wait, or choose another --out")
         try:
-            for leftover in path.glob(f".*{UNFINISHED_SUFFIX}"):
-                leftover.unlink()
+            remove_unfinished(path)
             yield
         finally:
             with contextlib.suppress(OSError):

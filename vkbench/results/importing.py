@@ -28,7 +28,7 @@ _DEVICE_LIMITS = {
     "max_image_size": "MaxImageWidth",
     "heap_bytes": "MaxBufferSize",
 }
-_NO_RECORD = Notice(
+NO_RECORD = Notice(
     "no-record",
     "These are vkbench's tables without their report.json.",
     "The device's limits and the run's settings are unknown, so some findings may be off.",
@@ -88,7 +88,7 @@ def _import(sheet: Sheet) -> _Imported:
     if fit_as_table(sheet.header):
         if named is None:
             raise UsageError(f"{sheet.path}: give the table its aspect's name, as in RegCount.csv")
-        return _Imported(named, table_of(sheet), "csv", [_NO_RECORD])
+        return _Imported(named, table_of(sheet), "csv", [NO_RECORD])
     fitting = [name for name, columns in COLUMNS.items() if {*columns} <= {*sheet.header}]
     if named in fitting or (named is None and len(fitting) == 1):
         return _from_archprobe(named or fitting[0], sheet)

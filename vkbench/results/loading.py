@@ -13,10 +13,11 @@ from vkbench.results.importing import find_file, import_tables
 from vkbench.results.inference import ReaderError, infer, with_result
 from vkbench.results.model import AspectResult, Report
 from vkbench.results.report_json import read_report
-from vkbench.results.run_folder import REPORT, is_our_report, is_our_table
+from vkbench.results.run_folder import PAGE, REPORT, is_our_report, is_our_table
 from vkbench.results.tables import read_table
 
-_ARCHPROBE_JSON = ("archprobereport.json", "archprobe.json")
+# Naming one of these means the folder that it is in.
+_FOLDER_FILES = ("archprobereport.json", "archprobe.json", PAGE)
 TABLES_MISSING = "tables-missing"
 
 
@@ -24,6 +25,7 @@ TABLES_MISSING = "tables-missing"
 class Run:
     report: Report
     tables: Mapping[str, pd.DataFrame]
+    sources: tuple[Path, ...]  # the files that the tables came from
     is_our_folder: bool = False  # `report.path` is a folder that vkbench wrote, and was read whole
 
 
@@ -42,7 +44,7 @@ def load_run(path: Path | str) -> Run:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if path.is_dir():
         return _load_folder(path)
-    if path.name.casefold() in _ARCHPROBE_JSON:
+    if path.name.casefold() in _FOLDER_FILES:
         return _load_folder(path.parent)
     if path.name.casefold() == REPORT:
         saved = read_report(path)
@@ -53,7 +55,7 @@ def load_run(path: Path | str) -> Run:
         run, name = _load_folder(path.parent), path.stem  # the record knows the device
         if name in run.tables:
             alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
-            return Run(alone, {name: run.tables[name]})
+            return Run(alone, {name: run.tables[name]}, (path,))
     return _import([path])
 
 
@@ -79,10 +81,11 @@ def _load_folder(folder: Path) -> Run:
 
 def _reread(saved: Report, folder: Path | None) -> Run:
     """An aspect whose table is not there keeps the findings that were saved."""
-    report, tables = saved, {}
+    report, tables, sources = saved, {}, []
     for name in [name for name in ASPECTS if name in saved.aspects]:
         if path := folder and find_file(folder, f"{name}.csv"):
             tables[name], before = read_table(path), saved.aspects[name]
+            sources.append(path)
             if tables[name].empty and before.findings:
                 raise UsageError(f"{path} has a header and no rows")
             try:
@@ -96,7 +99,7 @@ def _reread(saved: Report, folder: Path | None) -> Run:
         which = ", ".join(missing) if tables else "this run"
         seen = f"There are no tables for {which}: findings are as they were saved, without curves."
         warnings.append(Notice(TABLES_MISSING, seen))
-    return Run(replace(report, warnings=tuple(warnings)), tables)
+    return Run(replace(report, warnings=tuple(warnings)), tables, tuple(sources))
 
 
 def _import(paths: list[Path]) -> Run:
@@ -109,4 +112,4 @@ def _import(paths: list[Path]) -> Run:
                 raise UsageError(f"{paths[0]}: {error}") from error
             result = AspectResult("failed", str(error))
         report = with_result(report, name, result)
-    return Run(report, tables)
+    return Run(report, tables, tuple(paths))

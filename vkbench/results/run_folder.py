@@ -8,12 +8,9 @@ import contextlib
 import json
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
@@ -21,18 +18,16 @@ from vkbench.aspects.registry import ASPECTS
 from vkbench.errors import UsageError
 from vkbench.results.archprobe_report import SIGNATURE, archprobe_document
 from vkbench.results.documents import MAX_JSON_BYTES
-from vkbench.results.files import UNFINISHED_SUFFIX, require_writable, write_atomically
+from vkbench.results.files import remove_unfinished, write_atomically
+from vkbench.results.folders import hold
 from vkbench.results.model import Report
 from vkbench.results.report_json import read_report, report_document
 from vkbench.results.tables import table_csv
 
 REPORT, ARCHPROBE_REPORT, PAGE = "report.json", "ArchProbeReport.json", "report.html"
 PLOTS = "plots"
-DEFAULT_PARENT = Path("runs")
-_LOCK = ".vkbench-lock"
 _FIXED_FIGURES = ("chip", "chip_narrow", "roofline")
 _HEAD_BYTES = 4096
-_MAX_NAME_LENGTH = 60
 
 
 def _holds(path: Path, pattern: str, within_bytes: int = _HEAD_BYTES) -> bool:
@@ -127,48 +122,8 @@ def _dump(document: Any) -> str:
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
-def new_folder(name: str, parent: Path = DEFAULT_PARENT) -> Path:
-    """`runs/<name>-<time>`, which no other run can have taken."""
-    require_writable(parent)
-    slug = "-".join(re.findall(r"[^\W_]+", name))[:_MAX_NAME_LENGTH].strip("-") or "device"
-    stem = f"{slug}-{datetime.now():%Y%m%d-%H%M%S}"
-    for number in count(1):
-        with contextlib.suppress(FileExistsError):
-            path = parent / (stem if number == 1 else f"{stem}-{number}")
-            path.mkdir()
-            break
-    return path
-
-
 @contextlib.contextmanager
 def claim(path: Path) -> Iterator[RunFolder]:
-    """Hold the folder against other runs. The system drops the lock when this process dies."""
-    require_writable(path)
-    with (path / _LOCK).open("ab") as lock:
-        try:
-            _lock(lock)
-            # The holder before us may have removed the file between our open and our lock.
-            held = os.path.samestat(os.fstat(lock.fileno()), (path / _LOCK).stat())
-        except (BlockingIOError, PermissionError, FileNotFoundError):
-            held = False
-        if not held:
-            raise UsageError(f"another vkbench is writing to {path}; wait, or choose another --out")
-        try:
-            for folder in (path, path / PLOTS):
-                for leftover in folder.glob(f".*{UNFINISHED_SUFFIX}"):
-                    leftover.unlink()
-            yield RunFolder(path)
-        finally:
-            with contextlib.suppress(OSError):
-                (path / _LOCK).unlink()
-
-
-def _lock(stream: IO[bytes]) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with hold(path):
+        remove_unfinished(path / PLOTS)
+        yield RunFolder(path)
