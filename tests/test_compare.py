@@ -187,3 +187,14 @@ def test_the_command_exits_by_the_outcome(saved, run_cli):
     assert (failed.returncode, json.loads(failed.stdout)["passed"]) == (1, False)
     refused = run_cli("compare", paths[0])
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize(("cores", "passed"), [(2, True), (4, False)])
+def test_imports_are_told_apart_by_their_device_not_their_folder(tmp_path, cores, passed):
+    rows = "".join(f"{1024 << n},16,1000,{20 if n < 7 else 200}\n" for n in range(14))
+    for name, count in (("monday", 2), ("friday", cores)):
+        (folder := tmp_path / name).mkdir()
+        table = f"range (byte),stride (byte),niter,t (us)\n{rows}"
+        (folder / "BufferCacheHierarchyPChase.csv").write_text(table)
+        (folder / "ArchProbeReport.json").write_text(json.dumps({"Device": {"SmCount": count}}))
+    assert vkbench.compare(tmp_path / "monday", tmp_path / "friday", fail_over=5).passed == passed

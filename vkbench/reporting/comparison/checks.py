@@ -33,7 +33,7 @@ def caveats(sides: Sequence[Side], rows: Sequence[Row]) -> Iterator[Notice]:
 
 def failures(sides: Sequence[Side], rows: Sequence[Row], percent: float) -> Iterator[str]:
     for index, side in enumerate(sides[1:], 1):
-        if side.device != sides[0].device:
+        if side.identity != sides[0].identity:
             yield f"{side.letter}: the device changed from {sides[0].device} to {side.device}"
         if not _has_anything(rows, index):
             yield f"{side.letter}: there is nothing to compare with A"

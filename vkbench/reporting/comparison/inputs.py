@@ -30,6 +30,7 @@ class Side:
     path: str
     device: str
     driver: str
+    identity: object  # equal for two sides unless their devices are known to differ
     findings: Mapping[Key, Finding]
     missing: Mapping[Key, str]  # why a finding is absent; a name of "" stands for its whole group
     settings: Mapping[str, Any]
@@ -63,7 +64,7 @@ def _kind(path: Path) -> Kind:
         return "heatmap" if swept and not (path / REPORT).exists() else "run"
     if path.suffix.casefold() == ".json":
         return "heatmap" if "sweeps" in read_object(path) else "run"
-    return "run" if path.suffix.casefold() in (".csv", ".tsv") else "heatmap"
+    return "run" if path.suffix.casefold() in (".csv", ".tsv", ".html") else "heatmap"
 
 
 def _run(letter: str, path: Path) -> Side:
@@ -82,12 +83,14 @@ def _run(letter: str, path: Path) -> Side:
         aspect: [plot for plot in result.plots if isinstance(plot, Curve)]
         for aspect, result in report.aspects.items()
     }
-    driver = report.device.driver if report.origin == "vkbench" else ""
+    is_ours = report.origin == "vkbench"  # an import is only named after its file or folder
+    driver = report.device.driver if is_ours else ""
     return Side(
         letter,
         str(path),
         report.device.label,
         driver,
+        report.device.label if is_ours else report.settings.get("archprobe_device"),
         findings,
         missing,
         settings,
@@ -124,6 +127,7 @@ def _heatmap(letter: str, path: Path) -> Side:
         str(path),
         devices,
         driver,
+        devices,
         findings,
         missing,
         settings,
