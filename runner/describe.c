@@ -79,6 +79,9 @@ static void print_features(const Physical *device) {
         {VK_SUBGROUP_FEATURE_BALLOT_BIT, "subgroupBallot"},
         {VK_SUBGROUP_FEATURE_SHUFFLE_BIT, "subgroupShuffle"},
         {VK_SUBGROUP_FEATURE_ARITHMETIC_BIT, "subgroupArithmetic"},
+        {VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT, "subgroupShuffleRelative"},
+        {VK_SUBGROUP_FEATURE_CLUSTERED_BIT, "subgroupClustered"},
+        {VK_SUBGROUP_FEATURE_QUAD_BIT, "subgroupQuad"},
     };
     bool in_compute = device->subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT;
     reply_print(",\"features\":[");

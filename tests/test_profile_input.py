@@ -171,14 +171,16 @@ def test_capabilities_become_features(tmp_path):
     body = """
     #extension GL_EXT_shader_atomic_float : require
     #extension GL_KHR_shader_subgroup_arithmetic : require
+    #extension GL_KHR_shader_subgroup_clustered : require
     layout(binding = 0) buffer B { float f; double d; };
-    void main() { atomicAdd(f, subgroupAdd(1.0)); d = d * d + d; }"""
+    void main() { atomicAdd(f, subgroupClusteredAdd(subgroupAdd(1.0), 2)); d = d * d + d; }"""
     launch = plan(glsl(tmp_path, body), buffers=[16]).launches[0]
     assert launch.kernel.features == (
         "shaderBufferFloat32AtomicAdd",
         "shaderFloat64",
         "subgroupArithmetic",
         "subgroupBasic",
+        "subgroupClustered",
     )
     assert launch.interface.precision == "fp64"
 
@@ -192,7 +194,7 @@ def test_device_limits_are_named(rich):
 
 def test_compile_errors_come_with_their_lines(tmp_path):
     (tmp_path / "part.glsl").write_text("// fine\nfloat f() { return missing; }\n")
-    body = '#extension GL_GOOGLE_include_directive : require\n#include "part.glsl"\nvoid main() {}'
+    body = '#include "part.glsl"\nvoid main() {}'  # as for glslc, without the extension
     with pytest.raises(UsageError, match=r"part.glsl:2: 'missing' .* in `float f\(\) \{ return"):
         load_shader(glsl(tmp_path, body))
     with pytest.raises(UsageError, match=r"test.comp:3: 'y' : undeclared .* in `int x = y;`"):

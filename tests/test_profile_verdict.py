@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.profile_support import EXAMPLES, plan
+from tests.profile_support import EXAMPLES, glsl, plan
 from vkbench.device.info import DeviceInfo
 from vkbench.errors import UsageError
 from vkbench.measure.bench import tidy_statistics
@@ -103,6 +103,12 @@ def test_a_cache_of_unknown_speed_is_not_taken_for_dram():
     assert verdict(gbps=900, size=8 * MIB, report=report).bound == "unclear"
 
 
+def test_no_bound_is_named_from_a_roof_with_a_wide_interval():
+    vague = AspectResult("measured", findings={"fp32_gflops": Finding(10e3, "", 9e3, 20e3)})
+    report = replace(REPORT, aspects={**REPORT.aspects, "Gflops": vague})
+    assert "not known" in verdict(gflops=7000, report=report).summary
+
+
 def test_the_share_of_the_roof_is_of_the_lower_one():
     place = roofs.locate(roofs.Work(200e6, 800e6, "fp32", 800e6), TIME_NS, REPORT, None)
     assert (place.gflops, place.gbps, place.flops_per_byte) == (200, 800, 0.25)
@@ -149,3 +155,14 @@ def test_counters_of_other_work_are_distrusted():
     assert cautions.distrust(counters, 3 * TIME_NS).kind == "counters-drift"
     shared = replace(counters, while_running={"fp32_percent": 170})
     assert cautions.distrust(shared, TIME_NS).kind == "counters-shared"
+
+
+@pytest.mark.parametrize(("block", "warned"), [("64", True), ("64:zeros", False)])
+def test_random_counts_in_a_block_of_parameters_are_pointed_out(tmp_path, block, warned):
+    body = """
+    layout(binding = 0) uniform P { float step; int count; } p;
+    layout(binding = 1) buffer B { float x[]; };
+    void main() { for (int i = 0; i < p.count; i++) x[i] += p.step; }"""
+    inputs = plan(glsl(tmp_path, body), buffers=[block, 64]).inputs
+    seen = [each.seen for each in cautions.input_warnings(inputs)]
+    assert seen == ["The shader reads random values from binding 0 (p)."] * warned

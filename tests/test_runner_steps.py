@@ -41,7 +41,7 @@ def test_a_device_is_described_with_exactly_the_keys_of_device_info():
     assert set(device) == {field.name for field in dataclasses.fields(DeviceInfo)} - {"platform"}
     info = DeviceInfo.from_json(device)
     assert info.is_software
-    assert {"shaderInt64", "shaderFloat16", "subgroupBasic"} <= set(info.features)
+    assert {"shaderInt64", "shaderFloat16", "subgroupBasic", "subgroupQuad"} <= set(info.features)
 
 
 @pytest.mark.parametrize("memory", ["device", "private", "host", "staging"])

@@ -116,6 +116,8 @@ def _run(
         roofs.require_same_device(saved, bench.device, notices)
     share = TIMING_SHARE if measure_ceilings else 1.0
     tried = trials.admit(bench, plan)
+    for notice in cautions.input_warnings(plan.inputs):  # now, since such a shader may never end
+        notices.add(notice)
     trials.run_trials(bench, plan, tried, lambda label, done: progress(label, share * done))
     best, sweep = trials.choose(plan, tried, notices)
     launch, workspace = best.launch, Workspace(plan.inputs, trials.ROUNDS - 1)

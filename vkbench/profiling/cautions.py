@@ -1,9 +1,10 @@
-"""Warnings that follow from a kernel's shape, the compiler's statistics and the counters."""
+"""Warnings from a kernel's inputs and shape, the compiler's statistics and the counters."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from vkbench.notices import Notice
+from vkbench.profiling.buffers import Input
 from vkbench.profiling.launch import Launch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.roofs import trusted_number
@@ -14,6 +15,22 @@ MAX_DRIFT = 1.25  # beyond this the repeated dispatches are not the work that wa
 MAX_OWN_PERCENT = 115  # the shader alone cannot pass 100, give or take the duty cycle's error
 THROTTLED_PERCENT = 50
 _SPILL = re.compile(r"spill|scratch|^local memory size$", re.IGNORECASE)
+
+
+def input_warnings(inputs: Sequence[Input]) -> Iterator[Notice]:
+    """Random data suits an array of samples, but not a block of counts, strides or indices."""
+    blocks = [
+        str(slot)
+        for slot in (each.slot for each in inputs if each.is_generated)
+        if slot.element is None or (slot.kind == "uniform" and "int" in slot.element)
+    ]
+    if blocks:
+        yield Notice(
+            "random-parameters",
+            f"The shader reads random values from {' and '.join(blocks)}.",
+            "A count or an index among them changes how much work it does.",
+            "Give the real values as a .npy file; a record array holds mixed types.",
+        )
 
 
 def shape_warnings(launch: Launch, report: Report, driver_warp: int) -> Iterator[Notice]:

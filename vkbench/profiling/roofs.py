@@ -11,7 +11,7 @@ from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
 from vkbench.notices import Notice, Notices
 from vkbench.profiling.result import Position
 from vkbench.progress import Progress
-from vkbench.reporting.roofline import Ceilings, ceilings
+from vkbench.reporting.roofline import Ceilings, Roof, ceilings
 from vkbench.results.levels import memory_levels
 from vkbench.results.model import AspectResult, Report
 
@@ -20,6 +20,8 @@ Precision = Literal["fp16", "fp32", "fp64", "int16", "int32", "int64", "fp16_mat
 OVERSHOOT = 1.15
 # An in-place kernel moves each byte twice; any more is data that the kernel itself reuses.
 REUSE = 2.5
+# Within a wider interval, a kernel at half of the true roof could be called bound by it.
+MAX_ROOF_SPREAD = 1.5
 MEASURED_NOW = "measured now"
 
 
@@ -77,21 +79,26 @@ def measure_findings(bench: DeviceBench, work: Work, progress: Progress) -> Repo
 def trusted_number(report: Report, aspect: str, name: str) -> float | None:
     """A finding that is a value, not a word or a bound, and is not in doubt."""
     found = report.finding(aspect, name)
-    if found is None or found.warning or isinstance(found.value, str) or found.low is None:
+    if found is None or found.is_in_doubt or isinstance(found.value, str) or found.low is None:
         return None
     return found.value
 
 
 def roofs_for(report: Report, precision: str) -> Ceilings:
-    """With the kernel's own number type first, which is the one drawn boldly."""
+    """Those fit to judge by, with the kernel's own number type first, which is drawn boldly."""
     found, name = ceilings(report), precision.replace("_", " ")
-    return replace(found, compute=tuple(sorted(found.compute, key=lambda roof: roof.name != name)))
+    compute = sorted(filter(_is_firm, found.compute), key=lambda roof: roof.name != name)
+    return replace(found, compute=tuple(compute), memory=tuple(filter(_is_firm, found.memory)))
+
+
+def _is_firm(roof: Roof) -> bool:
+    return roof.high <= MAX_ROOF_SPREAD * roof.low
 
 
 def locate(work: Work, time_ns: float, report: Report, source: str | None) -> Position:
     gflops = None if work.flops is None else work.flops / time_ns
     gbps = None if work.bytes is None else work.bytes / time_ns
-    roofs = ceilings(report)
+    roofs = roofs_for(report, work.precision)
     compute = roofs.roof(work.precision.replace("_", " "))
     memory = roofs.roof(serving_level(work, gbps, report)) if gbps else None
     compute_share = gflops / compute.value if compute and gflops is not None else None

@@ -65,6 +65,8 @@ def compile_glsl(path: Path) -> bytes:
         copy.parent.mkdir()
         copy.write_text(text, encoding="utf-8")
         options = ["--target-env", "vulkan1.1", "-S", "comp", f"-I{path.absolute().parent}"]
+        if "#include" in text:  # shaders written for glslc do not ask for it
+            options.append("-P#extension GL_GOOGLE_include_directive : enable")
         done = _run([compiler, *options, "-o", str(output), str(copy)])
         if done.returncode or not output.exists():
             raise UsageError(_explain(done.stdout.replace(str(copy), str(path)), path))

@@ -140,7 +140,7 @@ def _roof_evidence(facts: Facts) -> list[str]:
         roof = position.compute_roof_gflops
         lines.append(_against(position.gflops, unit, f"the {name} roof", roof))
     if position.gbps is not None:
-        level = position.memory_level or "memory"
+        level = (position.memory_level or "memory").removesuffix(" reached")
         lines.append(
             _against(position.gbps, "GB/s", f"the {level} roof", position.memory_roof_gbps)
         )
@@ -163,7 +163,7 @@ def _roof_evidence(facts: Facts) -> list[str]:
 
 def _against(rate: float, unit: str, name: str, roof: float | None) -> str:
     if roof is None:
-        return f"It reaches {format_rate(rate, unit)}; {name} is not known."
+        return f"It reaches {format_rate(rate, unit)}; {name} is missing or in doubt."
     share = format_share(rate / roof)
     return f"{format_rate(rate, unit)} is {share} of {name} ({format_rate(roof, unit)})."
 
@@ -198,7 +198,7 @@ def _unclear(facts: Facts, evidence: tuple[str, ...]) -> Verdict:
     if (work.flops and not position.compute_roof_gflops) or (
         work.bytes and not position.memory_roof_gbps
     ):
-        advice = "Run `vkbench arch --all`, and give its folder as --arch."
+        advice = "Run `vkbench arch --all` while the device is idle, and give its folder as --arch."
         return Verdict("unclear", "unclear: a roof of this device is not known", evidence, advice)
     if facts.flagged:
         summary = "unclear: the device ran slow while it was timed"

@@ -18,8 +18,9 @@ _FEATURES = {
     63: "subgroupArithmetic",
     64: "subgroupBallot",
     65: "subgroupShuffle",
-    # Relative shuffles, clusters and quads: the device's description does not list these.
-    **dict.fromkeys((66, 67, 68), "subgroupBasic"),
+    66: "subgroupShuffleRelative",
+    67: "subgroupClustered",
+    68: "subgroupQuad",
     4433: "storageBuffer16BitAccess",
     4448: "storageBuffer8BitAccess",
     5345: "vulkanMemoryModel",
