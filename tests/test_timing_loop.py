@@ -195,11 +195,20 @@ def test_one_interruption_in_each_long_dispatch_is_sharing_too(gpu):
     """As an H200 behaves beside a CUDA program: 1 ms of our work, then 1.3 ms of the other's."""
     gpu.stretch = lambda _, time_ns: time_ns + 1.3e6 * (time_ns > 1e6)
     bench = DeviceBench(gpu)
-    calibrated, explicit = bench.measure(work(target_ms=5)), bench.measure(work(iterations=1100))
-    assert (calibrated.flagged, explicit.flagged, gpu.kinds) == (True, True, {"busy"})
-    assert calibrated.ns_per_iteration == TRUE  # in dispatches that fit a slice
-    assert explicit.ns_per_iteration / explicit.slowdown < 1000 < explicit.ns_per_iteration / 2
-    assert gpu.clock.pauses == []
+    for job in (work(target_ms=5), work(iterations=1100, known_ns_per_iteration=1000)):
+        taken = bench.measure(job)  # in dispatches that fit a slice
+        assert (taken.ns_per_iteration, taken.flagged) == (TRUE, True)
+    whole = bench.measure(work(1_100_000))
+    assert whole.ns_per_iteration / whole.slowdown < 1_100_000 < whole.ns_per_iteration / 2
+    assert (gpu.clock.pauses, gpu.kinds) == ([], {"busy"})
+
+
+def test_sharing_that_shows_a_little_less_has_not_ended(gpu):
+    bench = DeviceBench(gpu)
+    for interruption_ns, flagged in ((0.8e6, True), (0.35e6, True), (0, False), (0.35e6, False)):
+        gpu.stretch = lambda _, ns, lost=interruption_ns: ns + lost * (ns > 1e6)
+        bench.start_afresh()
+        assert bench.measure(work(target_ms=0.5)).flagged == flagged
 
 
 def test_a_compositors_brief_interruptions_are_not_sharing(gpu):

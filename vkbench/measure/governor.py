@@ -21,7 +21,8 @@ SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_LEAP = 4.0  # faster than this much, it is the timestamps that changed
 DIP_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 DIP_SECONDS = 3.0  # Hopper's clock dips by 2 to 5% now and then, for a little over 2 s
-SHARED_RATIO = 1.1  # one time slice of another program adds a fifth to a long dispatch
+SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
+STILL_SHARED_RATIO = 1.03  # alone on a GPU, a long dispatch is no slower than short ones predict
 SHARED_LOOKS = 3  # all must see it: a desktop's compositor interrupts only now and then
 QUEUED_NS = 500_000  # a dispatch that waits this much longer than usual waits for a time slice
 SHARING_LOOK_SECONDS = 1.0  # between two looks in mid-experiment, each of which takes 20 ms
@@ -186,16 +187,17 @@ class Governor:
         slowdown = expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
         self._patience.lasting_slowdown = slowdown if lasting else 1.0
-        if lasting:
+        self._look_for_sharing(expected_ns)
+        if lasting and self.sharing == 1:
             seen = f"The GPU stays {1 - 1 / slowdown:.0%} slower than it was at its best."
             cause = "Sizes and counts still hold; intervals of rates and latencies are widened."
             advice = "For its peaks, let it cool and measure fewer aspects at a time."
             self._gpu.notices.add(Notice("slowed", seen, cause, advice))
-        self._look_for_sharing(expected_ns)
 
     def _look_for_sharing(self, reference_ns: float) -> None:
         """Long dispatches that are slower than short ones predict are being interrupted."""
-        threshold = SHARED_RATIO + 1.5 * self.tolerance * self._gpu.info.is_software
+        threshold = STILL_SHARED_RATIO if self.sharing > 1 else SHARED_RATIO
+        threshold += 1.5 * self.tolerance * self._gpu.info.is_software
         ratio = self.reference.load() / reference_ns
         for _ in range(SHARED_LOOKS - 1):
             if ratio > threshold:  # against new references, in case it was the clock that fell
@@ -204,6 +206,6 @@ class Governor:
         self.sharing = ratio if shared else 1.0
         self._looked_at = time.monotonic()
         if shared:
-            seen = f"Long dispatches run {ratio:.1f} times slower than short ones predict."
+            seen = f"Long dispatches run {ratio - 1:.0%} slower than short ones predict."
             cause = "Another program is using the device; points are flagged and intervals widened."
             self._gpu.notices.add(Notice("busy", seen, cause, "Close it and measure again."))

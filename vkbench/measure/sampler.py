@@ -66,7 +66,8 @@ class Sampler:
         self._job, self._effort = job, effort
         self._max_ns = gpu.target.max_dispatch_ms * 1e6
         self._aim_ns = min(AIM_NS, self._max_ns / 2)
-        if governor.sharing > 1 and job.iterations is None and governor.stopwatch.timer == "gpu":
+        self._sliced = governor.sharing > 1 and governor.stopwatch.timer == "gpu"
+        if self._sliced and job.iterations is None:
             self._aim_ns = min(self._aim_ns, SLICE_NS / 2)
         self._part = 1  # the most iterations in one dispatch
         self._iterations = 1  # in one sample
@@ -74,6 +75,13 @@ class Sampler:
         self._untimed = False  # the timestamps kept missing a long dispatch of this very job
 
     def calibrate(self) -> None:
+        self._find_iterations()
+        # Each part waits for a slice of its own, which only a short sample can afford.
+        if self._sliced and SLICE_NS < self._sample_ns <= AIM_NS and not self._job.differential:
+            fits = self._iterations * SLICE_NS / 2 / self._sample_ns
+            self._part = min(self._part, _round_down(fits))
+
+    def _find_iterations(self) -> None:
         job, self._untimed = self._job, False
         total = job.iterations if job.looped else 1
         target_ns = self._aim_ns if total else self._target_ns()
