@@ -68,6 +68,13 @@ def test_nothing_is_advised_from_a_bound_a_doubt_or_the_driver(finding):
     assert "workgroup_multiple" not in values(report)
 
 
+def test_many_layouts_that_tie_still_give_a_best_one():
+    tied = Finding(64, "words", 8, 1024)
+    assert "atomic_layout" in values(
+        made.with_findings(made.desktop(), "Atomics", best_padding=tied)
+    )
+
+
 def test_a_choice_needs_intervals_that_part():
     vague = Finding(190, "GB/s", 100, 300)
     report = made.with_findings(made.phone(), "ImageBandwidth", max_read_gbps=vague)

@@ -46,13 +46,13 @@ def advise(report: Report) -> list[Advice]:
     return [piece for rule in rules for piece in rule(report)]
 
 
-def _read(report: Report, key: str, *, low_end: bool = False) -> _Input | None:
-    """A formula that takes only the `low_end` holds however wide the interval is."""
+def _read(report: Report, key: str, *, any_width: bool = False) -> _Input | None:
+    """`any_width` is for an interval whose low end is used, or which spans values that tie."""
     found = report.finding(*key.split("."))
     if (
         found is None
         or found.source == "driver"
-        or (found.warning if low_end else found.is_in_doubt)
+        or (found.warning if any_width else found.is_in_doubt)
     ):
         return None
     if isinstance(found.value, str) or found.low is None or found.high is None:
@@ -78,12 +78,12 @@ def _workgroups(report: Report) -> Iterator[Advice]:
 
 
 def _registers(report: Report) -> Iterator[Advice]:
-    if most := _read(report, "RegCount.registers_per_thread", low_end=True):
+    if most := _read(report, "RegCount.registers_per_thread", any_width=True):
         limit = math.floor(most.low)
         text = f"Keep at most {limit} words live in a thread; past that, registers spill to memory."
         formula = f"low({most.key})"
         yield Advice("register_limit", limit, "registers", text, formula, {formula: most.low})
-    if full := _read(report, "RegCount.full_occupancy_registers", low_end=True):
+    if full := _read(report, "RegCount.full_occupancy_registers", any_width=True):
         budget = math.floor(full.low)
         text = f"Keep at most {budget} words live in a thread where a kernel needs full occupancy."
         formula = f"low({full.key})"
@@ -110,7 +110,7 @@ def _tiles(report: Report) -> Iterator[Advice]:
     for path in ("buffer", "image"):
         for level in tables.get(path, ()):
             key = f"{PATHS[path][0]}.{level.key}_size_bytes"
-            if not (size := _read(report, key, low_end=True)):
+            if not (size := _read(report, key, any_width=True)):
                 continue
             side = 4 * math.floor(math.sqrt(size.low / (TILES_HELD * WORD_BYTES)) / 4)  # in vec4s
             if side:
@@ -171,7 +171,7 @@ def _arithmetic(report: Report) -> Iterator[Advice]:
 
 
 def _atomics(report: Report) -> Iterator[Advice]:
-    if breaks := _read(report, "Atomics.break_contention", low_end=True):
+    if breaks := _read(report, "Atomics.break_contention", any_width=True):
         limit, formula = round(breaks.low) - 1, f"low({breaks.key}) - 1"
         span = " to ".join(dict.fromkeys(f"{end:.0f}" for end in (breaks.low, breaks.high)))
         text = f"With packed atomic words, throughput starts to fall at contention {span}."
@@ -183,7 +183,9 @@ def _atomics(report: Report) -> Iterator[Advice]:
             f"Put atomic words at most {words * WORD_BYTES} B apart; more seldom changes a thing."
         )
         yield Advice("atomic_padding_limit", words, "words", text, settled.key, _values(settled))
-    sharing, padding = (_read(report, f"Atomics.best_{part}") for part in ("contention", "padding"))
+    sharing, padding = (
+        _read(report, f"Atomics.best_{part}", any_width=True) for part in ("contention", "padding")
+    )
     if sharing and padding:
         layout = f"contention {sharing.value:.0f}, padding {padding.value:.0f}"
         text, inputs = (

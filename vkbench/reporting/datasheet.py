@@ -63,7 +63,7 @@ def _row(name: str, finding: Finding) -> Row:
         remarks.append(f"Confidence {finding.confidence:.0%}.")
     return Row(
         name,
-        format_finding(finding) + DOUBT * finding.is_in_doubt,
+        format_finding(finding) + DOUBT * bool(finding.warning),
         finding.meaning,
         interval="" if finding.source == "driver" else format_interval(finding),
         source=finding.source,
