@@ -41,6 +41,12 @@ def test_archprobes_first_run_of_tickets_is_only_an_upper_bound(pixel4):
     assert pixel4.finding("WarpSizeMethodA", "warp_size").low is None
 
 
+def test_an_imported_device_has_only_the_limits_that_its_files_gave(pixel4):
+    device = pixel4.to_json()["device"]
+    assert device["max_shared_bytes"] == 32768
+    assert "api_version" not in device
+
+
 def test_reads_past_the_end_of_archprobes_image_are_no_bandwidth(pixel4):
     assert pixel4.finding("ImageBandwidth", "last_read_gbps").value < 70
 

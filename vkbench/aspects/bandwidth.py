@@ -227,6 +227,6 @@ def _aspect(name: str, source: Source, min_bytes: int, max_bytes: int, seconds: 
 ASPECTS = (
     _aspect("BufferBandwidth", "buffer", KIB, 2 * GIB, 3),
     _aspect("ImageBandwidth", "image", 256, GIB, 2),
-    _aspect("ConstMemBandwidth", "constant", 256, GIB, 1),
+    _aspect("ConstMemBandwidth", "constant", KIB, GIB, 1),
     _aspect("LocalMemBandwidth", "shared", 512, SHARED_BYTES, 0.7),
 )

@@ -104,7 +104,7 @@ class Sampler:
             time_ns, room = self._trial([1])
         if least * time_ns > self._max_ns:
             raise MeasurementError(
-                f"the least work that {job.name} can do takes {least * time_ns / 1e6:.3g} ms; "
+                f"the least work that {job.name} can do takes {least * time_ns / 1e6:,.1f} ms; "
                 f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
             )
         # A dispatch's fixed cost makes `fits` too low, never too high.

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from vkbench.device.info import DeviceInfo
 from vkbench.errors import UsageError
 from vkbench.results.documents import build, is_number, json_ready, read_object
 from vkbench.results.levels import memory_levels
@@ -27,7 +28,7 @@ def report_document(report: Report, *, derived: bool = True) -> dict[str, Any]:
         "vkbench": report.version or VERSION,
         "origin": report.origin,
         "started": report.started,
-        "device": report.device.to_json(),
+        "device": _device(report),
         "aspects": {name: _aspect(result) for name, result in report.aspects.items()},
         "pending": report.pending,
         **(_derived(report) if derived else {}),
@@ -36,6 +37,15 @@ def report_document(report: Report, *, derived: bool = True) -> dict[str, Any]:
         "shaders": report.shaders,
     }
     return dict(json_ready(document))
+
+
+def _device(report: Report) -> dict[str, Any]:
+    described = report.device.to_json()
+    if report.origin == "vkbench":
+        return described
+    # No driver described an imported device, so the defaults must not pass for its limits.
+    defaults = DeviceInfo("").to_json()
+    return {key: value for key, value in described.items() if value != defaults[key]}
 
 
 def _aspect(result: AspectResult) -> dict[str, Any]:
