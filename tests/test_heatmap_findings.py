@@ -9,8 +9,10 @@ from tests.atomic_support import MADE_UP_GPU, MadeUpBench, made_sweep, merging_r
 from vkbench.aspects.atomics import ASPECTS
 from vkbench.aspects.running import read_aspect, sweep_aspect
 from vkbench.atomics.findings import read_findings
+from vkbench.atomics.picture import sweep_picture
 from vkbench.atomics.ratio import ratios
-from vkbench.atomics.rounds import Round
+from vkbench.atomics.rounds import Round, throughput
+from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.errors import ProofError, UsageError
 from vkbench.notices import Notices
 
@@ -44,6 +46,53 @@ def test_a_lone_winner_and_its_ties():
     found = read_findings(made_sweep(rate))
     assert (found.best.contention, found.best.ties) == (4, ((4, 2), (8, 2)))
     assert found.worst.ties == ((1, 1),)
+    assert found.statements[:2] == (
+        "Best layout: no single one; 2 cannot be told apart, at 880 to 900 operations/µs. "
+        "One is contention 4, padding 2.",
+        "Worst layout: contention 1, padding 1, at 10.0 operations/µs.",
+    )
+    (tile,) = sweep_picture([made_sweep(rate)], [found]).tiles
+    marked = [label for row in tile.labels for label in row if not label[0].isdigit()]
+    assert marked == ["▼10.0", "▲900", "▲880"]
+
+
+def test_a_scattered_cell_far_from_the_worst_is_not_called_worst():
+    sweep = made_sweep(lambda c, p: 40 if (c, p) == (8, 1) else 160)
+    cells = (replace(sweep.cells[0], low=30, high=800), *sweep.cells[1:])
+    found = read_findings(replace(sweep, cells=cells))
+    assert found.worst.ties == ((8, 1),)
+    assert found.statements[1].endswith("Too scattered to rank: 1 more.")
+
+
+def test_allocations_that_agree_still_allow_for_a_rerun():
+    rate = throughput([Round((1000.0,) * 3)] * 7, 100)
+    assert rate.low < 98.5 < 101.5 < rate.high
+
+
+def test_a_slide_breaks_where_it_is_first_clear_of_the_start():
+    rates = {1: 1000, 2: 700, 4: 450, 8: 300, 16: 50, 32: 40}
+    found = read_findings(made_sweep(lambda c, p: rates.get(c), spread=1.3))
+    assert "between contention 2 and 4; at 4 it is 45% of that at 1." in found.statements[2]
+
+
+def test_a_break_names_only_measured_contentions():
+    rates = {1: 1000, 8: 1000, 16: 700, 32: 300, 64: 200}
+    found = read_findings(made_sweep(lambda c, p: rates.get(c), spread=1.25))
+    assert "between contention 16 and 32" in found.statements[2]
+
+
+def test_a_sweep_with_no_possible_cell_is_refused():
+    bench = MadeUpBench()
+    with pytest.raises(UsageError, match=r"no cell .* only 1,024 threads can share a word"):
+        Sweeper(bench, Plan(contentions=[4096], workgroups=1)).run(lambda _label, _done: None)
+    assert not bench.jobs
+
+
+def test_no_merging_says_where_it_could_hide():
+    rates = {1: 1000, 16: 100, 32: 60, 1024: 900}
+    coarse = read_findings(made_sweep(lambda c, p: rates.get(c)))
+    assert "jumps from contention 32 to 1024" in coarse.unknown["merge"]
+    assert "would show no jump" in read_findings(made_sweep(lambda c, p: 100)).unknown["merge"]
 
 
 def test_fewer_conflicts_are_not_taken_for_merging():
@@ -66,7 +115,8 @@ def test_a_disturbed_sweep_tells_nothing():
     cells = tuple(replace(cell, flagged=cell.padding > 32) for cell in sweep.cells)
     found = read_findings(replace(sweep, cells=cells))
     assert len(found.unknown) == 5
-    assert "slowed device" in found.unknown["merge"]
+    (statement,) = found.statements
+    assert "slowed device" in statement
 
 
 def test_lone_samples_tell_nothing():
@@ -105,6 +155,18 @@ def test_the_aspect_reads_its_findings_from_its_table():
     )
     assert values["worst_ops_per_us"] == pytest.approx(12_500)
     assert result.plots[0].cells[0][4] == pytest.approx(merging_rate(16, 1))
+
+
+def test_the_aspect_allows_for_what_a_rerun_changes():
+    findings = run_aspect(MadeUpBench()).findings
+    for name, share in (
+        ("best_ops_per_us", 0.02),
+        ("worst_ops_per_us", 0.15),
+        ("device_latency_ns", 0.04),
+        ("shared_latency_ns", 0.01),
+    ):
+        found = findings[name]
+        assert found.low < found.value * (1 - share) < found.value * (1 + share) < found.high
 
 
 def test_the_aspect_fails_on_a_wrong_result():

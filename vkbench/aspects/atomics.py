@@ -12,12 +12,19 @@ import math
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.aspects.findings import estimated, widened
 from vkbench.aspects.table import select, time_estimate
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
-from vkbench.atomics.latency import CHAIN_WORDS, SCATTERED, chain_rounds, is_sharp
+from vkbench.atomics.latency import (
+    CHAIN_WORDS,
+    SCATTERED,
+    chain_rounds,
+    is_sharp,
+    with_rerun_spread,
+)
 from vkbench.atomics.model import Cell, Sweep
 from vkbench.atomics.options import Variant
-from vkbench.atomics.rounds import Round
+from vkbench.atomics.rounds import PLACEMENT_FACTOR, Round
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.errors import MeasurementError
 from vkbench.results.model import Finding, Reading
@@ -25,6 +32,9 @@ from vkbench.results.plots import Axis, Grid
 
 PLOT = "atomics_heatmap"
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
+# What a rerun changes, which three allocations often miss. The worst layout crowds a few lines,
+# so it depends most on where they land.
+RERUN_SPREAD = {"best": 0.03, "worst": PLACEMENT_FACTOR - 1}
 _NAMES = {
     "best": ("best_contention", "best_padding", "best_ops_per_us"),
     "worst": ("worst_contention", "worst_padding", "worst_ops_per_us"),
@@ -66,8 +76,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             unknown[f"{memory}_latency_ns"] = SCATTERED
             continue
         meaning = f"An atomic add in {memory} memory that waits for the one before it."
-        findings[f"{memory}_latency_ns"] = Finding(
-            time.value, "ns", time.low, time.high, meaning=meaning, better="lower"
+        findings[f"{memory}_latency_ns"] = estimated(
+            with_rerun_spread(time, memory), "ns", meaning, better="lower"
         )
     note = f"Measured with {swept.variant}; {swept.launch_label}, {swept.iterations_label}."
     return Reading(findings, unknown, [note], [_grid(swept)])
@@ -106,7 +116,7 @@ def _layout_findings(found: Findings) -> dict[str, Finding]:
         findings["merge_contention"] = _contention(merge, meaning)
     if level := found.settled_padding:
         contentions = ", ".join(map(str, level.contentions))
-        meaning = f"Wider padding than this changes nothing, at contention {contentions}."
+        meaning = f"Wider padding than this changes little, at contention {contentions}."
         low = (level.previous or 0) + 1
         findings["settled_padding"] = Finding(
             level.padding, "words", low, level.padding, meaning=meaning, plot=PLOT
@@ -138,9 +148,10 @@ def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
         )
     }
     meaning = f"Relaxed atomic adds in a microsecond, in the {name} layout."
-    findings[f"{name}_ops_per_us"] = Finding(
+    rate = Finding(
         found.throughput, "ops/us", found.low, found.high, "measured", meaning, "higher", PLOT
     )
+    findings[f"{name}_ops_per_us"] = widened(rate, RERUN_SPREAD[name])
     return findings
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
@@ -14,6 +14,7 @@ from vkbench.atomics.statements import statements
 MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this is no change
 TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
 EQUAL = 0.02  # and these differ by no more than a rerun does
+MAX_TIE_FACTOR = 2  # a figure further off ties only because its interval says next to nothing
 # Doubling the contention halves the lines in use, which alone can double the rate.
 MERGE_MARGIN = 1.5
 MAX_MERGE_PADDING = 8  # wider layouts also jump when they start to fit a cache
@@ -31,11 +32,12 @@ class Extreme:
     low: float
     high: float
     ties: tuple[tuple[int, int], ...]
+    unranked: int = 0  # others, far off, whose intervals are too wide to rule them out
 
 
 @dataclass(frozen=True)
 class Change:
-    """Between two neighbouring contentions, at one padding, throughput changes by `factor`."""
+    """From contention `previous` to `contention`, at one padding, throughput goes by `factor`."""
 
     contention: int
     previous: int
@@ -90,9 +92,8 @@ def read_findings(sweep: Sweep, min_step: float = MIN_STEP) -> Findings:
             found[name] = read()
         except _UnknownError as why:
             unknown[name] = str(why)
-    return Findings(
-        **found, unknown=unknown, statements=statements(sweep, Findings(**found, unknown=unknown))
-    )
+    findings = Findings(**found, unknown=unknown)
+    return replace(findings, statements=statements(sweep, findings, min_step))
 
 
 def _rate(cell: Cell) -> Estimate:
@@ -122,8 +123,10 @@ def _extreme(cells: Sequence[Cell], min_step: float, best: bool) -> Extreme:
     equals = [cell for cell in ties if abs(_rate(cell).value / top - 1) <= EQUAL]
     leader = min(equals, key=lambda cell: (cell.padding, cell.contention))
     rate = _rate(leader)
-    layouts = tuple(sorted((cell.contention, cell.padding) for cell in ties))
-    return Extreme(leader.contention, leader.padding, rate.value, rate.low, rate.high, layouts)
+    near = [cell for cell in ties if 1 / MAX_TIE_FACTOR < _rate(cell).value / top < MAX_TIE_FACTOR]
+    layouts = tuple(sorted((cell.contention, cell.padding) for cell in near))
+    figures = rate.value, rate.low, rate.high
+    return Extreme(leader.contention, leader.padding, *figures, layouts, len(ties) - len(near))
 
 
 def _densest_row(cells: Sequence[Cell]) -> list[Cell]:
@@ -175,6 +178,14 @@ def _merge(cells: Sequence[Cell]) -> Change:
         least = MERGE_MARGIN * after.contention / before.contention - 1
         if jump := _step_after(row[index:], least, rising=True):
             return jump
+    for before, after in pairwise(row):
+        if after.contention > 2 * before.contention and _beats(after, before, 2 * MERGE_MARGIN - 1):
+            raise _UnknownError(
+                f"throughput jumps from contention {before.contention} to {after.contention}, "
+                "but it takes the contentions in between to tell why"
+            )
+    if not any(_beats(row[0], cell, MIN_STEP) for cell in row):
+        raise _UnknownError("contention costs nothing clear, so merging would show no jump")
     raise _UnknownError("throughput never jumps faster than contention grows")
 
 
@@ -187,6 +198,18 @@ def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
     return _change(cells[int(edge.low) - 1], cells[int(edge.high) - 1], edge) if edge else None
 
 
+def _traced_back(fall: Change, row: Sequence[Cell], min_step: float) -> Change:
+    """A slide may be clear against the row's start before any two neighbours differ clearly."""
+    start = row[0]
+    before = [cell for cell in row if cell.contention <= fall.previous]
+    level = _rate(start).value / (1 + min_step)
+    held = max(cell.contention for cell in before if _rate(cell).value >= level)
+    for cell in takewhile(lambda cell: _beats(start, cell, min_step), reversed(before)):
+        factor = _rate(cell).value / _rate(start).value
+        fall = replace(fall, contention=cell.contention, previous=start.contention, factor=factor)
+    return replace(fall, earliest=held + 1)
+
+
 def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Change:
     row = _densest_row(cells)
     merged_from = merge.contention if merge else math.inf
@@ -196,11 +219,7 @@ def _break(cells: Sequence[Cell], merge: Change | None, min_step: float) -> Chan
         [cell for cell in row if cell.contention >= merged_from],
     ):
         if fall := _first_fall(side, min_step):
-            # Earlier cells may have fallen too, only not clearly.
-            level = _rate(side[0]).value / (1 + min_step)
-            before = [cell for cell in side if cell.contention <= fall.previous]
-            held = max(cell.contention for cell in before if _rate(cell).value >= level)
-            return replace(fall, earliest=held + 1)
+            return _traced_back(fall, side, min_step)
     raise _UnknownError(f"at padding {row[0].padding} throughput takes no clear step down")
 
 
@@ -228,7 +247,9 @@ def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
     starts = {key: _settled_from(column, min_step) for key, column in columns.items()}
     settled = {key: columns[key][at].padding for key, at in starts.items() if at is not None}
     if 2 * len(settled) < len(columns):
-        raise _UnknownError("at most contentions throughput still moves at the widest paddings")
+        raise _UnknownError(
+            f"the {MIN_POINTS} widest paddings are level at fewer than half of the contentions"
+        )
     padding = max(settled.values())
     previous = max((cell.padding for cell in cells if cell.padding < padding), default=None)
     return Settling(padding, previous, tuple(settled))

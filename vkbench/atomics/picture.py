@@ -40,6 +40,14 @@ def cell_label(cell: Cell) -> str:
     return "" if cell.throughput is None else compact(cell.throughput) + "*" * cell.flagged
 
 
+def _marks(found: "Findings") -> tuple[dict[tuple[int, int], str], list[str]]:
+    """A sign for the best and the worst layouts, and the line that explains them."""
+    kinds = [("▲", "best", found.best), ("▼", "worst", found.worst)]
+    marks = {tie: sign for sign, _, extreme in kinds if extreme for tie in extreme.ties}
+    key = " and ".join(f"{sign} marks the {name}" for sign, name, extreme in kinds if extreme)
+    return marks, [f"{key}, with any that cannot be told from it."] if key else []
+
+
 def _columns(keys: Sequence[object]) -> int:
     """A row for each value of the first option that varies, if that makes a sensible grid."""
     run = next((at for at, key in enumerate(keys) if key != keys[0]), len(keys))
@@ -53,6 +61,11 @@ def sweep_picture(sweeps: Sequence[Sweep], findings: Sequence["Findings"]) -> Pi
     tiles = []
     for sweep, found in zip(sweeps, findings, strict=True):
         grid = [[sweep.cell(each, row) for each in sweep.contentions] for row in sweep.paddings]
+        marks, key = _marks(found)
+        labels = [
+            [marks.get((cell.contention, cell.padding), "") + cell_label(cell) for cell in row]
+            for row in grid
+        ]
         title = [str(sweep.variant), f"{sweep.launch_label}, {sweep.iterations_label}"]
         tiles.append(
             Tile(
@@ -60,8 +73,8 @@ def sweep_picture(sweeps: Sequence[Sweep], findings: Sequence["Findings"]) -> Pi
                 sweep.contentions,
                 sweep.paddings,
                 [[cell.throughput or math.nan for cell in row] for row in grid],
-                [[cell_label(cell) for cell in row] for row in grid],
-                [*found.statements, *remarks(sweep)],
+                labels,
+                [*found.statements, *key, *remarks(sweep)],
             )
         )
     options = zip(*(vars(sweep.variant).values() for sweep in sweeps), strict=True)

@@ -18,6 +18,7 @@ from vkbench.measure.job import Bench, Measurement
 
 MIN_ROUNDS = 3  # the fewest whose scatter gives an interval
 PLACEMENT_FACTOR = 1.2  # what another allocation may change, where too few were tried to see it
+RERUN_FACTOR = 1.02  # what another run changes, however well this one's allocations agree
 MAX_RUN_SECONDS = 3600
 PILOT_MS = 0.5  # a dispatch's fixed cost is a percent or two of this
 AUDIT_ITERATIONS = 40  # past the last turn in which `or` and `and` change a bit
@@ -60,7 +61,7 @@ def throughput(rounds: Sequence[Round], operations: int) -> Estimate:
             for each in rounds
         ]
     )
-    doubt = PLACEMENT_FACTOR if len(rounds) < MIN_ROUNDS else 1.0
+    doubt = PLACEMENT_FACTOR if len(rounds) < MIN_ROUNDS else RERUN_FACTOR
     # Where the device ran slow, the truth may be that much faster.
     faster = max(doubt, median(each.slowdown for each in rounds))
     return Estimate(

@@ -7,7 +7,13 @@ from typing import Any
 
 from vkbench.analysis.statistics import Estimate, estimate
 from vkbench.atomics.kernel import Case, allocation
-from vkbench.atomics.latency import CHAIN_WORDS, SCATTERED, chain_rounds, is_sharp
+from vkbench.atomics.latency import (
+    CHAIN_WORDS,
+    SCATTERED,
+    chain_rounds,
+    is_sharp,
+    with_rerun_spread,
+)
 from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.atomics.rounds import (
     MIN_ROUNDS,
@@ -127,7 +133,7 @@ def _latencies(bench: Bench, variant: Variant) -> dict[str, Estimate]:
         times_ns = [[each.ns_per_iteration for each in taken.samples] for taken in rounds]
         latency = estimate(times_ns).scaled(1 / CHAIN_WORDS)
         if is_sharp(latency):
-            found[memory] = latency
+            found[memory] = with_rerun_spread(latency, memory)
         else:
             seen = f"No latency is given for {memory} memory: {SCATTERED}."
             bench.notices.add(Notice(f"{memory}-latency", seen))

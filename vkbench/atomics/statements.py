@@ -7,7 +7,7 @@ from vkbench.atomics.model import Sweep
 from vkbench.atomics.numbers import rounded
 
 if TYPE_CHECKING:
-    from vkbench.atomics.findings import Extreme, Findings
+    from vkbench.atomics.findings import Change, Extreme, Findings
 
 _TOPICS = {
     "best": "Best layout",
@@ -32,34 +32,46 @@ def _spans(chosen: Iterable[int], axis: Sequence[int]) -> str:
 
 
 def _extreme(found: "Extreme", sweep: Sweep) -> str:
-    text = (
-        f"contention {found.contention}, padding {found.padding}, at "
-        f"{rounded(found.throughput)} operations/µs"
-    )
+    layout = f"contention {found.contention}, padding {found.padding}"
     if len(found.ties) == 1:
-        return text
-    contentions, paddings = zip(*found.ties, strict=True)
+        return f"{layout}, at {rounded(found.throughput)} operations/µs"
+    rates = [sweep.cell(*tie).throughput or 0 for tie in found.ties]
+    span = " to ".join(dict.fromkeys((rounded(min(rates)), rounded(max(rates)))))
     return (
-        f"{text}; one of {len(found.ties)} that tie, within contention "
-        f"{_spans(contentions, sweep.contentions)} and padding {_spans(paddings, sweep.paddings)}"
+        f"no single one; {len(found.ties)} cannot be told apart, at {span} operations/µs. "
+        f"One is {layout}"
     )
 
 
-def statements(sweep: Sweep, found: "Findings") -> tuple[str, ...]:
+def _break(fall: "Change", sweep: Sweep) -> str:
+    first = min(each for each in sweep.contentions if each >= fall.earliest)
+    text = f"at padding {fall.padding}, throughput "
+    share = f"{rounded(100 * fall.factor) if fall.factor < 0.01 else round(100 * fall.factor)}%"
+    if first == fall.contention:
+        return f"{text}breaks at contention {first}, to {share} of that at {fall.previous}"
+    return (
+        f"{text}breaks between contention {first} and {fall.contention}; at {fall.contention} "
+        f"it is {share} of that at {fall.previous}"
+    )
+
+
+def statements(sweep: Sweep, found: "Findings", min_step: float) -> tuple[str, ...]:
+    if len(found.unknown) == len(_TOPICS) and len(set(found.unknown.values())) == 1:
+        return (f"Findings: none; {found.unknown['best']}.",)
     said = {name: f"none found; {why}" for name, why in found.unknown.items()}
     for name, extreme in (("best", found.best), ("worst", found.worst)):
         if extreme:
             said[name] = _extreme(extreme, sweep)
+            if extreme.unranked:
+                said[name] += f". Too scattered to rank: {extreme.unranked} more"
     if fall := found.contention_break:
-        said["contention_break"] = (
-            f"at padding {fall.padding}, throughput breaks at contention {fall.contention}, "
-            f"to {fall.factor:.0%} of that at {fall.previous}"
-        ) + (f"; it may start to fall at {fall.earliest}" if fall.earliest <= fall.previous else "")
+        said["contention_break"] = _break(fall, sweep)
     if level := found.settled_padding:
         everywhere = list(level.contentions) == sweep.contentions
         where = _spans(level.contentions, sweep.contentions)
-        said["settled_padding"] = f"nothing changes past padding {level.padding}" + (
-            "" if everywhere else f", at contention {where}"
+        said["settled_padding"] = (
+            f"past padding {level.padding}, nothing changes by more than {min_step:.0%}"
+            + ("" if everywhere else f", at contention {where}")
         )
     if merge := found.merge:
         said["merge"] = (

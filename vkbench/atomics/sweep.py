@@ -11,7 +11,7 @@ from vkbench.atomics.kernel import Case, allocation
 from vkbench.atomics.model import NOT_REACHED, Cell, Sweep
 from vkbench.atomics.options import MAX_THREADS, POWERS_OF_TWO, Launch, Layout, Variant, launch_on
 from vkbench.atomics.rounds import MIN_ROUNDS, PILOT_MS, Rig, Round, outdate, require_bearable
-from vkbench.errors import AllocationError, MeasurementError
+from vkbench.errors import AllocationError, MeasurementError, UsageError
 from vkbench.measure.job import Bench, Measurement
 from vkbench.notices import Notice
 from vkbench.progress import Progress
@@ -93,6 +93,9 @@ class Sweeper:
             self.launch = launch_on(self._bench.device, plan.workgroup_size, groups)
         for panel in self.panels:
             self._rule_out(panel)
+        if not any(map(self._cases, self.panels)):
+            reason = self.panels[0].blank[plan.layouts[0]].reason
+            raise UsageError(f"no cell of this sweep can be measured: {reason}")
         self._pilot()
         cells = [(panel, layout) for panel in self.panels for layout in plan.layouts]
         finish = plan.deadline or time.monotonic() + plan.spare_seconds
