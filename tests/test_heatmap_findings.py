@@ -69,6 +69,12 @@ def test_allocations_that_agree_still_allow_for_a_rerun():
     assert rate.low < 98.5 < 101.5 < rate.high
 
 
+def test_slow_cells_strewn_over_the_grid_are_no_worst_layout():
+    strewn = {(1, 512), (4, 2), (32, 64), (512, 16)}
+    found = read_findings(made_sweep(lambda c, p: 30 if (c, p) in strewn else 90))
+    assert "as noise would" in found.unknown["worst"]
+
+
 def test_a_slide_breaks_where_it_is_first_clear_of_the_start():
     rates = {1: 1000, 2: 700, 4: 450, 8: 300, 16: 50, 32: 40}
     found = read_findings(made_sweep(lambda c, p: rates.get(c), spread=1.3))

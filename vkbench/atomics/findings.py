@@ -15,6 +15,7 @@ MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this 
 TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
 EQUAL = 0.02  # and these differ by no more than a rerun does
 MAX_TIE_FACTOR = 2  # a figure further off ties only because its interval says next to nothing
+MAX_PATCHES = 3  # layouts that really win lie together; noise strews them over the grid
 # Doubling the contention halves the lines in use, which alone can double the rate.
 MERGE_MARGIN = 1.5
 MAX_MERGE_PADDING = 8  # wider layouts also jump when they start to fit a cache
@@ -125,8 +126,23 @@ def _extreme(cells: Sequence[Cell], min_step: float, best: bool) -> Extreme:
     rate = _rate(leader)
     near = [cell for cell in ties if 1 / MAX_TIE_FACTOR < _rate(cell).value / top < MAX_TIE_FACTOR]
     layouts = tuple(sorted((cell.contention, cell.padding) for cell in near))
+    if _patches(layouts, cells) > MAX_PATCHES:
+        raise _UnknownError("the candidates are strewn over the grid, as noise would leave them")
     figures = rate.value, rate.low, rate.high
     return Extreme(leader.contention, leader.padding, *figures, layouts, len(ties) - len(near))
+
+
+def _patches(layouts: Sequence[tuple[int, int]], cells: Sequence[Cell]) -> int:
+    """How many separate groups these layouts form on the grid."""
+    columns = sorted({cell.contention for cell in cells})
+    rows = sorted({cell.padding for cell in cells})
+    patches: list[set[tuple[int, int]]] = []
+    for contention, padding in layouts:
+        x, y = columns.index(contention), rows.index(padding)
+        beside = {(x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)}
+        joined = {(x, y)}.union(*(patch for patch in patches if patch & beside))
+        patches = [*(patch for patch in patches if not patch & beside), joined]
+    return len(patches)
 
 
 def _densest_row(cells: Sequence[Cell]) -> list[Cell]:
