@@ -60,7 +60,7 @@ def test_a_lucky_trial_neither_wins_nor_sets_the_figure():
 def test_a_peak_from_a_slowed_device_says_so_and_leaves_room_above():
     _, peak = search(lambda job: 10 * job.step.groups, flagged=True, slowdown=1.5)
     assert "throttled or shared" in peak.warning
-    assert peak.high == pytest.approx(150)
+    assert (peak.value, peak.high) == (pytest.approx(100), None)
 
 
 def test_long_dispatches_that_are_interrupted_give_a_warning_and_no_width():
@@ -68,7 +68,7 @@ def test_long_dispatches_that_are_interrupted_give_a_warning_and_no_width():
     result = run_aspect("Gflops", bench)
     peak = result.findings["fp32_gflops"]
     assert "shared or throttled" in peak.warning
-    assert peak.high == pytest.approx(500)
+    assert peak.high is None
     assert "fp32_vector_width" in result.unknown
 
 

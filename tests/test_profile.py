@@ -172,7 +172,8 @@ def test_a_crash_or_hang_is_blamed_on_the_shader(monkeypatch, tmp_path, fate, wo
     run_once = execution.run_once
 
     def doomed(bench, *rest):
-        monkeypatch.setattr(session, "COMPILE_SECONDS", 0.2)
+        if fate == signal.SIGSTOP:
+            monkeypatch.setattr(session, "COMPILE_SECONDS", 0.2)
         os.kill(bench.gpu._workers["native"].pid, fate)
         return run_once(bench, *rest)
 

@@ -20,7 +20,8 @@ from vkbench.measure.job import Job
 from vkbench.results.model import Reading
 from vkbench.results.plots import Axis, Curve
 
-RERUN_SPREAD = 0.08  # a few microseconds move this much with how the host schedules a process
+# From run to run; the round trip also depends on how the host schedules the worker.
+RERUN_SPREAD = {"gpu": 0.08, "round_trip": 0.25}
 PLOT = "dispatch_latency"
 ROUNDS = 5
 SAMPLES = 25  # the host's scheduler scatters them widely
@@ -66,7 +67,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         latency = estimated(
             found, "us", meaning, better="lower", plot=PLOT, warning=flagged_warning(rows)
         )
-        reading.findings[name] = widened(latency, RERUN_SPREAD)
+        reading.findings[name] = widened(latency, RERUN_SPREAD[series])
         in_us = select(table, series).assign(work_per_iteration=1000)
         curves.append(
             points(in_us, "workgroups").series(series.replace("_", " ").replace("gpu", "GPU"))

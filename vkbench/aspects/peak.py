@@ -122,12 +122,13 @@ def read_peak(
         (rate_estimate(each).value for _, each in trials.groupby("measurement")), default=0
     )
     if fastest > TRIAL_SLACK * best.high:
-        best, warning = replace(best, high=fastest), warning or INTERRUPTED
+        warning = warning or INTERRUPTED
     return Finding(
         best.value,
         unit,
         best.low,
-        best.high,
+        # Another program also takes power and cache, by an amount that nothing here measures.
+        None if warning else best.high,
         meaning=meaning,
         better="higher",
         shape=shape,

@@ -14,7 +14,7 @@ from vkbench.atomics.statements import statements
 MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this is no change
 TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
 EQUAL = 0.02  # and these differ by no more than a rerun does
-MAX_TIE_FACTOR = 2  # a figure further off ties only because its interval says next to nothing
+MAX_TIE_FACTOR = 1.5  # a figure further off ties only because its interval says next to nothing
 MAX_PATCHES = 3  # layouts that really win lie together; noise strews them over the grid
 # Doubling the contention halves the lines in use, which alone can double the rate.
 MERGE_MARGIN = 1.5

@@ -9,7 +9,7 @@ from vkbench.results.model import Report
 _ORIGINS = {"archprobe": "ArchProbe's tables", "csv": "a table of sizes and latencies"}
 _STATES = {
     "Clock sag": ("clock-sag", "clock-rose"),
-    "Throttling": ("throttling",),
+    "Throttling": ("throttling", "slowed"),
     "Another program on the GPU": ("busy",),
 }
 
