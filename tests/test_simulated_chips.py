@@ -87,6 +87,16 @@ def test_noise_that_the_reference_kernel_misses_gives_no_core_count():
         assert found is None or found.low <= chip.cores <= found.high
 
 
+@pytest.mark.parametrize(("times", "cores"), [(lambda n: n, 1), (lambda n: max(1.7, n), None)])
+def test_one_core_is_claimed_only_if_a_second_workgroup_doubles_the_time(times, cores):
+    class SlopedBench(SimulatedBench):
+        def _busy(self, _, constants, groups, push):
+            return 1000 * times(groups), ()
+
+    found = run_aspects(SlopedBench(quiet_chip(MALI)), ["CoreCount"])["CoreCount"].findings
+    assert (found["cores"].value if found else None) == cores
+
+
 def test_the_drivers_claim_never_stands_in_for_a_finding():
     chip = quiet_chip(APPLE)
     chip = replace(chip, info=replace(chip.info, subgroup_size=128))

@@ -18,6 +18,8 @@ from vkbench.measure.busy import busy_job
 from vkbench.results.model import Reading
 from vkbench.results.plots import Axis, Curve
 
+# On one core a second workgroup doubles the time. A CPU's threads may do so merely by queueing.
+ONE_CORE_RATIO = 1.7
 PLOT = "core_count"
 
 
@@ -43,6 +45,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             # No staircase vouches for it: any device that runs workgroups in turn draws this line.
             if (select(table, "workgroups")["flagged"] > 0).any():
                 raise InconclusiveError("workgroups ran one at a time while the device was shared")
+            if context.device.is_software or curve.at(2) < ONE_CORE_RATIO * curve.at(1):
+                raise InconclusiveError("time rises with every workgroup, in no steps to count")
             reading.notes.append(
                 "Time grows with every workgroup: one core, or only one that was free to work."
             )
