@@ -74,3 +74,11 @@ def test_a_saved_heatmap_opens_whole_from_both_of_its_files(tmp_path):
         assert ours.estimate.value == pytest.approx(theirs.estimate.value, abs=0.1)
     vkbench.heatmap(folder / "atomic_heatmap.json", out=tmp_path)
     assert (tmp_path / "atomic_heatmap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_shelf_in_one_ramp_is_no_level():
+    found = load_report(FORMAT_1.parent / "h100-image-latency.csv").aspects[BUFFER]
+    count = found.findings["cache_levels"]
+    assert count.value == 3
+    assert count.high > 3
+    assert 19 * MIB <= found.findings["level2_size_bytes"].value <= 33 * MIB

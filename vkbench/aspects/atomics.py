@@ -33,8 +33,8 @@ from vkbench.results.plots import Axis, Grid
 PLOT = "atomics_heatmap"
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
 # What a rerun changes, which three allocations often miss. The worst layout crowds a few lines,
-# so it depends most on where they land.
-RERUN_SPREAD = {"best": 0.03, "worst": PLACEMENT_FACTOR - 1}
+# so it depends most on where they land; the best ends so soon that a dispatch's fixed cost shows.
+RERUN_SPREAD = {"best": 0.08, "worst": PLACEMENT_FACTOR - 1}
 _NAMES = {
     "best": ("best_contention", "best_padding", "best_ops_per_us"),
     "worst": ("worst_contention", "worst_padding", "worst_ops_per_us"),

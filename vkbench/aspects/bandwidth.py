@@ -160,6 +160,15 @@ def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
     return reading
 
 
+def _searched_inside(table: pd.DataFrame, capacities: list[Finding], number: int) -> str:
+    """The series to take a level's peak from. By size, as a rereading may number levels anew."""
+    floor = float(capacities[number - 2].value) if number > 1 else 0.0
+    rows = table[table["series"].str.startswith("level")]
+    sizes = rows["size_bytes"]
+    inside = rows[(sizes > floor) & (sizes <= float(capacities[number - 1].value))]
+    return str(inside["series"].iloc[-1 if number > 1 else 0]) if len(inside) else ""
+
+
 def _read_levels(
     table: pd.DataFrame, by_size: dict[float, Finding], capacities: list[Finding], reading: Reading
 ) -> float | None:
@@ -171,7 +180,7 @@ def _read_levels(
         # A set not much larger than the level before still hits that one.
         floor = max(floor, top / 4) if number > 1 else floor
         inside = [rate for size, rate in by_size.items() if floor < size <= top]
-        found = read_peak(table, f"level{number}", "GB/s", meaning)
+        found = read_peak(table, _searched_inside(table, capacities, number), "GB/s", meaning)
         if found is None and inside:
             best = inside[-1] if number > 1 else max(inside, key=lambda each: each.value)
             found = replace(best, meaning=meaning)

@@ -6,11 +6,12 @@ Nothing in one curve says which, so the intervals cover them all.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vkbench.analysis.changepoints import Drift, Edge, Plateau
+from vkbench.analysis.changepoints import Drift, Edge, Plateau, Segmentation
 from vkbench.analysis.statistics import Estimate
 from vkbench.aspects.findings import PLACEMENT_SPREAD
 from vkbench.aspects.table import Points
@@ -23,6 +24,9 @@ SMEARED_RATIO = 4  # from an edge's foot to its value; one cache takes under hal
 TAIL_RATIO = 8  # an edge that spans more is a tail, which flattens by itself
 PAUSE_RATIO = 1.15  # of sizes; one cache's ramp pauses for less
 PAUSE_MARGIN = 1.25  # a pause nearer to either plateau is that plateau's corner
+# Nobody builds a level that is neither twice the size of the one before nor much slower.
+SHELF_SIZE_RATIO = 1.8
+SHELF_STEP = 1.4
 SETTLED_RATIO = 1.06  # latencies this close are one level
 SLOW_START_RATIO = 1.15  # a smaller fall is no edge, and does no harm
 TRANSLATION_REACH_BYTES = 8 * MIB  # a smaller range seldom misses a GPU's last TLB
@@ -71,6 +75,22 @@ def past_slow_start(curve: Points, latest_bytes: float) -> Points:
     floor = np.median(sliding_window_view(curve.y, 3), axis=1).min()
     start = curve.x[np.argmax(curve.y <= SLOW_START_RATIO * floor)]
     return curve.where(curve.x >= start) if start <= latest_bytes else curve
+
+
+def without_shelves(found: Segmentation) -> tuple[Segmentation, list[Edge]]:
+    """Join two edges that are one cache's uneven ramp; also returns the edges so joined."""
+    plateaus, edges, joined = list(found.plateaus), list(found.edges), []
+    for index in reversed(range(len(edges) - 1)):
+        first, second = edges[index : index + 2]
+        rises = [edge.after - edge.before for edge in (first, second)]
+        close = second.value < SHELF_SIZE_RATIO * first.value
+        if close and min(rises) > 0 and first.after < SHELF_STEP * first.before:
+            value = math.exp(np.average(np.log([first.value, second.value]), weights=rises))
+            whole = replace(second, value=value, low=first.low, before=first.before)
+            edges[index : index + 2] = [whole]
+            del plateaus[index + 1]
+            joined.append(whole)
+    return replace(found, plateaus=tuple(plateaus), edges=tuple(edges)), joined
 
 
 def may_be_two(edge: Edge, curve: Points) -> bool:

@@ -76,6 +76,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
             raise InconclusiveError(f"a level takes at least {MIN_SIZES} sizes to show")
         trusted = doubts.past_slow_start(trusted, SMALLEST_CACHE_BYTES[path])
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
+        found, joined = doubts.without_shelves(found)
         plateaus, edges = _levels(table, trusted, found, reading)
         latencies = [
             doubts.latency(each, found.drifts, follows_edge=index > 0)
@@ -90,7 +91,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
-        _read_count(path, table, trusted, found, edges, reading)
+        _read_count(path, table, trusted, found, edges, joined, reading)
         plot = replace(
             plot,
             series=[
@@ -143,12 +144,13 @@ def _read_count(
     curve: Points,
     found: Segmentation,
     edges: list[Edge],
+    joined: list[Edge],
     reading: Reading,
 ) -> None:
     fewest = count = len(edges)
     most = count + sum(drift.ratio > doubts.DOUBTFUL_DRIFT for drift in found.drifts)
     for edge in found.edges:
-        if doubts.may_be_two(edge, curve):
+        if edge in joined or doubts.may_be_two(edge, curve):
             most += 1
             reading.notes.append(
                 f"The rise from {format_bytes(edge.low)} to {format_bytes(edge.high)} pauses or "

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, Probe
+from vkbench.aspects.findings import widened
 from vkbench.aspects.peak import at_most, read_peak, search_peak, shape_grid, shape_rates
 from vkbench.aspects.table import select
 from vkbench.device.info import DeviceInfo, MatrixShape
@@ -133,7 +134,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 guarded = shape_rates(select(table, shape_name(shape))).get(GUARDED.label)
                 ceiling = MAX_UNROLLING_GAIN * guarded.high if guarded else None
                 peak = at_most(peak, ceiling, "a kernel with no repeated products makes credible")
-                peaks[shape_name(shape)] = replace(peak, plot=PLOT)
+                # Two runs of one idle H100 differed by 2.5% here.
+                peaks[shape_name(shape)] = replace(widened(peak), plot=PLOT)
         if not peaks:
             why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
             reading.unknown[f"{kind}_matrix_{suffix}"] = why
