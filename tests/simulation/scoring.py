@@ -1,6 +1,6 @@
 """Runs the real sweeps and readers on simulated chips, and scores them against the truth.
 
-For the full score: python -m tests.simulation.scoring 200
+For the full score: python -m tests.simulation.scoring 1000 1200 (the first seed, and the end)
 """
 
 import sys
