@@ -25,6 +25,17 @@ class Estimate:
         """A rate from a time, or a time from a rate."""
         return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
 
+    def times(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value * other.value, self.low * other.low, self.high * other.high)
+
+    def over(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value / other.value, self.low / other.high, self.high / other.low)
+
+    def widened(self, share: float) -> "Estimate":
+        """With an interval of at least this share of the value on either side."""
+        low, high = self.value * (1 - share), self.value * (1 + share)
+        return Estimate(self.value, min(self.low, low), max(self.high, high))
+
 
 def median_interval(values: Sequence[float]) -> Estimate:
     """The median, with the order statistics that hold it 95% of the time (the range, below 9)."""
@@ -56,6 +67,4 @@ def estimate(rounds: Sequence[Sequence[float]]) -> Estimate:
         error = 1.25 * stdev(map(math.log, medians)) / math.sqrt(len(medians))
         factor = math.exp(_STUDENT_T.get(len(medians) - 1, 2.2) * error)
         low, high = value / factor, value * factor
-    return Estimate(
-        value, min(low, value * (1 - MIN_HALF_WIDTH)), max(high, value * (1 + MIN_HALF_WIDTH))
-    )
+    return Estimate(value, low, high).widened(MIN_HALF_WIDTH)

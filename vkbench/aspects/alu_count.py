@@ -15,7 +15,6 @@ from statistics import median
 
 import pandas as pd
 
-from vkbench.analysis.statistics import Estimate
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.findings import attempt, estimated, warp_size
 from vkbench.aspects.stairs import climb, marker, read_period
@@ -149,9 +148,6 @@ def _read_clock(table: pd.DataFrame, threads_per_issue: int, reading: Reading) -
     lanes = round(threads_per_issue / cycles)
     rate = issue_ns.inverted().scaled(1e3 * cycles)
     clock = replace(rate, high=rate.high * (1 + LOOP_OVERHEAD) * doubt)
-    latency = Estimate(
-        latency_ns.value * clock.value, latency_ns.low * clock.low, latency_ns.high * clock.high
-    )
     meaning = "fp32 FMAs that one core can start in each cycle."
     reading.findings.update(
         fp32_lanes_per_core=Finding(
@@ -165,7 +161,7 @@ def _read_clock(table: pd.DataFrame, threads_per_issue: int, reading: Reading) -
             better="higher",
         ),
         fma_latency_cycles=estimated(
-            latency.scaled(1e-3),
+            latency_ns.times(clock).scaled(1e-3),
             "cycles",
             "The wait between an fp32 FMA and one that needs its result.",
             source="derived",

@@ -13,7 +13,7 @@ import pandas as pd
 
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
 from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.table import select, time_estimate
+from vkbench.aspects.table import NO_ROWS, select, time_estimate
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
 from vkbench.atomics.latency import (
     CHAIN_WORDS,
@@ -63,7 +63,7 @@ def sweep(probe: Probe) -> None:
 def read(table: pd.DataFrame, context: Context) -> Reading:
     adds = select(table, "add")
     if adds.empty:
-        raise InconclusiveError("the table has no rows for this sweep")
+        raise InconclusiveError(NO_ROWS)
     swept = _as_sweep(adds, context.device.label)
     found = read_findings(swept, context.settings["sensitivity"])
     findings = _layout_findings(found)

@@ -14,7 +14,7 @@ import pandas as pd
 from vkbench.aspects import dram
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
+from vkbench.aspects.paths import DRAM_BYTES, Path, largest_allocation, range_settings, reach
 from vkbench.aspects.peak import at_most, read_peak, search_peak
 from vkbench.aspects.running import remarks
 from vkbench.aspects.stairs import marker
@@ -22,7 +22,6 @@ from vkbench.aspects.streams import SHARED_BYTES, Shape, Source, fitting, read_j
 from vkbench.aspects.sweeping import Sweep, geometric
 from vkbench.aspects.table import NO_ROWS, points, rate_estimate, select
 from vkbench.device.steps import Buffer
-from vkbench.errors import AllocationError
 from vkbench.measure.job import Job
 from vkbench.results.levels import PATHS
 from vkbench.results.model import Finding, Reading
@@ -71,18 +70,12 @@ def _allocate(probe: Probe, path: Path, shape: Shape) -> Buffer:
     largest, limit = reach(probe.context, path)
     if path == "image":
         largest = 1 << largest.bit_length() - 1
-    while True:
-        try:
-            job, _ = _job(probe, path, storage(largest), shape, largest)
-            probe.bench.measure(replace(job, min_samples=1, max_seconds=0))
-        except AllocationError:
-            if largest <= MIB:
-                raise
-            probe.bench.start_afresh()
-            largest, limit = largest // 2, "an allocation that failed"
-        else:
-            probe.note(limit, "limit")
-            return storage(largest)
+
+    def trial(size_bytes: int) -> Job:
+        job, _ = _job(probe, path, storage(size_bytes), shape, size_bytes)
+        return replace(job, min_samples=1, max_seconds=0)
+
+    return storage(largest_allocation(probe, largest, limit, trial))
 
 
 def sweep(source: Source, probe: Probe) -> None:

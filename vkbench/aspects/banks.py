@@ -60,9 +60,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         reading.findings["banks"] = exact(banks, "banks", meaning, plot=PLOT)
         worst = time_estimate(select(table, "chase", stride_words=banks))
         reading.findings["conflict_penalty"] = estimated(
-            Estimate(
-                worst.value / latency.value, worst.low / latency.high, worst.high / latency.low
-            ),
+            worst.over(latency),
             "x",
             "How much longer a load takes with all of a warp's lanes on one bank.",
             better="lower",

@@ -34,8 +34,8 @@ def widened(finding: Finding, share: float = PLACEMENT_SPREAD) -> Finding:
     """With an interval of at least this share of the value on either side."""
     if isinstance(finding.value, str) or finding.low is None or finding.high is None:
         return finding
-    low, high = finding.value * (1 - share), finding.value * (1 + share)
-    return replace(finding, low=min(finding.low, low), high=max(finding.high, high))
+    found = Estimate(finding.value, finding.low, finding.high).widened(share)
+    return replace(finding, low=found.low, high=found.high)
 
 
 def latency_findings(
@@ -45,9 +45,7 @@ def latency_findings(
     found = {f"{prefix}latency_ns": estimated(time_ns, "ns", meaning, better="lower", plot=plot)}
     clock = context.finding("AluCount", "clock_mhz")
     if clock and clock.low and clock.high:
-        cycles = Estimate(
-            time_ns.value * float(clock.value), time_ns.low * clock.low, time_ns.high * clock.high
-        ).scaled(1e-3)
+        cycles = time_ns.times(Estimate(float(clock.value), clock.low, clock.high)).scaled(1e-3)
         found[f"{prefix}latency_cycles"] = estimated(
             cycles, "cycles", meaning, source="derived", better="lower", plot=plot
         )

@@ -16,15 +16,14 @@ from vkbench.analysis.statistics import Estimate
 from vkbench.aspects import doubts, translation
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
 from vkbench.aspects.findings import attempt, latency_findings
-from vkbench.aspects.paths import DRAM_BYTES, Path, range_settings, reach
+from vkbench.aspects.paths import DRAM_BYTES, Path, largest_allocation, range_settings, reach
 from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
 from vkbench.aspects.running import remarks
 from vkbench.aspects.sweeping import Sweep, geometric
 from vkbench.aspects.table import Points, points, select
-from vkbench.errors import AllocationError
 from vkbench.results.model import Finding, Reading
 from vkbench.results.plots import Axis, Curve, FittedLevel, Marker
-from vkbench.units import KIB, MIB, format_bytes
+from vkbench.units import KIB, format_bytes
 
 POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.6
@@ -35,17 +34,11 @@ SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # tha
 
 
 def sweep(path: Path, probe: Probe) -> None:
-    largest, limit = reach(probe.context, path)
-    while True:
-        try:
-            probe.bench.measure(chase_job(dense_ring(path, largest), probe.device, largest)[0])
-            break
-        except AllocationError:
-            if largest <= MIB:
-                raise
-            probe.bench.start_afresh()
-            largest, limit = largest // 2, "an allocation that failed"
-    probe.note(limit, "limit")
+    largest = largest_allocation(
+        probe,
+        *reach(probe.context, path),
+        lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)[0],
+    )
     sizes = Sweep(
         probe,
         "chase",

@@ -124,13 +124,13 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     for kind, (suffix, unit) in RATES.items():
         peaks = {}
-        for shape in usable_shapes(context.device):
+        shapes = [each for each in usable_shapes(context.device) if KINDS[each.a, each.c] == kind]
+        for shape in shapes:
             meaning = (
                 f"{shape.m}x{shape.n}x{shape.k} products of {shape.a} matrices, summed in "
                 f"{shape.c}; a multiply and an add count as two."
             )
-            peak = read_peak(table, shape_name(shape), unit, meaning)
-            if peak and KINDS[shape.a, shape.c] == kind:
+            if peak := read_peak(table, shape_name(shape), unit, meaning):
                 guarded = shape_rates(select(table, shape_name(shape))).get(GUARDED.label)
                 ceiling = MAX_UNROLLING_GAIN * guarded.high if guarded else None
                 peak = at_most(peak, ceiling, "a kernel with no repeated products makes credible")

@@ -1,11 +1,14 @@
 """The three ways a kernel reads memory, and how much of it each can reach on a device."""
 
+from collections.abc import Callable
 from typing import Literal
 
-from vkbench.aspects.aspect import Context, Setting
+from vkbench.aspects.aspect import Context, Probe, Setting
 from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Image
-from vkbench.units import GIB
+from vkbench.errors import AllocationError
+from vkbench.measure.job import Job
+from vkbench.units import GIB, MIB
 
 Path = Literal["buffer", "image", "constant"]
 TEXEL_BYTES = 16
@@ -45,6 +48,21 @@ def reach(context: Context, path: Path) -> tuple[int, str]:
     asked = (int(context.settings["max_bytes"]), "the setting max_bytes")
     size_bytes, name = min(device_reach(context.device, path), asked)
     return size_bytes // 1024 * 1024, name
+
+
+def largest_allocation(probe: Probe, size_bytes: int, limit: str, job: Callable[[int], Job]) -> int:
+    """Halve the size until its job can be allocated, and note the limit that ends the sweep."""
+    while True:
+        try:
+            probe.bench.measure(job(size_bytes))
+        except AllocationError:
+            if size_bytes <= MIB:
+                raise
+            probe.bench.start_afresh()
+            size_bytes, limit = size_bytes // 2, "an allocation that failed"
+        else:
+            probe.note(limit, "limit")
+            return size_bytes
 
 
 def image_holding(name: str, size_bytes: int) -> Image:

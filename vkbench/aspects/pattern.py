@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vkbench.aspects.paths import VECTOR_BYTES
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Step
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Verdict
 from vkbench.units import MIB
 
-VECTOR_BYTES = 16
 ALL_BITS = 0xFFFFFFFF
 _GROUP_SIZE = 128
 _GROUPS = 512

@@ -13,9 +13,10 @@ import pandas as pd
 from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.aspects.chains import float_words
 from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.pattern import VECTOR_BYTES, fill_pattern
+from vkbench.aspects.paths import VECTOR_BYTES
+from vkbench.aspects.pattern import fill_pattern
 from vkbench.aspects.peak import at_most, calibrated, flagged_warning, upper_bound
-from vkbench.aspects.table import points, rate_estimate, select
+from vkbench.aspects.table import NO_ROWS, points, rate_estimate, select
 from vkbench.device.steps import Buffer, Dispatch, Kernel
 from vkbench.errors import AllocationError, ProofError
 from vkbench.measure.checksum import Checksum
@@ -121,7 +122,7 @@ def _measure_filled(probe: Probe, job: Job) -> Measurement:
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     if "flop_per_byte" not in table:
-        raise InconclusiveError("the table has no rows for this sweep")
+        raise InconclusiveError(NO_ROWS)
     reading, curves = Reading(), []
     for key in table[table["flop_per_byte"].notna()]["series"].unique():
         rows = select(table, key)

@@ -45,10 +45,10 @@ def read_period(
     )
 
 
-def marker(label: str, finding: Finding | None, scale: float = 1) -> list[Marker]:
+def marker(label: str, finding: Finding | None) -> list[Marker]:
     """A finding's place on its plot; none if it was not found."""
     if finding is None or isinstance(finding.value, str):
         return []
     value = finding.value
     low, high = finding.low or value, finding.high or value
-    return [Marker(label, value * scale, low * scale, high * scale)]
+    return [Marker(label, value, low, high)]

@@ -20,9 +20,7 @@ RERUN_SPREAD = {"device": 0.05, "shared": 0.02}
 
 
 def with_rerun_spread(latency: Estimate, memory: str) -> Estimate:
-    reach = latency.value * RERUN_SPREAD[memory]
-    low, high = latency.value - reach, latency.value + reach
-    return Estimate(latency.value, min(latency.low, low), max(latency.high, high))
+    return latency.widened(RERUN_SPREAD[memory])
 
 
 def is_sharp(latency: Estimate) -> bool:

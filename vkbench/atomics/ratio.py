@@ -1,7 +1,7 @@
 """One saved sweep over another, cell by cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from statistics import geometric_mean
 
 from vkbench.atomics.model import Sweep
@@ -75,15 +75,9 @@ def _pair(first: Sequence[Sweep], second: Sequence[Sweep]) -> list[tuple[Sweep, 
 
 def _ratio(a: Sweep, b: Sweep) -> Ratio:
     cells = [
-        RatioCell(
-            cell.contention,
-            cell.padding,
-            over.value / under.value,
-            over.low / under.high,
-            over.high / under.low,
-        )
+        RatioCell(cell.contention, cell.padding, *astuple(ours.over(theirs)))
         for cell in a.cells
-        if (over := cell.estimate) and (under := b.cell(cell.contention, cell.padding).estimate)
+        if (ours := cell.estimate) and (theirs := b.cell(cell.contention, cell.padding).estimate)
     ]
     if not cells:
         raise UsageError("the two sweeps have no measured layout in common")
