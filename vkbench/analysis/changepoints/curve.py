@@ -101,6 +101,11 @@ def median(values: Floats) -> float:
     return float(ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
 
 
+def gap_slopes(octave: Floats, cost: Floats) -> Floats:
+    """The change per octave across each gap."""
+    return np.diff(cost) / np.maximum(np.diff(octave), 1e-12)
+
+
 def scatter(position: Floats, log_y: Floats) -> float:
     """The relative noise that a curve shows, ignoring its trend, steps and outliers."""
     if len(log_y) < 3:

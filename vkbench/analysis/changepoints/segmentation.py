@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from vkbench.analysis.changepoints.curve import (
     Curve,
     Floats,
+    gap_slopes,
     log_step,
     median,
     read_curve,
@@ -122,7 +123,7 @@ def _plateau(sweep: Sweep, cost: Floats, first: int, last: int) -> Plateau:
     ends = np.exp(sweep.sign * (sweep.cost[0] + cost[[first, last]]))
     # A lone point is judged by the gaps beside it.
     near = points if last > first else slice(max(first - 1, 0), last + 2)
-    slopes = np.abs(np.diff(cost[near])) / np.maximum(np.diff(sweep.octave[near]), 1e-12)
+    slopes = np.abs(gap_slopes(sweep.octave[near], cost[near]))
     return Plateau(
         start=float(curve.first_x[first]),
         end=float(curve.last_x[last]),
@@ -139,7 +140,7 @@ def _plateau(sweep: Sweep, cost: Floats, first: int, last: int) -> Plateau:
 def _settles(octave: Floats, cost: Floats, first: int) -> bool:
     if octave[-1] - octave[first] < MIN_PLATEAU_OCTAVES:
         return False
-    slopes = np.diff(cost[first:]) / np.maximum(np.diff(octave[first:]), 1e-12)
+    slopes = gap_slopes(octave[first:], cost[first:])
     return bool(np.abs(slopes).min() < SETTLED_SLOPE)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vkbench.analysis.changepoints.curve import Floats
+from vkbench.analysis.changepoints.curve import Floats, gap_slopes
 from vkbench.analysis.changepoints.model import (
     SHAPE_COST,
     Fit,
@@ -180,7 +180,7 @@ def _is_drift(
 
 def _steep_stretches(octave: Floats, cost: Floats, min_rise: float) -> list[tuple[int, int]]:
     """Grows a stretch around each peak of the slope, and joins those that no plateau parts."""
-    slopes = np.diff(cost) / np.maximum(np.diff(octave), 1e-12)
+    slopes = gap_slopes(octave, cost)
     slope = slopes.tolist()
     taken = [False] * len(slope)
     stretches = []
