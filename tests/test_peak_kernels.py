@@ -1,11 +1,12 @@
 """On lavapipe: each kernel's proof holds, and fails when the kernel skips work."""
 
+import math
 from dataclasses import replace
 
 import pytest
 
 from tests.peak_support import run_aspect
-from vkbench.aspects import chains
+from vkbench.aspects import chains, peak
 from vkbench.aspects.chains import TYPES, Shape
 from vkbench.aspects.dispatch_latency import empty_job
 from vkbench.aspects.instructions import instructions
@@ -130,7 +131,10 @@ def test_every_instruction_proves_its_work_alone_and_in_parallel(bench):
         ("Roofline", {"near_kernel_gbps", "last_kernel_gflops"}),
     ],
 )
-def test_the_aspect_measures(bench, aspect, names):
+def test_the_aspect_measures(bench, monkeypatch, aspect, names):
+    # Load on the host would make a peak a lower bound; test_peak_reading.py covers that.
+    monkeypatch.setattr(peak, "flagged_warning", lambda rows: None)
+    monkeypatch.setattr(peak, "TRIAL_SLACK", math.inf)
     result = run_aspect(aspect, bench)
     assert result.status == "measured", result.reason
     for finding in (result.findings[name] for name in names):
