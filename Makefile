@@ -20,7 +20,7 @@ run: setup
 
 # In parallel, so that downloads overlap with compiling.
 setup:
-	@$(MAKE) -j3 kompute-if-possible shaders runner
+	@$(MAKE) -j3 kompute-if-possible shaders runners
 
 test:
 	@$(MAKE) -j3 NEEDS=test kompute runners check browser

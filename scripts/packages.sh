@@ -8,20 +8,20 @@ needs=$1
 
 if ! has_apt; then
     echo "This is not Debian or Ubuntu, so see to these yourself: a Vulkan loader and driver" \
-        "(MoltenVK on macOS); for Kompute, cmake, a C++ compiler and the Vulkan, fmt and Python" \
-        "headers." >&2
+        "(MoltenVK on macOS); adb for phones, and ssh; for Kompute, cmake, a C++ compiler and the" \
+        "Vulkan, fmt and Python headers." >&2
     [ "$needs" = run ] || echo "The tests also need lavapipe, the Vulkan validation layer, gcc" \
-        "with its sanitizers, adb, an OpenSSH client and server, and chromium." >&2
+        "with its sanitizers, an OpenSSH server, and chromium." >&2
     exit
 fi
 
-wanted="libvulkan1 mesa-vulkan-drivers cmake g++ libfmt-dev libvulkan-dev"
+wanted="libvulkan1 mesa-vulkan-drivers adb openssh-client cmake g++ libfmt-dev libvulkan-dev"
 wanted="$wanted $(.venv/bin/python -c 'import os, sys, sysconfig
 if not os.path.exists(sysconfig.get_path("include") + "/Python.h"):
     print("python%d.%d-dev" % sys.version_info[:2])')"
 is_ubuntu() { grep -Eqs '^ID(_LIKE)?=.*ubuntu' /etc/os-release; }
 if [ "$needs" = test ]; then
-    wanted="$wanted vulkan-validationlayers adb openssh-client openssh-server"
+    wanted="$wanted vulkan-validationlayers openssh-server"
     # Ubuntu's is a snap, which needs a daemon; browser.sh gets Playwright's there.
     is_ubuntu || wanted="$wanted chromium"
 fi

@@ -79,9 +79,9 @@ def packages(tmp_path):
 
 
 def test_running_installs_only_what_it_needs_and_says_so(packages):
-    done, as_root = packages("run", "cmake|adb")
-    assert (done.returncode, done.stdout) == (0, "Installing system packages: cmake\n")
-    assert as_root.endswith("install --yes --no-install-recommends cmake\n")
+    done, as_root = packages("run", "cmake|adb|chromium")
+    assert (done.returncode, done.stdout) == (0, "Installing system packages: adb cmake\n")
+    assert as_root.endswith("install --yes --no-install-recommends adb cmake\n")
 
 
 def test_nothing_runs_as_root_when_nothing_is_missing(packages):
@@ -118,3 +118,9 @@ def test_a_failed_kompute_build_stops_only_the_tests(tmp_path, monkeypatch, caps
     assert len(attempts) == 1
     assert "goes on with its native engine" in capsys.readouterr().err
     assert (kompute.main(optional=False), len(attempts)) == (1, 2)
+
+
+def test_the_set_up_builds_the_runners_of_phones_too():
+    plan = ["make", "--dry-run", "setup"]
+    done = subprocess.run(plan, cwd=ROOT, capture_output=True, encoding="utf-8", check=True)
+    assert "scripts.runners all" in done.stdout

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests import made_reports
+from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.compare import compare
 from vkbench.reporting.page import write_page
 
@@ -50,6 +51,18 @@ def faults_of(browser, path, figures):
 def test_report_is_offline_quiet_and_legible(browser, tmp_path, name):
     path = write_page(getattr(made_reports, name)(), tmp_path)
     assert faults_of(browser, path, tmp_path / "plots") == []
+
+
+@pytest.mark.parametrize(
+    "style", ["font-family: monospace", "font-weight: 900; font-family: serif"]
+)
+@pytest.mark.parametrize("name", ["desktop", "phone", "half_finished"])
+def test_chip_diagram_holds_in_a_wider_font(browser, name, style):
+    report = getattr(made_reports, name)()
+    page = browser.new_page(viewport={"width": 2400, "height": 800})
+    drawings = "".join(f"<div>{draw_chip(report, narrow=narrow)}</div>" for narrow in (False, True))
+    page.set_content(f"<style>text {{ {style} }}</style>{drawings}")
+    assert page.evaluate(LAYOUT_FAULTS) == []
 
 
 def test_comparison_of_twenty_is_offline_quiet_and_legible(browser, tmp_path):

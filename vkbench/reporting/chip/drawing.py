@@ -8,7 +8,8 @@ from vkbench.reporting.chip.facts import Fact
 from vkbench.reporting.palette import INK, MUTED
 from vkbench.reporting.text import printable, text_width, wrap
 
-# Arial and its twins run this much narrower than `text_width` expects; padding covers the rest.
+# Arial runs this much narrower than `text_width` expects. Each line states the width that it was
+# given room for, so a viewer fits any other font into it.
 NARROWER = 0.9
 LEADING = 1.32
 
@@ -105,6 +106,8 @@ class Drawing:
                 x=x,
                 y=top + line.size,
                 font_size=line.size,
+                textLength=width_of(line.text, line.size, bold=line.bold),
+                lengthAdjust="spacingAndGlyphs",
                 fill=line.color,
                 text_anchor=anchor,
                 font_weight="bold" if line.bold else None,
