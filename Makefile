@@ -31,6 +31,7 @@ check: requirements
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(PY) -m scripts.shaders validate
 
 bench: setup

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vkbench.device.info import DeviceInfo
+from vkbench.model.device import DeviceInfo
 
 TIMEOUT_SECONDS = 600
 CLPEAK_TESTS = ("--global-bandwidth", "--compute-sp", "--compute-dp", "--compute-integer")

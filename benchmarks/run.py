@@ -14,9 +14,9 @@ import fire
 from benchmarks.rivals import UnavailableError, clpeak_peaks, cuda_peaks
 from benchmarks.tables import PEAKS, peak_table, time_table
 from vkbench.device.gpu import list_devices
-from vkbench.device.info import DeviceInfo, select_device
-from vkbench.errors import UsageError, VkbenchError
-from vkbench.target import Target
+from vkbench.model.device import DeviceInfo, select_device
+from vkbench.model.errors import UsageError, VkbenchError
+from vkbench.model.target import Target
 
 RIVALS = {"CUDA": cuda_peaks, "clpeak": clpeak_peaks}
 MAX_RUNS = 100

@@ -1,4 +1,4 @@
-// The `devices` step: each device as the JSON that vkbench/device/info.py reads.
+// The `devices` step: each device as the JSON that vkbench/model/device.py reads.
 #include "physical.h"
 #include "reply.h"
 #include "result.h"

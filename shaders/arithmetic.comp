@@ -1,6 +1,6 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// Chains of dependent adds, multiplies or FMAs. vkbench/aspects/chains.py predicts the result.
+// Chains of dependent adds, multiplies or FMAs. vkbench/kernels/chains.py predicts the result.
 // variant fp16x1: -DT=float16_t -DBITS=16 -DWIDTH=1 -DV=float16_t
 // variant fp16x2: -DT=float16_t -DBITS=16 -DWIDTH=2 -DV=f16vec2
 // variant fp16x4: -DT=float16_t -DBITS=16 -DWIDTH=4 -DV=f16vec4

@@ -1,4 +1,4 @@
-// What atomic.comp and atomic_check.comp agree on. vkbench/atomics/options.py has the same order.
+// What atomic.comp and atomic_check.comp agree on. vkbench/model/atomic_options.py has the same order.
 const uint ADD = 0u, MIN = 1u, MAX = 2u, AND = 3u, OR = 4u, XOR = 5u, EXCHANGE = 6u, CAS = 7u,
            CAS_LOOP = 8u;
 

@@ -12,7 +12,10 @@
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint VECTORS = 1u;
 layout(set = 0, binding = 2) buffer Cursor { uint cursor; };
-layout(push_constant) uniform Push { uint iterations, done, warm_turns, leap, zero, unused; Ring ring; };
+layout(push_constant) uniform Push {
+    uint iterations, done, warm_turns, slot_stride, zero, unused;
+    Ring ring;
+};
 
 #if defined(IMAGE)
 layout(set = 0, binding = 1) uniform usampler2D links;
@@ -45,7 +48,7 @@ void main() {
             uint at = place(ring, block, lane);
             touched |= follow_first(pointer_to(at));
             if (hop != 0u) touched |= follow_second(pointer_to(at + hop));
-            block = advance(ring, block, leap);
+            block = advance(ring, block, slot_stride);
         }
     }
     Pointer p = pointer_to(place(ring, block, lane)) + (touched & zero);

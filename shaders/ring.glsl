@@ -1,4 +1,4 @@
-// The layout of a pointer-chase ring, as vkbench/aspects/ring.py describes it.
+// The layout of a pointer-chase ring, as vkbench/kernels/ring.py describes it.
 // Places count in words for a storage buffer, vectors for a uniform one, texels for an image.
 #include "morton.glsl"
 struct Ring { uint blocks, stride, pitch, lanes, lane_pitch, hop; };

@@ -8,12 +8,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from vkbench.atomics.model import Cell, Sweep
-from vkbench.atomics.options import POWERS_OF_TWO, Variant
-from vkbench.device.info import DeviceInfo
-from vkbench.measure.job import Measurement, Sample
-from vkbench.notices import Notices
-from vkbench.profiling.source import find_tool
+from vkbench.kernels.source import find_tool
+from vkbench.model.atomic_options import POWERS_OF_TWO, Variant
+from vkbench.model.device import DeviceInfo
+from vkbench.model.heatmap import Cell, LayoutSweep
+from vkbench.model.notices import Notices
+from vkbench.model.samples import Measurement, Sample
 
 SHADERS = Path(__file__).resolve().parents[1] / "shaders"
 MADE_UP_GPU = DeviceInfo(
@@ -73,7 +73,7 @@ def made_sweep(rate=merging_rate, spread=1.02, axis=POWERS_OF_TWO, **variant):
         for padding in axis
         if (value := rate(contention, padding))
     ]
-    return Sweep("Made-up GPU", Variant(**variant), tuple(cells), 1024, 46, 4096)
+    return LayoutSweep("Made-up GPU", Variant(**variant), tuple(cells), 1024, 46, 4096)
 
 
 class MadeUpBench:
@@ -101,8 +101,8 @@ class MadeUpBench:
 
     def stand_in(self, monkeypatch):
         """Be the bench that `atomic` and `heatmap` open."""
-        for module in ("api", "heatmaps"):
+        for module in ("atomic", "heatmaps"):
             opener = lambda *_, **__: contextlib.nullcontext(self)  # noqa: E731
-            monkeypatch.setattr(f"vkbench.atomics.{module}.open_bench", opener)
-        monkeypatch.setattr("vkbench.atomics.painter.Painter.prepare", lambda _: None)
+            monkeypatch.setattr(f"vkbench.api.{module}.open_bench", opener)
+        monkeypatch.setattr("vkbench.reporting.heatmap.painter.Painter.prepare", lambda _: None)
         return self

@@ -7,7 +7,7 @@ import pytest
 
 from tests.no_default_adb import no_default_adb  # noqa: F401 - an autouse fixture
 from vkbench.measure.bench import open_bench
-from vkbench.target import Target
+from vkbench.model.target import Target
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

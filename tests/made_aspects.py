@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from vkbench.aspects.aspect import Aspect, Setting, sensitivity
+from vkbench.api.arch import run_request
+from vkbench.api.request import make_request
 from vkbench.aspects.registry import ASPECTS
-from vkbench.device.info import DeviceInfo
-from vkbench.notices import Notices
-from vkbench.probe.measuring import run_request
-from vkbench.probe.request import make_request
-from vkbench.results.model import Finding, Reading
+from vkbench.model.device import DeviceInfo
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.notices import Notices
+from vkbench.probe.aspect import Aspect, Setting, sensitivity
 
 NAMES = ["CoreCount", "RegCount", "Gflops"]
 

@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from vkbench.device.info import DeviceInfo
-from vkbench.notices import Notice
-from vkbench.results.model import AspectResult, Finding, Report
-from vkbench.results.plots import Axis, Curve, FittedLevel, Grid, Marker, Series
-from vkbench.results.report_json import report_document
-from vkbench.units import GIB, KIB, MIB
+from vkbench.model.device import DeviceInfo
+from vkbench.model.findings import AspectResult, Finding, Report
+from vkbench.model.notices import Notice
+from vkbench.model.plots import Axis, Curve, FittedLevel, Grid, Marker, Series
+from vkbench.model.units import GIB, KIB, MIB
+from vkbench.reporting.derived import with_derived
 
 NASTY = '<script>alert(1)</script> $x_1$ & "q" \x07 =cmd 显卡'
 
@@ -177,7 +177,7 @@ def with_findings(report, aspect, **findings):
 
 def save_run(folder, report):
     folder.mkdir()
-    (folder / "report.json").write_text(json.dumps(report_document(report)), "utf-8")
+    (folder / "report.json").write_text(json.dumps(with_derived(report).to_json()), "utf-8")
     return folder
 
 

@@ -1,12 +1,12 @@
 """A bench whose times follow a rule, for testing searches and readers without a GPU."""
 
 from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.device.info import DeviceInfo
 from vkbench.device.limits import require_supported
-from vkbench.measure.job import Measurement, Sample
-from vkbench.notices import Notices
-from vkbench.results.model import AspectResult, Finding
+from vkbench.model.device import DeviceInfo
+from vkbench.model.findings import AspectResult, Finding
+from vkbench.model.notices import Notices
+from vkbench.model.samples import Measurement, Sample
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 PLAIN_GPU = DeviceInfo("plain", kind="discrete", subgroup_size=32)
 

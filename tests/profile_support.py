@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pynvml
 
+from vkbench.kernels.source import find_tool, load_shader
 from vkbench.profiling.launch import make_plan
-from vkbench.profiling.source import find_tool, load_shader
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 

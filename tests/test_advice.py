@@ -7,9 +7,9 @@ from dataclasses import asdict, replace
 import pytest
 
 from tests import made_reports as made
-from vkbench.notices import Notice
+from vkbench.model.findings import Finding
+from vkbench.model.notices import Notice
 from vkbench.reporting.advice import advise
-from vkbench.results.model import Finding
 
 
 def values(report):

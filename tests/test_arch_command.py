@@ -15,12 +15,12 @@ from tests.made_aspects import saved
 from vkbench.aspects.registry import ASPECTS
 
 WORDS = ["arch", "corecount", "BUFFERVECWIDTH", "-d", "llvmpipe", "--engine", "native", "--quick"]
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds workers through /proc")
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)
@@ -63,7 +63,7 @@ def test_list_needs_no_device(run_cli):
 def test_a_signal_ends_the_run_and_its_worker_cleanly(tmp_path, number, code):
     with measuring(tmp_path) as (process, worker):
         process.send_signal(number)
-        out, err = process.communicate(timeout=PATIENCE_SECONDS)
+        out, err = process.communicate(timeout=TIMEOUT_SECONDS)
     assert (process.returncode, out) == (code, "")
     assert err.endswith(f"interrupted. To resume, repeat the command with --out {tmp_path}\n")
     assert "Traceback" not in err
@@ -89,7 +89,7 @@ def test_a_killed_run_resumes_and_report_finds_the_same(tmp_path, run_cli):
 def test_a_worker_that_dies_fails_its_aspect_and_the_exit_code_is_1(tmp_path):
     with measuring(tmp_path, done=0) as (process, worker):
         os.kill(worker, signal.SIGKILL)
-        out, err = process.communicate(timeout=PATIENCE_SECONDS)
+        out, err = process.communicate(timeout=TIMEOUT_SECONDS)
     assert process.returncode == 1, err
     assert "CoreCount: failed: the worker died" in out
     assert saved(tmp_path)["aspects"]["BufferVecWidth"]["status"] != "failed"

@@ -9,9 +9,9 @@ import pytest
 
 from tests.made_aspects import NAMES, MadeBench, contents, made_aspects, run, saved  # noqa: F401
 from vkbench import DeviceLostError, MeasurementError, UnsupportedError, UsageError, VkbenchError
-from vkbench.device.info import DeviceInfo
-from vkbench.notices import Notice
-from vkbench.probe import resuming
+from vkbench.api import resuming
+from vkbench.model.device import DeviceInfo
+from vkbench.model.notices import Notice
 
 pytestmark = pytest.mark.usefixtures("made_aspects")
 

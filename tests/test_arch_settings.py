@@ -6,9 +6,9 @@ import pytest
 
 from tests.made_aspects import made_aspects  # noqa: F401
 from vkbench import UsageError
-from vkbench.aspects.aspect import Aspect
-from vkbench.probe.config import read_config
-from vkbench.probe.pacing import FIXED_SHARE, MIN_EFFORT, Pace
+from vkbench.api.pacing import FIXED_SHARE, MIN_EFFORT, Pace
+from vkbench.formats.config import read_config
+from vkbench.probe.aspect import Aspect
 
 
 @pytest.mark.usefixtures("made_aspects")

@@ -1,6 +1,6 @@
 from vkbench.cli.summary import WIDTH, aspect_lines, report_lines
-from vkbench.device.info import DeviceInfo
-from vkbench.results.model import AspectResult, Finding, Report
+from vkbench.model.device import DeviceInfo
+from vkbench.model.findings import AspectResult, Finding, Report
 
 
 def measured(unknown=None, **findings):

@@ -11,7 +11,7 @@ from tests.atomic_support import MADE_UP_GPU, MadeUpBench, faulty_spirv
 from vkbench.atomics.numbers import compact, decimal
 from vkbench.cli.main import main
 from vkbench.device import session
-from vkbench.errors import AllocationError
+from vkbench.model.errors import AllocationError
 
 LAVAPIPE = ("-d", "llvmpipe")
 

@@ -9,13 +9,13 @@ import pytest
 
 from tests.atomic_support import faulty_spirv
 from tests.runner_support.harness import VALIDATION
-from vkbench.atomics.kernel import Case, allocation, atomic_job
-from vkbench.atomics.options import CHOICES, Launch, Layout, Variant
-from vkbench.atomics.rounds import Rig, Round
+from vkbench.atomics.rounds import Rig, round_of
 from vkbench.device.steps import Buffer, Read
-from vkbench.errors import ProofError
+from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.measure.bench import open_bench
-from vkbench.target import Target
+from vkbench.model.atomic_options import CHOICES, Launch, Layout, Variant
+from vkbench.model.errors import ProofError
+from vkbench.model.target import Target
 
 LAUNCH = Launch(64, 3)
 RAGGED = Layout(5, 3)  # divides neither a workgroup nor the grid
@@ -78,7 +78,7 @@ def test_each_word_gets_its_contenders_and_wraps(bench, pattern):
 
 def word_of_each_thread(bench, variant, layout):
     case = Case(variant, LAUNCH, layout)
-    job = atomic_job(case, Buffer("seats", 4 * LAUNCH.threads), bench.device)
+    job = atomic_job(case, Buffer("slots", 4 * LAUNCH.threads), bench.device)
     kernel = replace(job.step.kernel, spirv=faulty_spirv(variant.shader, "reports its word"))
     step = replace(job.with_iterations(1), kernel=kernel)
     data = bench.gpu.run([step, Read(step.bindings[0], 4 * LAUNCH.threads)], "native")[-1]
@@ -155,8 +155,8 @@ def test_a_sample_split_past_the_loop_limit_resumes(bench, op):
 
 def test_cas_loop_retries_only_under_contention(bench):
     alone, crowded = (run(bench, Variant("cas-loop"), Layout(each, 1)) for each in (1, 8))
-    assert Round.of(alone).attempts_per_success == 1
-    assert 1 < Round.of(crowded).attempts_per_success <= 8
+    assert round_of(alone).attempts_per_success == 1
+    assert 1 < round_of(crowded).attempts_per_success <= 8
 
 
 def test_the_validation_layer_is_silent_on_every_shader(monkeypatch):

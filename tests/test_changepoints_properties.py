@@ -5,7 +5,7 @@ import pytest
 
 from tests.changepoint_curves import FAMILIES, random_memory
 from vkbench.analysis.changepoints import find_bend, find_staircase, first_step, refine, segment
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

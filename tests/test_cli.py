@@ -7,11 +7,11 @@ from importlib import import_module
 import pytest
 
 import vkbench
+from vkbench.api import devices as listing
 from vkbench.cli import display
 from vkbench.cli.help import command_help
 from vkbench.cli.main import COMMANDS
 from vkbench.cli.options import describe
-from vkbench.device import listing
 from vkbench.device.transports.adb import Phone
 
 NO_DRIVER = {"VK_ICD_FILENAMES": os.devnull, "VK_DRIVER_FILES": os.devnull}

@@ -7,10 +7,10 @@ import pytest
 
 import vkbench
 from tests import made_reports as made
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import AspectResult, Finding
 from vkbench.reporting.comparison.terminal import comparison_lines
 from vkbench.reporting.comparison.verdicts import judge
-from vkbench.results.model import AspectResult, Finding
 
 BASE = made.desktop()
 

@@ -9,12 +9,13 @@ import pytest
 
 from tests.simulation.chips import random_chip
 from tests.simulation.gpu import SimulatedBench
+from vkbench.aspects.dram import fitting
 from vkbench.aspects.registry import ASPECTS, with_prerequisites
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.aspects.streams import Shape, fitting
-from vkbench.device.info import DeviceInfo
-from vkbench.results.archprobe_tables import COLUMNS, convert, convert_latency
-from vkbench.units import GIB, KIB, MIB
+from vkbench.formats.archprobe_tables import COLUMNS, convert, convert_latency
+from vkbench.kernels.streams import TileShape
+from vkbench.model.device import DeviceInfo
+from vkbench.model.units import GIB, KIB, MIB
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 BUFFER = "BufferCacheHierarchyPChase"
 SIZES = np.geomspace(KIB, GIB, 81)
@@ -178,4 +179,4 @@ def test_one_core_is_not_believed_of_a_shared_device():
 @pytest.mark.parametrize(("limit", "size"), [(384, 256), (896, 512), (1024, 1024)])
 def test_streaming_workgroups_are_powers_of_two(limit, size):
     probe = SimpleNamespace(device=DeviceInfo("made", max_workgroup_size=limit), quick=False)
-    assert fitting((Shape(1024, 4),), probe) == [Shape(size, 4)]
+    assert fitting((TileShape(1024, 4),), probe) == [TileShape(size, 4)]

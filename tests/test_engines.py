@@ -11,14 +11,14 @@ from tests.faults.phone import PIXEL_4, Phone, PhoneBench
 from tests.faults.tap import SHADERS, tap  # noqa: F401
 from tests.runner_support.harness import VALIDATION
 from tests.test_atomic_kernel import EVERY, LAUNCH, RAGGED
-from vkbench.aspects.pattern import PatternArrived, fill_pattern
 from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.atomics.kernel import Case, allocation, atomic_job
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, beyond_kompute, resources
+from vkbench.kernels.atomic import Case, allocation, atomic_job
+from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.measure.bench import open_bench
-from vkbench.units import KIB, MIB
+from vkbench.model.units import KIB, MIB
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 # ruff: noqa: F811 - fixtures
 # Shaders that need an optional feature, an image or a uniform buffer.

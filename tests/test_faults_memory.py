@@ -14,12 +14,12 @@ import pytest
 import vkbench
 from tests.faults.tap import command, kinds, tap  # noqa: F401
 from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.aspects.streams import VECTOR_SUM, Shape, write_job
 from vkbench.device.steps import Buffer
-from vkbench.errors import AllocationError
+from vkbench.kernels.streams import VECTOR_SUM, TileShape, write_job
 from vkbench.measure.bench import open_bench
-from vkbench.units import KIB, MIB
+from vkbench.model.errors import AllocationError
+from vkbench.model.units import KIB, MIB
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 # ruff: noqa: F811 - fixtures
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -43,7 +43,7 @@ def memory_bytes(worker, field):
 
 
 def write_into(data):
-    job = write_job(data, min(data.size_bytes, 256 * KIB), Shape(128, 4), 4, VECTOR_SUM)
+    job = write_job(data, min(data.size_bytes, 256 * KIB), TileShape(128, 4), 4, VECTOR_SUM)
     return replace(job, min_samples=1, max_seconds=0, known_ns_per_iteration=1e4)
 
 

@@ -8,10 +8,10 @@ import pytest
 import vkbench
 from tests.faults.tap import command, iterations, kinds, tap, with_iterations  # noqa: F401
 from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.errors import ProofError
 from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
+from vkbench.model.errors import ProofError
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 # ruff: noqa: F811 - fixtures
 AUTO, NATIVE = vkbench.Target(device="llvmpipe"), vkbench.Target(device="llvmpipe", engine="native")

@@ -16,9 +16,9 @@ from tests.made_aspects import saved
 from tests.runner_support.harness import fake_loader
 from tests.test_arch_command import has_ended, wait_until
 from vkbench.device import gpu
-from vkbench.errors import DeviceLostError, WorkerError
 from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
+from vkbench.model.errors import DeviceLostError, WorkerError
 from vkbench.reporting import page
 
 # ruff: noqa: F811 - fixtures

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from tests.atomic_support import made_sweep
 from vkbench.atomics.findings import read_findings
-from vkbench.atomics.model import Cell, Record
-from vkbench.atomics.options import Variant
-from vkbench.atomics.result_txt import format_sweeps
-from vkbench.atomics.saved import load_record, load_sweeps, record_document
-from vkbench.errors import UsageError
+from vkbench.formats.heatmap_json import load_record, load_sweeps, record_document
+from vkbench.formats.result_txt import format_sweeps
+from vkbench.model.atomic_options import Variant
+from vkbench.model.errors import UsageError
+from vkbench.model.heatmap import Cell, Record
 
 TITLE = "256,4:Some GPU, contiguous_access: atomic_fa_relaxed\n"
 CELLS = "(1, 1, 1200.5)\n(1, 2, 300.0)\n(2, 1, 45.25)\n(2, 2, 8.0)\n"

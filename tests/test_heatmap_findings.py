@@ -7,14 +7,15 @@ import pytest
 
 from tests.atomic_support import MADE_UP_GPU, MadeUpBench, made_sweep, merging_rate
 from vkbench.aspects.atomics import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
 from vkbench.atomics.findings import read_findings
-from vkbench.atomics.picture import sweep_picture
 from vkbench.atomics.ratio import ratios
-from vkbench.atomics.rounds import Round, throughput
+from vkbench.atomics.rounds import throughput
 from vkbench.atomics.sweep import Plan, Sweeper
-from vkbench.errors import ProofError, UsageError
-from vkbench.notices import Notices
+from vkbench.model.errors import ProofError, UsageError
+from vkbench.model.notices import Notices
+from vkbench.model.samples import Round
+from vkbench.probe.running import read_aspect, sweep_aspect
+from vkbench.reporting.heatmap.picture import sweep_picture
 
 
 def noisy(rate, seed, sigma=0.04):

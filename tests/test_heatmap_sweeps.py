@@ -10,17 +10,17 @@ import pytest
 
 import vkbench
 from tests.atomic_support import MADE_UP_GPU, MadeUpBench, made_sweep, merging_rate
-from vkbench.atomics import heatmaps
-from vkbench.atomics.drawing import _figure
+from vkbench.api import heatmaps
 from vkbench.atomics.findings import read_findings
-from vkbench.atomics.painter import Painter
-from vkbench.atomics.picture import sweep_picture
-from vkbench.atomics.result_txt import format_sweeps
-from vkbench.atomics.saved import load_record, load_sweeps
 from vkbench.cli.main import main
-from vkbench.errors import AllocationError, ProofError
-from vkbench.results.folders import hold
-from vkbench.units import MIB
+from vkbench.formats.folders import hold
+from vkbench.formats.heatmap_json import load_record, load_sweeps
+from vkbench.formats.result_txt import format_sweeps
+from vkbench.model.errors import AllocationError, ProofError
+from vkbench.model.units import MIB
+from vkbench.reporting.heatmap.drawing import _figure
+from vkbench.reporting.heatmap.painter import Painter
+from vkbench.reporting.heatmap.picture import sweep_picture
 
 SMALL = {"contention": (1, 8), "padding": (1, 4)}
 FILES = {"atomic_heatmap.png", "atomic_heatmap.svg", "atomic_heatmap.json", "result.txt"}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import vkbench
 from tests.made_aspects import MadeBench, contents, made_aspects, run, saved  # noqa: F401
 from vkbench import UsageError
-from vkbench.results.loading import load_report
-from vkbench.results.report_json import read_report
+from vkbench.formats.loading import load_report
+from vkbench.formats.report_json import read_report
 
 CHASE = "BufferCacheHierarchyPChase"
 SIZES = [round(1024 * 2 ** (step / 4)) for step in range(48)]

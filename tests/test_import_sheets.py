@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vkbench import UsageError
-from vkbench.results import sheets
-from vkbench.results.importing import import_tables
-from vkbench.results.tables import read_table, table_csv
+from vkbench.formats import sheets
+from vkbench.formats.importing import import_tables
+from vkbench.formats.tables import read_table, table_csv
 
 SIZES, LATENCIES = [512, 4096, 1048576], [24.25, 150.0, 1234.5]
 CLEAN = "size (B),latency (ns)\n512,24.25\n4096,150\n1048576,1234.5\n"

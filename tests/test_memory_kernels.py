@@ -4,11 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from vkbench.aspects.census import census_job, update_job
-from vkbench.aspects.ring import Ring, chase_job, dense_ring
-from vkbench.aspects.streams import VECTOR_SUM, Shape, fill, read_job, storage, untimed, write_job
-from vkbench.errors import ProofError
-from vkbench.units import KIB, MIB
+from vkbench.kernels.registers import residency_job, update_job
+from vkbench.kernels.ring import Ring, chase_job, dense_ring
+from vkbench.kernels.streams import (
+    VECTOR_SUM,
+    TileShape,
+    fill,
+    read_job,
+    storage,
+    untimed,
+    write_job,
+)
+from vkbench.model.errors import ProofError
+from vkbench.model.units import KIB, MIB
 
 RINGS = [
     *(dense_ring(path, size) for path in ("buffer", "image", "constant") for size in (256, 9984)),
@@ -18,7 +26,7 @@ RINGS = [
     Ring("image", 21, 4096, hop_bytes=0),
     Ring("image", 21, 4096, hop_bytes=32),
 ]
-SHAPE = Shape(128, 4)
+SHAPE = TileShape(128, 4)
 
 
 def chase(bench, ring):
@@ -80,7 +88,7 @@ def test_the_register_kernel_proves_each_update(bench):
         bench.measure(replace(job, step=update_job(128, 19).step))
 
 
-def test_a_census_counts_no_more_than_were_launched(bench):
-    observed = bench.measure(census_job(128, 16, 4)).observed
+def test_no_more_workgroups_are_resident_than_were_launched(bench):
+    observed = bench.measure(residency_job(128, 16, 4)).observed
     assert observed
     assert all(1 <= count <= 16 for (count,) in observed)

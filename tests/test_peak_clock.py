@@ -12,8 +12,8 @@ from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Verdict
-from vkbench.notices import Notices
-from vkbench.target import Target
+from vkbench.model.notices import Notices
+from vkbench.model.target import Target
 
 ITERATION_NS = 1000
 DIP = 1.04

@@ -6,8 +6,6 @@ from dataclasses import replace
 import pytest
 
 from tests.peak_support import run_aspect
-from vkbench.aspects import chains, peak
-from vkbench.aspects.chains import TYPES, Shape
 from vkbench.aspects.dispatch_latency import empty_job
 from vkbench.aspects.instructions import instructions
 from vkbench.aspects.registry import ASPECTS
@@ -15,11 +13,14 @@ from vkbench.aspects.roofline import intensity_job
 from vkbench.aspects.texture_rate import SHAPES, texture_job
 from vkbench.aspects.transfer import copy_job
 from vkbench.device.steps import Buffer
-from vkbench.errors import ProofError
+from vkbench.kernels import chains
+from vkbench.kernels.chains import TYPES, ChainShape
 from vkbench.measure.job import Job
-from vkbench.units import KIB
+from vkbench.model.errors import ProofError
+from vkbench.model.units import KIB
+from vkbench.probe import peak
 
-SHAPE = Shape(chains=2, steps=8)
+SHAPE = ChainShape(chains=2, steps=8)
 CHAINS, STEPS, LAP_STEPS = 1, 2, 4  # constant ids
 
 
@@ -61,9 +62,9 @@ KERNELS = {
     "dead chain": (number("fp64", "fma"), CHAINS),
     "dead chain of sines": (number("fp32", "sin"), CHAINS),
     "dot": (chains.dot_job(SHAPE, 2), STEPS),
-    "shuffle": (chains.subgroup_job("shuffle", Shape(2, 9), 2), STEPS),
-    "reduce": (chains.subgroup_job("reduce", Shape(2, 3), 2), STEPS),
-    "barrier": (chains.barrier_job(Shape(1, 4), 2), 1),
+    "shuffle": (chains.subgroup_job("shuffle", ChainShape(2, 9), 2), STEPS),
+    "reduce": (chains.subgroup_job("reduce", ChainShape(2, 3), 2), STEPS),
+    "barrier": (chains.barrier_job(ChainShape(1, 4), 2), 1),
     "nearest": (texture_job("nearest", SHAPES[0], 2), 1),
     "bilinear": (texture_job("bilinear", SHAPES[0], 2), 1),
     "intensity loads": (intensity(), 1),

@@ -7,14 +7,14 @@ from itertools import count
 import pytest
 
 from tests.peak_support import PLAIN_GPU, RuledBench, found, run_aspect
-from vkbench.aspects.aspect import Context, Probe
 from vkbench.aspects.matrix import GUARDED, matrix_job
-from vkbench.aspects.peak import read_peak, search_peak
-from vkbench.device.info import MatrixShape
-from vkbench.errors import AllocationError, ProofError
+from vkbench.formats.loading import load_report
 from vkbench.measure.busy import busy_job
-from vkbench.results.loading import load_report
-from vkbench.units import GIB, KIB, MIB
+from vkbench.model.device import MatrixShape
+from vkbench.model.errors import AllocationError, ProofError
+from vkbench.model.units import GIB, KIB, MIB
+from vkbench.probe.aspect import Context, Probe
+from vkbench.probe.peak import read_peak, search_peak
 
 HALF_GPU = replace(PLAIN_GPU, features=("shaderFloat16",))
 TILE = MatrixShape(16, 8, 16, "f16", "f16", "f32", "f32")

@@ -12,10 +12,11 @@ import pytest
 import vkbench
 from tests.profile_support import EXAMPLES, glsl
 from tests.test_profile_verdict import REPORT
+from vkbench.api import profile as api
 from vkbench.cli.profile_view import describe
 from vkbench.device import session
 from vkbench.measure.bench import open_bench
-from vkbench.profiling import api, execution, trials
+from vkbench.profiling import execution, trials
 
 LAVAPIPE = vkbench.Target(device="llvmpipe", engine="native", max_dispatch_ms=5000)
 SAXPY = EXAMPLES / "saxpy.comp"

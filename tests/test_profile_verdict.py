@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 
 from tests.profile_support import EXAMPLES, glsl, plan
-from vkbench.device.info import DeviceInfo
-from vkbench.errors import UsageError
 from vkbench.measure.bench import tidy_statistics
-from vkbench.notices import Notices
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import AspectResult, Finding, Report
+from vkbench.model.notices import Notices
+from vkbench.model.units import KIB, MIB
 from vkbench.profiling import cautions, roofs
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.verdict import Facts, judge
-from vkbench.results.model import AspectResult, Finding, Report
-from vkbench.units import KIB, MIB
 
 FINDINGS = {
     "WarpSizeMethodB": {"warp_size": 32},

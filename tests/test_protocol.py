@@ -13,9 +13,9 @@ from vkbench.device import session, wire, worker
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Timing, Write
 from vkbench.device.worker import GREETING, Worker
-from vkbench.errors import AllocationError, UnsupportedError, UsageError, WorkerError
 from vkbench.measure.busy import busy_job
-from vkbench.target import Target
+from vkbench.model.errors import AllocationError, UnsupportedError, UsageError, WorkerError
+from vkbench.model.target import Target
 
 # ruff: noqa: F811 - fixtures
 ENGINES = ["native", "kompute"]

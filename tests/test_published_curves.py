@@ -2,8 +2,8 @@
 
 import pytest
 
-from vkbench.results.loading import load_report
-from vkbench.units import KIB, MIB
+from vkbench.formats.loading import load_report
+from vkbench.model.units import KIB, MIB
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import vkbench
-from vkbench.atomics.saved import load_sweeps
-from vkbench.results.loading import load_report
-from vkbench.units import KIB, MIB
+from vkbench.formats.heatmap_json import load_sweeps
+from vkbench.formats.loading import load_report
+from vkbench.model.units import KIB, MIB
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
 BUFFER = "BufferCacheHierarchyPChase"

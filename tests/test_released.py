@@ -32,8 +32,10 @@ def test_a_recorded_run_gives_the_released_findings(tmp_path, run):
     assert sorted(FINDINGS[run].keys() - found.keys()) == []
     for name, (value, low, high, unit) in FINDINGS[run].items():
         assert found[name][3] == unit, name
-        if low is None or high is None or low == high:
-            assert found[name][0] == pytest.approx(value, rel=0 if low == high else 0.005), name
+        if low == high:
+            assert found[name][0] == value, name
+        elif low is None or high is None:
+            assert found[name][0] == pytest.approx(value, rel=0.005), name
         else:
             assert low <= found[name][0] <= high, name
 

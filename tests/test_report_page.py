@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 
 from tests import made_reports as made
-from vkbench.errors import UsageError
+from vkbench.formats.loading import load_report
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import Finding, Report
+from vkbench.model.plots import Axis, Curve, Grid, Marker, Series
+from vkbench.model.units import KIB, MIB
 from vkbench.reporting.conditions import conditions
 from vkbench.reporting.datasheet import disagrees
 from vkbench.reporting.figures.axes import fit_scale
@@ -17,10 +21,6 @@ from vkbench.reporting.figures.thinning import thin_cloud, thin_line
 from vkbench.reporting.page import write_page
 from vkbench.reporting.roofline import Point, ceilings, draw_roofline
 from vkbench.reporting.text import format_finding, format_interval, text_width, wrap
-from vkbench.results.loading import load_report
-from vkbench.results.model import Finding, Report
-from vkbench.results.plots import Axis, Curve, Grid, Marker, Series
-from vkbench.units import KIB, MIB
 
 
 def words(svg):

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests import made_reports
+from vkbench.api.compare import compare
 from vkbench.reporting.chip.diagram import draw_chip
-from vkbench.reporting.compare import compare
 from vkbench.reporting.page import write_page
 
 LAYOUT_FAULTS = Path(__file__).with_name("page_layout.js").read_text("utf-8")

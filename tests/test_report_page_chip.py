@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import made_reports as made
+from vkbench.aspects.levels import PATHS
+from vkbench.model.findings import Report
+from vkbench.model.units import KIB
 from vkbench.reporting.chip.core import CoreCard, describe_core
 from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.chip.layout import NARROW, WIDE, lay_out
 from vkbench.reporting.chip.memory import BUFFER, TEXTURE, map_memory
-from vkbench.results.levels import PATHS
-from vkbench.results.model import Report
-from vkbench.units import KIB
 
 
 def words(report, **options):

@@ -14,7 +14,7 @@ from tests.runner_support.harness import (
     spirv,
     talk,
 )
-from vkbench.device.info import DeviceInfo, MatrixShape
+from vkbench.model.device import DeviceInfo, MatrixShape
 
 
 def test_a_missing_loader_is_named(tmp_path):

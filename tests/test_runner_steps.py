@@ -20,7 +20,7 @@ from tests.runner_support.harness import (
     spirv,
     talk,
 )
-from vkbench.device.info import DeviceInfo
+from vkbench.model.device import DeviceInfo
 
 MIB = 1 << 20
 

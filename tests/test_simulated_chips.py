@@ -7,7 +7,7 @@ import pytest
 from tests.simulation.chips import random_chip
 from tests.simulation.gpu import SimulatedBench
 from tests.simulation.scoring import run_aspects, score
-from vkbench.units import MIB
+from vkbench.model.units import MIB
 
 BUFFER = "BufferCacheHierarchyPChase"
 ADRENO, MALI, AMD, INTEL, APPLE, NVIDIA = range(6)

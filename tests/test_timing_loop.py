@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
-from vkbench.aspects.aspect import Context, Probe
-from vkbench.errors import MeasurementError
-from vkbench.measure import governor, patience
+from vkbench.measure import governor, retries
 from vkbench.measure.bench import MAX_RETAKES, DeviceBench
+from vkbench.model.errors import MeasurementError
+from vkbench.probe.aspect import Context, Probe
 
 TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
 
@@ -286,4 +286,4 @@ def test_waiting_is_bounded_over_a_whole_run(gpu, name):
             bench.start_afresh()
         bench.measure(work(target_ms=0.2, max_seconds=0))
     working_seconds = 1500 * 0.005  # at half speed
-    assert gpu.clock.now < working_seconds + patience.WAIT_SECONDS
+    assert gpu.clock.now < working_seconds + retries.WAIT_SECONDS

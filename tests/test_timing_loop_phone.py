@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults.phone import CACHE, PIXEL_4, Phone, run_all
 from tests.simulation.scoring import verdict
-from vkbench.measure.patience import REPEAT_SECONDS, WAIT_SECONDS
+from vkbench.measure.retries import REPEAT_SECONDS, WAIT_SECONDS
 
 STRUCTURE = [
     ("WarpSizeMethodB", "warp_size", PIXEL_4.warp, 0),

@@ -11,15 +11,16 @@ import pytest
 
 import vkbench
 from tests.profile_support import EXAMPLES, StandInNvml, plan
+from vkbench.device import counters, trace
 from vkbench.device.gpu import Gpu
-from vkbench.device.info import DeviceInfo
+from vkbench.device.nvml import Nvml, UnreadableError
 from vkbench.device.sensors import Sensors
 from vkbench.device.steps import Buffer, Write
+from vkbench.device.trace import tracing
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
-from vkbench.profiling import counters, execution, trace
-from vkbench.profiling.nvml import Nvml, UnreadableError
-from vkbench.profiling.trace import tracing
+from vkbench.model.device import DeviceInfo
+from vkbench.profiling import execution
 from vkbench.profiling.workspace import Workspace
 
 LAVAPIPE = vkbench.Target(device="llvmpipe", engine="native")
@@ -130,7 +131,7 @@ def test_sensors_work_without_counters(nvml):
 
 
 def test_too_short_a_block_gives_no_counters(nvml, monkeypatch):
-    monkeypatch.setattr("vkbench.profiling.nvml.MIN_WINDOW_SECONDS", 600)
+    monkeypatch.setattr("vkbench.device.nvml.MIN_WINDOW_SECONDS", 600)
     with vkbench.sample_counters() as recording:
         pass
     assert "need at least" in recording.result.unavailable["counters"]

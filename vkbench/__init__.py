@@ -6,25 +6,25 @@ Functions are imported on first use, so that no command waits for another's libr
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from vkbench.errors import (
+from vkbench.model.errors import (
     DeviceLostError,
     MeasurementError,
     UnsupportedError,
     UsageError,
     VkbenchError,
 )
-from vkbench.target import Target
+from vkbench.model.target import Target
 from vkbench.version import VERSION
 
 if TYPE_CHECKING:
-    from vkbench.atomics.api import atomic, heatmap
-    from vkbench.device.listing import devices
-    from vkbench.diagnosis import doctor
-    from vkbench.probe.measuring import arch
-    from vkbench.probe.rereading import report
-    from vkbench.profiling.api import profile
-    from vkbench.profiling.counters import sample_counters
-    from vkbench.reporting.compare import compare
+    from vkbench.api.arch import arch
+    from vkbench.api.atomic import atomic, heatmap
+    from vkbench.api.compare import compare
+    from vkbench.api.devices import devices
+    from vkbench.api.doctor import doctor
+    from vkbench.api.profile import profile
+    from vkbench.api.report import report
+    from vkbench.device.counters import sample_counters
 
 __version__ = VERSION
 __all__ = [
@@ -45,15 +45,15 @@ __all__ = [
     "sample_counters",
 ]
 _HOMES = {
-    "arch": "probe.measuring",
-    "atomic": "atomics.api",
-    "compare": "reporting.compare",
-    "devices": "device.listing",
-    "doctor": "diagnosis",
-    "heatmap": "atomics.api",
-    "profile": "profiling.api",
-    "report": "probe.rereading",
-    "sample_counters": "profiling.counters",
+    "arch": "api.arch",
+    "atomic": "api.atomic",
+    "compare": "api.compare",
+    "devices": "api.devices",
+    "doctor": "api.doctor",
+    "heatmap": "api.atomic",
+    "profile": "api.profile",
+    "report": "api.report",
+    "sample_counters": "device.counters",
 }
 
 if not TYPE_CHECKING:  # a type checker should still catch a misspelt name

@@ -3,14 +3,14 @@
 import random
 from dataclasses import dataclass, replace
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.limits import require_supported
 from vkbench.device.steps import Buffer, Copy, Dispatch, Kernel, Read, Timing
-from vkbench.measure import bench, governor, patience, sampler
+from vkbench.measure import bench, governor, retries, sampler
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job, Verdict
-from vkbench.notices import Notices
-from vkbench.target import Target
+from vkbench.model.device import DeviceInfo
+from vkbench.model.notices import Notices
+from vkbench.model.target import Target
 
 DEVICE = DeviceInfo("fake", kind="integrated", timestamp_bits=48)
 START_NS = 2_000  # what a dispatch of no work takes
@@ -47,7 +47,7 @@ class FakeGpu:
     def __init__(self, monkeypatch, info=DEVICE, **target):
         self.info, self.target, self.notices = info, Target(**target), Notices()
         self.clock, self.rng, self.ran, self.pipelines = Clock(), random.Random(0), [], set()
-        for module in (bench, governor, patience, sampler):
+        for module in (bench, governor, retries, sampler):
             monkeypatch.setattr(module, "time", self.clock)
         monkeypatch.setattr(Checksum, "judge", lambda *_: Verdict(0))
 

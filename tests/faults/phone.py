@@ -6,13 +6,13 @@ from tests.faults.fake_gpu import FakeGpu
 from tests.simulation.chips import Cache, Chip
 from tests.simulation.gpu import SimulatedBench
 from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.running import read_aspect, sweep_aspect
 from vkbench.atomics import sweep as atomic_sweep
-from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Copy
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Verdict
-from vkbench.units import GIB, KIB
+from vkbench.model.device import DeviceInfo
+from vkbench.model.units import GIB, KIB
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 CACHE = Cache(128 * KIB, 113, 96, "ramp")
 PIXEL_4 = Chip(

@@ -15,7 +15,7 @@ from vkbench.cli.main import main
 from vkbench.device import gpu
 from vkbench.device.worker import Worker
 from vkbench.measure import governor
-from vkbench.notices import log
+from vkbench.model.notices import log
 
 HUNG_SECONDS = 0.5  # stands in for the deadline of a step that will never end
 SHADERS = Path(vkbench.__file__).parent / "_built" / "shaders"

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from tests.no_default_adb import free_port, machine_path
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)

@@ -15,10 +15,10 @@ from vkbench.device.gpu import Gpu, list_devices
 from vkbench.device.steps import Buffer, Read, Write
 from vkbench.device.transports import open_transport, runners
 from vkbench.device.transports.adb import Phone, choose_phone, list_phones, parse_phones
-from vkbench.errors import DeviceLostError, UsageError, WorkerError
 from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
-from vkbench.target import Target
+from vkbench.model.errors import DeviceLostError, UsageError, WorkerError
+from vkbench.model.target import Target
 
 ANDROID = Target(android=True)
 BUFFER = Buffer("echo", 1 << 20)

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 import pytest
 
 import vkbench
-from vkbench.errors import UsageError
-from vkbench.target import Target
+from vkbench.model.errors import UsageError
+from vkbench.model.target import Target
 
 ANDROID = Target(android=True)
 

@@ -12,8 +12,8 @@ from tests.remote.phone import write_files
 from vkbench.device.gpu import list_devices
 from vkbench.device.transports import runners
 from vkbench.device.transports.local import LocalTransport
-from vkbench.errors import UsageError
-from vkbench.target import Target
+from vkbench.model.errors import UsageError
+from vkbench.model.target import Target
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ from vkbench.aspects.registry import ASPECTS
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Timing
-from vkbench.errors import UnsupportedError
 from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
-from vkbench.measure.job import Measurement, Sample
-from vkbench.target import Target
+from vkbench.model.errors import UnsupportedError
+from vkbench.model.samples import Measurement, Sample
+from vkbench.model.target import Target
 
 ANDROID = Target(android=True)
 

@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.sensors import open_sensors
+from vkbench.model.device import DeviceInfo
 
 KGSL = "/sys/class/kgsl/kgsl-3d0"
 MALI = "/sys/class/misc/mali0/device"

@@ -13,8 +13,8 @@ from vkbench.device.gpu import Gpu, list_devices
 from vkbench.device.steps import Buffer, Read, Write
 from vkbench.device.transports import open_transport, runners, ssh
 from vkbench.device.transports.survey import describe_platform
-from vkbench.errors import DeviceLostError, UsageError, WorkerError
-from vkbench.target import Target
+from vkbench.model.errors import DeviceLostError, UsageError, WorkerError
+from vkbench.model.target import Target
 
 BOARD = Target(ssh="board")
 BUFFER = Buffer("echo", 1 << 20)

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from vkbench.device.info import DeviceInfo
-from vkbench.units import GIB, KIB, MIB
+from vkbench.model.device import DeviceInfo
+from vkbench.model.units import GIB, KIB, MIB
 
 
 @dataclass(frozen=True)

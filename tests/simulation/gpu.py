@@ -5,14 +5,14 @@ import math
 import random
 
 from vkbench.device.limits import require_supported
-from vkbench.measure.job import Measurement, Sample
-from vkbench.notices import Notices
+from vkbench.model.notices import Notices
+from vkbench.model.samples import Measurement, Sample
 
 LOOP_REGISTERS = 3
 PLACE_BYTES = {"buffer": 4, "constant": 16, "image": 16}
 OUTLIER_SAMPLES = 0.03
 OUTLIER_POINTS = 0.005
-MISSED_SAG = 0.03  # of the points in a throttling episode, those that the reference misses
+MISSED_THROTTLING = 0.03  # of the points in a throttling episode, those that the reference misses
 
 
 def miss_rate(cache, size_bytes):
@@ -54,7 +54,7 @@ class SimulatedBench:
         count = job.iterations or max(1, int(job.target_ms * 1e6 / iteration_ns))
         # Noise this large never looks steady, so the real loop samples until its time is up.
         samples = max(job.min_samples, min(20, int(job.max_seconds * 1e3 / job.target_ms / 1.5)))
-        noticed = slowdown > 1 and rng.random() > MISSED_SAG
+        noticed = slowdown > 1 and rng.random() > MISSED_THROTTLING
         return Measurement(
             tuple(Sample(count, count * iteration_ns * self._jitter()) for _ in range(samples)),
             "native",
@@ -69,11 +69,11 @@ class SimulatedBench:
 
     def _resident(self, size, registers):
         chip = self.chip
-        seats = math.ceil(size / chip.warp) * chip.warp
-        limits = [chip.groups_per_core, chip.threads_per_core // seats]
+        slots = math.ceil(size / chip.warp) * chip.warp
+        limits = [chip.groups_per_core, chip.threads_per_core // slots]
         if chip.register_file:
             allotted = math.ceil(min(registers, chip.registers) / 8) * 8
-            limits.append(chip.register_file // (allotted * seats))
+            limits.append(chip.register_file // (allotted * slots))
         return max(1, min(limits))
 
     def _fma_ns(self, size, groups, chains):

@@ -8,10 +8,11 @@ from collections import Counter
 
 from tests.simulation.chips import random_chip
 from tests.simulation.gpu import LOOP_REGISTERS, SimulatedBench
-from vkbench.aspects.paths import DRAM_BYTES, device_reach
+from vkbench.aspects.levels import PATHS
 from vkbench.aspects.registry import with_prerequisites
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.results.levels import PATHS
+from vkbench.aspects.working_sets import DRAM_BYTES
+from vkbench.kernels.paths import device_reach
+from vkbench.probe.running import read_aspect, sweep_aspect
 
 SIMULATED = (
     "Occupancy",

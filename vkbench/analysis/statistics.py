@@ -2,39 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median, stdev
+
+from vkbench.model.estimate import Estimate
 
 STEADY_HALF_WIDTH = 0.01
 # Clocks and refresh differ a little from run to run, however well one run's samples agree.
 MIN_HALF_WIDTH = 0.005
 # Student's t at 95%, by degrees of freedom; beyond these, 2.2 is near enough.
 _STUDENT_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 7: 2.36, 8: 2.31}
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-    def scaled(self, factor: float) -> "Estimate":
-        return Estimate(self.value * factor, self.low * factor, self.high * factor)
-
-    def inverted(self) -> "Estimate":
-        """A rate from a time, or a time from a rate."""
-        return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
-
-    def times(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value * other.value, self.low * other.low, self.high * other.high)
-
-    def over(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value / other.value, self.low / other.high, self.high / other.low)
-
-    def widened(self, share: float) -> "Estimate":
-        """With an interval of at least this share of the value on either side."""
-        low, high = self.value * (1 - share), self.value * (1 + share)
-        return Estimate(self.value, min(self.low, low), max(self.high, high))
 
 
 def median_interval(values: Sequence[float]) -> Estimate:

@@ -15,18 +15,18 @@ from statistics import median
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.findings import attempt, estimated, warp_size
-from vkbench.aspects.stairs import climb, marker, read_period
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import points, select, time_estimate
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Step
-from vkbench.errors import UnsupportedError
 from vkbench.measure.busy import FLOAT_ONE, FMAS_PER_ITERATION, busy_job
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job, Verdict
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.errors import UnsupportedError
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.findings import attempt, estimated, warp_size
+from vkbench.probe.stairs import climb, marker, read_period
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import points, select, time_estimate
 
 LONG_BODY = 512  # FMAs in an iteration, so that the loop's own instructions cost under 1%
 LOOP_OVERHEAD = 0.015  # at most; it makes the clock look slower

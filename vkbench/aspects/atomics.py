@@ -11,9 +11,6 @@ import math
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.table import NO_ROWS, select, time_estimate
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
 from vkbench.atomics.latency import (
     CHAIN_WORDS,
@@ -22,13 +19,17 @@ from vkbench.atomics.latency import (
     is_sharp,
     with_rerun_spread,
 )
-from vkbench.atomics.model import Cell, Sweep
-from vkbench.atomics.options import Variant
-from vkbench.atomics.rounds import PLACEMENT_FACTOR, Round
+from vkbench.atomics.rounds import PLACEMENT_FACTOR, cell_of
 from vkbench.atomics.sweep import Plan, Sweeper
-from vkbench.errors import MeasurementError
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Grid
+from vkbench.model.atomic_options import Variant
+from vkbench.model.errors import MeasurementError
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.heatmap import LayoutSweep
+from vkbench.model.plots import Axis, Grid
+from vkbench.model.samples import Round
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.probe.findings import estimated, widened
+from vkbench.probe.table import NO_ROWS, select, time_estimate
 
 PLOT = "atomics_heatmap"
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
@@ -83,7 +84,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     return Reading(findings, unknown, [note], [_grid(swept)])
 
 
-def _as_sweep(rows: pd.DataFrame, device: str) -> Sweep:
+def _as_sweep(rows: pd.DataFrame, device: str) -> LayoutSweep:
     grouped: dict[tuple[int, int], dict[int, list[dict[str, float]]]] = {}
     for row in rows.to_dict("records"):
         layout = int(row["contention"]), int(row["padding"])
@@ -91,11 +92,11 @@ def _as_sweep(rows: pd.DataFrame, device: str) -> Sweep:
     first = rows.iloc[0]
     operations = int(first["work_per_iteration"] * first["iterations"])
     cells = [
-        Cell.of(*layout, [_round(samples) for samples in rounds.values()], operations)
+        cell_of(*layout, [_round(samples) for samples in rounds.values()], operations)
         for layout, rounds in sorted(grouped.items())
     ]
     sizes = (int(first[name]) for name in ("workgroup_size", "workgroups", "iterations"))
-    return Sweep(device, Variant(), tuple(cells), next(sizes), next(sizes), next(sizes))
+    return LayoutSweep(device, Variant(), tuple(cells), next(sizes), next(sizes), next(sizes))
 
 
 def _round(samples: list[dict[str, float]]) -> Round:
@@ -155,7 +156,7 @@ def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
     return findings
 
 
-def _grid(swept: Sweep) -> Grid:
+def _grid(swept: LayoutSweep) -> Grid:
     return Grid(
         PLOT,
         "Atomic adds by contention and padding",

@@ -12,25 +12,31 @@ from functools import partial
 import pandas as pd
 
 from vkbench.aspects import dram
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.paths import DRAM_BYTES, Path, largest_allocation, range_settings, reach
-from vkbench.aspects.peak import at_most, read_peak, search_peak
-from vkbench.aspects.running import remarks
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.streams import SHARED_BYTES, Shape, Source, fitting, read_job, storage
-from vkbench.aspects.sweeping import Sweep, geometric
-from vkbench.aspects.table import NO_ROWS, points, rate_estimate, select
+from vkbench.aspects.dram import fitting
+from vkbench.aspects.levels import PATHS
+from vkbench.aspects.working_sets import DRAM_BYTES, largest_allocation, range_settings, reach
 from vkbench.device.steps import Buffer
+from vkbench.kernels.paths import Path
+from vkbench.kernels.streams import SHARED_BYTES, Source, TileShape, read_job, storage
 from vkbench.measure.job import Job
-from vkbench.results.levels import PATHS
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
-from vkbench.units import GIB, KIB, MIB, format_bytes
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.model.units import GIB, KIB, MIB, format_bytes
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.findings import estimated, widened
+from vkbench.probe.peak import at_most, read_peak, search_peak
+from vkbench.probe.stairs import marker
+from vkbench.probe.sweeping import Sweep, geometric
+from vkbench.probe.table import NO_ROWS, points, rate_estimate, remarks, select
 
 # With few workgroups, or many, less of the chip idles while the last ones finish.
-NEAR_SHAPES = (Shape(256, 8), Shape(256, 4), Shape(128, 32, waves=0.25), Shape(128, 32, waves=4))
-FAR_SHAPES = (Shape(256, 4), Shape(512, 8))
+NEAR_SHAPES = (
+    TileShape(256, 8),
+    TileShape(256, 4),
+    TileShape(128, 32, waves=0.25),
+    TileShape(128, 32, waves=4),
+)
+FAR_SHAPES = (TileShape(256, 4), TileShape(512, 8))
 INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
 MIN_SIZES = 4  # the very smallest sets are slow for reasons of their own
@@ -59,14 +65,14 @@ def _inside(capacities: list[Finding], index: int) -> float:
 
 
 def _job(
-    probe: Probe, source: Source, data: Buffer, shape: Shape, size_bytes: float, **options: bool
+    probe: Probe, source: Source, data: Buffer, shape: TileShape, size_bytes: float, **options: bool
 ) -> tuple[Job, float]:
     groups = probe.filling_groups(shape.workgroup_size, shape.waves)
     working_set = shape.working_set(min(size_bytes, data.size_bytes))
     return read_job(source, data, working_set, shape, groups, **options)
 
 
-def _allocate(probe: Probe, path: Path, shape: Shape) -> Buffer:
+def _allocate(probe: Probe, path: Path, shape: TileShape) -> Buffer:
     largest, limit = reach(probe.context, path)
     if path == "image":
         largest = 1 << largest.bit_length() - 1
@@ -88,7 +94,9 @@ def sweep(source: Source, probe: Probe) -> None:
     curve.cover(sorted({plain.working_set(size) for size in sizes}))
     curve.retake_flagged()
 
-    def search(series: str, shapes: tuple[Shape, ...], size_bytes: float, **options: bool) -> None:
+    def search(
+        series: str, shapes: tuple[TileShape, ...], size_bytes: float, **options: bool
+    ) -> None:
         jobs = {
             str(shape): _job(probe, source, data, shape, size_bytes, **options)
             for shape in fitting(shapes, probe)

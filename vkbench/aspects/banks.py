@@ -9,17 +9,17 @@ Mali, and has no banks to count.
 import numpy as np
 import pandas as pd
 
-from vkbench.analysis.statistics import Estimate
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.findings import attempt, estimated, exact, latency_findings, warp_size
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import Points, points, select, time_estimate
 from vkbench.device.steps import Dispatch, Kernel
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.estimate import Estimate
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.findings import attempt, estimated, exact, latency_findings, warp_size
+from vkbench.probe.stairs import marker
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import Points, points, select, time_estimate
 
 POWERS = (1, 2, 4, 8, 16, 32, 64, 128)
 ODD = (3, 5, 9, 17, 33, 65)

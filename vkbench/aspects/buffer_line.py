@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, first_step, segment
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.ring import Ring, chase_job
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.sweeping import Sweep, geometric
-from vkbench.aspects.table import Points, points, select, without_slow_rounds
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Marker
+from vkbench.kernels.ring import Ring, chase_job
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Marker
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.stairs import marker
+from vkbench.probe.sweeping import Sweep, geometric
+from vkbench.probe.table import Points, points, select, without_slow_rounds
 
 HIERARCHY = "BufferCacheHierarchyPChase"
 SCATTER_BYTES = 288  # past a 256 B line, and an odd number of sectors, so that every set is used

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, Setting
-from vkbench.aspects.findings import attempt
-from vkbench.aspects.stairs import climb, marker, read_period
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import points, select
 from vkbench.measure.busy import busy_job
-from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.findings import Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, Setting
+from vkbench.probe.findings import attempt
+from vkbench.probe.stairs import climb, marker, read_period
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import points, select
 
 # On one core a second workgroup doubles the time. A CPU's threads may do so merely by queueing.
 ONE_CORE_RATIO = 1.7

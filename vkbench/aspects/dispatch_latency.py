@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.peak import flagged_warning
-from vkbench.aspects.table import points, select, time_estimate
 from vkbench.device.steps import Dispatch, Kernel
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
-from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.findings import Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, Probe
+from vkbench.probe.findings import estimated, widened
+from vkbench.probe.peak import flagged_warning
+from vkbench.probe.table import points, select, time_estimate
 
 # From run to run; the round trip also depends on how the host schedules the worker.
 RERUN_SPREAD = {"gpu": 0.08, "round_trip": 0.25}

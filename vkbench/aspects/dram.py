@@ -6,18 +6,31 @@ workgroups that overlap feed each other. Here every byte is touched once, by one
 
 from dataclasses import dataclass, replace
 
-from vkbench.aspects.aspect import Probe
-from vkbench.aspects.paths import Path
-from vkbench.aspects.peak import search_peak
-from vkbench.aspects.streams import VECTOR_SUM, Shape, fill, fitting, read_job, untimed, write_job
 from vkbench.device.steps import Buffer, Step
+from vkbench.kernels.paths import Path
+from vkbench.kernels.streams import VECTOR_SUM, TileShape, fill, read_job, untimed, write_job
 from vkbench.measure.job import Job
+from vkbench.probe.aspect import Probe
+from vkbench.probe.peak import search_peak
 
-READ_SHAPES = (Shape(256, 4), Shape(1024, 4), Shape(1024, 4, 4), Shape(1024, 8, 1))
+READ_SHAPES = (TileShape(256, 4), TileShape(1024, 4), TileShape(1024, 4, 4), TileShape(1024, 8, 1))
 # Short-lived workgroups write in address order, which DRAM likes; long-lived ones drift apart.
-WRITE_SHAPES = (Shape(256, 2, 1), Shape(256, 1, 1), Shape(1024, 2, 1), Shape(256, 4))
+WRITE_SHAPES = (
+    TileShape(256, 2, 1),
+    TileShape(256, 1, 1),
+    TileShape(1024, 2, 1),
+    TileShape(256, 4),
+)
 MAX_ITERATION_NS = 5e6  # an iteration is the least that a pass can be split into
 _STALE_SUM = VECTOR_SUM + 2
+
+
+def fitting(shapes: tuple[TileShape, ...], probe: Probe) -> list[TileShape]:
+    """The shapes as this device can run them; only the first where time is short."""
+    # Limits such as 384 and 448 exist, and Z-order offsets add up only for powers of two.
+    most = 1 << probe.device.max_workgroup_size.bit_length() - 1
+    cut = [replace(each, workgroup_size=min(each.workgroup_size, most)) for each in shapes]
+    return list(dict.fromkeys(cut))[: 1 if probe.quick or probe.device.is_software else None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class Passes:
             winner = search_peak(self.probe, series, jobs, size_bytes=data.size_bytes)
             self._verify(*checks[winner])
 
-    def _grid(self, shape: Shape, size_bytes: int) -> tuple[int, int]:
+    def _grid(self, shape: TileShape, size_bytes: int) -> tuple[int, int]:
         """Workgroups, and the bytes that they cover in whole iterations."""
         tiles = max(1, size_bytes // shape.tile_bytes)
         most = min(
@@ -59,11 +72,11 @@ class Passes:
             groups = min(tiles, most, self.probe.filling_groups(shape.workgroup_size))
         return groups, tiles // groups * groups * shape.tile_bytes
 
-    def _read(self, path: Path, shape: Shape, size_bytes: int) -> tuple[Job, float]:
+    def _read(self, path: Path, shape: TileShape, size_bytes: int) -> tuple[Job, float]:
         groups, covered = self._grid(shape, size_bytes)
         return read_job(path, self.data, covered, shape, groups, one_pass=True)
 
-    def _verify(self, writes: tuple[Step, ...], size_bytes: int, shape: Shape) -> None:
+    def _verify(self, writes: tuple[Step, ...], size_bytes: int, shape: TileShape) -> None:
         """A store proves nothing to its own thread, so the winner's work is read back."""
         reader, _ = self._read("buffer", shape, size_bytes)
         setup = (*fill(self.data, size_bytes, _STALE_SUM), *writes)

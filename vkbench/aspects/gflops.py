@@ -9,10 +9,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.analysis.statistics import Estimate
-from vkbench.aspects.aspect import Aspect, Context, Probe, sensitivity
-from vkbench.aspects.chains import TYPES, Shape, number_job
-from vkbench.aspects.peak import (
+from vkbench.kernels.chains import TYPES, ChainShape, number_job
+from vkbench.model.estimate import Estimate
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Series
+from vkbench.probe.aspect import Aspect, Context, Probe, sensitivity
+from vkbench.probe.peak import (
     at_most,
     lane_ceiling_gops,
     optional,
@@ -21,9 +23,7 @@ from vkbench.aspects.peak import (
     shape_rates,
     why_absent,
 )
-from vkbench.aspects.table import DISTURBED, select
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Series
+from vkbench.probe.table import DISTURBED, select
 
 PLOT = "gflops_by_width"
 WIDTHS = (1, 2, 4)  # GLSL has no wider vectors
@@ -35,17 +35,17 @@ TRIAL_MS = 1.25
 WIDTH_ROUNDS = 3  # the trials also decide between scalar and SIMD, which needs their intervals
 
 
-def _shapes(probe: Probe, name: str) -> list[Shape]:
+def _shapes(probe: Probe, name: str) -> list[ChainShape]:
     if probe.device.is_software:  # it compiles slowly, and a CPU's loops cost little
-        return [Shape(VALUES // width, 16, width) for width in WIDTHS]
+        return [ChainShape(VALUES // width, 16, width) for width in WIDTHS]
     size = min(256, probe.device.max_workgroup_size)
     # Two fp16 components share an instruction, so their vectors need twice the values.
     by_width = [
-        Shape(VALUES * (2 if name == "fp16" and width > 1 else 1) // width, STEPS, width, size)
+        ChainShape(VALUES * (2 if name == "fp16" and width > 1 else 1) // width, STEPS, width, size)
         for width in WIDTHS
     ]
     # A short body suits a small instruction cache, and more chains a long pipeline.
-    return by_width + ([] if probe.quick else [Shape(4, 16, 4)])
+    return by_width + ([] if probe.quick else [ChainShape(4, 16, 4)])
 
 
 def sweep(probe: Probe) -> None:

@@ -12,18 +12,18 @@ from functools import partial
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
-from vkbench.analysis.statistics import Estimate
-from vkbench.aspects import doubts, translation
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import attempt, latency_findings
-from vkbench.aspects.paths import DRAM_BYTES, Path, largest_allocation, range_settings, reach
-from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
-from vkbench.aspects.running import remarks
-from vkbench.aspects.sweeping import Sweep, geometric
-from vkbench.aspects.table import Points, points, select
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, FittedLevel, Marker
-from vkbench.units import KIB, format_bytes
+from vkbench.aspects import level_intervals, translation
+from vkbench.aspects.working_sets import DRAM_BYTES, largest_allocation, range_settings, reach
+from vkbench.kernels.paths import Path
+from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
+from vkbench.model.estimate import Estimate
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, FittedLevel, Marker
+from vkbench.model.units import KIB, format_bytes
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.probe.findings import attempt, latency_findings
+from vkbench.probe.sweeping import Sweep, geometric
+from vkbench.probe.table import Points, points, remarks, select
 
 POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.6
@@ -67,16 +67,16 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         trusted, min_step = curve.rising(), context.settings["sensitivity"]
         if len(trusted) < MIN_SIZES:
             raise InconclusiveError(f"a level takes at least {MIN_SIZES} sizes to show")
-        trusted = doubts.past_slow_start(trusted, SMALLEST_CACHE_BYTES[path])
+        trusted = level_intervals.past_slow_start(trusted, SMALLEST_CACHE_BYTES[path])
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
-        found, joined = doubts.without_shelves(found)
+        found, joined = level_intervals.without_shelves(found)
         plateaus, edges = _levels(table, trusted, found, reading)
         latencies = [
-            doubts.latency(each, found.drifts, follows_edge=index > 0)
+            level_intervals.latency(each, found.drifts, follows_edge=index > 0)
             for index, each in enumerate(plateaus)
         ]
         edges = [
-            replace(edge, low=doubts.hidden_edge(plateau, found.drifts) or edge.low)
+            replace(edge, low=level_intervals.hidden_edge(plateau, found.drifts) or edge.low)
             for plateau, edge in zip(plateaus, edges, strict=False)
         ]
         for number, (latency, edge) in enumerate(zip(latencies, edges, strict=False), 1):
@@ -106,7 +106,9 @@ def _levels(
     table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
 ) -> tuple[list[Plateau], list[Edge]]:
     reading.notes.extend(
-        doubts.drift_note(each) for each in found.drifts if each.ratio > doubts.NOTABLE_DRIFT
+        level_intervals.drift_note(each)
+        for each in found.drifts
+        if each.ratio > level_intervals.NOTABLE_DRIFT
     )
     plateaus = list(found.plateaus[:1])
     edges: list[Edge] = []
@@ -141,9 +143,9 @@ def _read_count(
     reading: Reading,
 ) -> None:
     fewest = count = len(edges)
-    most = count + sum(drift.ratio > doubts.DOUBTFUL_DRIFT for drift in found.drifts)
+    most = count + sum(drift.ratio > level_intervals.DOUBTFUL_DRIFT for drift in found.drifts)
     for edge in found.edges:
-        if edge in joined or doubts.may_be_two(edge, curve):
+        if edge in joined or level_intervals.may_be_two(edge, curve):
             most += 1
             reading.notes.append(
                 f"The rise from {format_bytes(edge.low)} to {format_bytes(edge.high)} pauses or "
@@ -152,7 +154,7 @@ def _read_count(
     if any(edge.confidence < SURE_CONFIDENCE for edge in edges):
         fewest, most = max(1, count - 1), max(most, count + 1)
     unchecked = path == "buffer" and select(table, "sparse").empty
-    if unchecked and count > 1 and doubts.may_be_translation(edges[-1]):
+    if unchecked and count > 1 and level_intervals.may_be_translation(edges[-1]):
         fewest = count - 1
         reading.notes.append(
             f"With no sparse chase in the table, the step near {format_bytes(edges[-1].value)} "

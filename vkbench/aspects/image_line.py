@@ -8,16 +8,16 @@ a driver may lay other formats out differently.
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, first_step
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
 from vkbench.aspects.buffer_line import is_main_step, nearest_cache_bytes
-from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.paths import TEXEL_BYTES, device_reach
-from vkbench.aspects.ring import Ring, chase_job
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import Points, points, select, without_slow_rounds
+from vkbench.kernels.paths import TEXEL_BYTES, device_reach
+from vkbench.kernels.ring import Ring, chase_job
 from vkbench.measure.job import Job
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Marker
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Marker
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import Points, points, select, without_slow_rounds
 
 HIERARCHY = "ImageCacheHierarchyPChase"
 AXES = ("x", "y")

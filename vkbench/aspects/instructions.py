@@ -11,11 +11,15 @@ from functools import partial
 
 import pandas as pd
 
-from vkbench.aspects import chains
-from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.chains import ARITHMETIC, FUNCTIONS, TYPES, NumberType, Shape
-from vkbench.aspects.findings import widened
-from vkbench.aspects.peak import (
+from vkbench.kernels import chains
+from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
+from vkbench.measure.job import Job
+from vkbench.model.errors import ProofError
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Grid
+from vkbench.probe.aspect import Aspect, Context, Probe
+from vkbench.probe.findings import widened
+from vkbench.probe.peak import (
     at_most,
     flagged_warning,
     lane_ceiling_gops,
@@ -25,11 +29,7 @@ from vkbench.aspects.peak import (
     upper_bound,
     why_absent,
 )
-from vkbench.aspects.table import select, time_estimate
-from vkbench.errors import ProofError
-from vkbench.measure.job import Job
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Grid
+from vkbench.probe.table import select, time_estimate
 
 RATE_PLOT, LATENCY_PLOT = "instruction_throughput", "instruction_latency"
 TRIAL_MS = 0.3  # there are 35 searches; a dispatch's fixed cost is still under 1% of a final
@@ -47,9 +47,11 @@ APPROXIMATE = ("_rsqrt", "_exp", "_sin")  # Vulkan allows them more error than t
 class Instruction:
     name: str
     what: str  # one of them, in words
-    job: Callable[[Shape, int | None], Job]
-    serial: Shape  # one chain: alone for latency, and in every thread as a shape for throughput
-    parallel: Shape
+    job: Callable[[ChainShape, int | None], Job]
+    serial: (
+        ChainShape  # one chain: alone for latency, and in every thread as a shape for throughput
+    )
+    parallel: ChainShape
     operations: int = 1  # that one of them counts as
     # The most that any design does in a cycle for each fp32 lane, so that more means folding.
     per_lane: int = 2
@@ -59,11 +61,17 @@ def _numeric(number: NumberType, operation: str) -> Instruction:
     # A cheap operation needs a long body to hide the loop; a costly one would only compile slowly.
     width, hardware = 2 if number.bits == 16 else 1, number.name in ("fp16", "fp32")
     if operation not in ARITHMETIC:
-        serial, parallel = Shape(1, 32 if hardware else 8), Shape(4 if hardware else 2, 8, width)
+        serial, parallel = (
+            ChainShape(1, 32 if hardware else 8),
+            ChainShape(4 if hardware else 2, 8, width),
+        )
     elif hardware:
-        serial, parallel = Shape(1, 128), Shape(8, 64, width)
+        serial, parallel = ChainShape(1, 128), ChainShape(8, 64, width)
     else:
-        serial, parallel = Shape(1, 128), Shape(4, 32 if number.name == "int64" else 64, width)
+        serial, parallel = (
+            ChainShape(1, 128),
+            ChainShape(4, 32 if number.name == "int64" else 64, width),
+        )
     return Instruction(
         f"{number.name}_{operation}",
         f"{number.name} {'FMA' if operation == 'fma' else operation}",
@@ -76,11 +84,13 @@ def _numeric(number: NumberType, operation: str) -> Instruction:
 
 
 def _subgroup(operation: str, what: str, steps: int, subgroup_size: int) -> Instruction:
-    def job(shape: Shape, groups: int | None) -> Job:
+    def job(shape: ChainShape, groups: int | None) -> Job:
         alone = replace(shape, workgroup_size=subgroup_size or shape.workgroup_size)
         return chains.subgroup_job(operation, shape if groups else alone, groups or 1)
 
-    return Instruction(f"subgroup_{operation}", what, job, Shape(1, steps), Shape(CHAINS, steps))
+    return Instruction(
+        f"subgroup_{operation}", what, job, ChainShape(1, steps), ChainShape(CHAINS, steps)
+    )
 
 
 def instructions(context: Context) -> list[Instruction]:
@@ -95,8 +105,8 @@ def instructions(context: Context) -> list[Instruction]:
             "int8_dot",
             "dot product of four int8 pairs, added to an int32",
             chains.dot_job,
-            Shape(1, 128),
-            Shape(CHAINS, 64),
+            ChainShape(1, 128),
+            ChainShape(CHAINS, 64),
             operations=8,
         ),
         _subgroup("shuffle", "32-bit subgroup shuffle", 65, device.subgroup_size),
@@ -105,8 +115,8 @@ def instructions(context: Context) -> list[Instruction]:
             "barrier",
             "workgroup barrier, with a shared write before it and a read after",
             lambda shape, groups: chains.barrier_job(shape, groups or 1),
-            Shape(1, 16),
-            Shape(1, 16, workgroup_size=min(256, device.max_workgroup_size)),
+            ChainShape(1, 16),
+            ChainShape(1, 16, workgroup_size=min(256, device.max_workgroup_size)),
         ),
     ]
 

@@ -7,16 +7,42 @@ workgroups can bind before the one on threads.
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.census import count_resident
-from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.table import NO_ROWS, select
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Series
+from vkbench.kernels.registers import residency_job
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Series
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.table import NO_ROWS, select
 
 SIZES = (64, 128, 256, 512, 1024)
 LIGHT_LIVE_VALUES = 4
 PLOT = "occupancy"
+RESIDENT = "census"  # the series of resident counts, as saved tables name it
+MAX_THREADS = 1 << 22
+
+
+def count_resident(probe: Probe, workgroup_size: int, live_values: int) -> int:
+    """Workgroups on the chip at once."""
+    groups = probe.filling_groups(workgroup_size, waves=1.5)
+    most = min(probe.device.max_workgroup_count[0], MAX_THREADS // workgroup_size)
+    while True:
+        taken = probe.bench.measure(residency_job(workgroup_size, groups, live_values))
+        resident = max(count for (count,) in taken.observed)
+        # Close to all of them, the count may be of what was launched and not of what fits.
+        if resident < 0.8 * groups:
+            break
+        if groups >= most:
+            raise InconclusiveError("every workgroup that could be launched was resident at once")
+        groups = min(most, 2 * groups)
+    probe.record(
+        taken,
+        RESIDENT,
+        workgroup_size=workgroup_size,
+        live_values=live_values,
+        workgroups=groups,
+        resident_workgroups=resident,
+    )
+    return resident
 
 
 def sweep(probe: Probe) -> None:
@@ -26,10 +52,10 @@ def sweep(probe: Probe) -> None:
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
-    census = select(table, "census")
-    if census.empty:
+    resident_rows = select(table, RESIDENT)
+    if resident_rows.empty:
         raise InconclusiveError(NO_ROWS)
-    counts = census.groupby("workgroup_size")["resident_workgroups"].max()
+    counts = resident_rows.groupby("workgroup_size")["resident_workgroups"].max()
     threads = counts * counts.index
     resident = int(threads.max())
     meaning = "Threads of a light kernel that the whole chip holds at once."

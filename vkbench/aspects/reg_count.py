@@ -1,7 +1,7 @@
 """How many registers has a thread, and do a core's threads draw them from one pool?
 
 The time to update one of N live values is flat until they no longer fit and spill to memory.
-Then a census counts resident workgroups against N: from a pool, fewer registers each mean more
+Then resident workgroups are counted against N: from a pool, fewer registers each mean more
 workgroups. Each N costs a compilation, so both are searched, not scanned. The counts are of live
 values; the loop itself holds a few registers more.
 """
@@ -12,16 +12,17 @@ from statistics import median
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, Setting, sensitivity
-from vkbench.aspects.census import census_job, count_resident, update_job
-from vkbench.aspects.findings import attempt, exact
+from vkbench.aspects.occupancy import count_resident
 from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.sweeping import Sweep, bisect, geometric
-from vkbench.aspects.table import Points, points, select
 from vkbench.device.steps import Dispatch
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.kernels.registers import residency_job, update_job
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, Setting, sensitivity
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.stairs import marker
+from vkbench.probe.sweeping import Sweep, bisect, geometric
+from vkbench.probe.table import Points, points, select
 
 GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
 MIN_LIVE_VALUES = 8  # fewer are bound by an FMA's latency
@@ -47,13 +48,13 @@ def sweep(probe: Probe) -> None:
             spill.cover([max(below, first - 5), first + 2])
             spill.cover([] if live > first + 4 else [live + live // 8])
             spill.retake_flagged()
-            _take_census(probe, [each for each in fitting if each < first], first - 1)
+            _count_residency(probe, [each for each in fitting if each < first], first - 1)
             return
         fitting.append(live)
     spill.retake_flagged()
 
 
-def _take_census(probe: Probe, sizes: list[int], most: int) -> None:
+def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
     # Half of what a thread may have, once the loop's own registers are taken off.
     half = max(1, most // 2 - min(LOOP_REGISTERS, most // 8))
     resident = {
@@ -71,7 +72,7 @@ def _take_census(probe: Probe, sizes: list[int], most: int) -> None:
     for live in () if probe.quick else sorted({sizes[0], half, most}):
         for load in GRID_LOADS:
             groups = min(max(1, int(load * resident[most])), probe.device.max_workgroup_count[0])
-            job = census_job(GROUP_SIZE, groups, live)
+            job = residency_job(GROUP_SIZE, groups, live)
             probe.measure(job, "waves", live_values=live, workgroups=groups)
     step = update_job(GROUP_SIZE, most).with_iterations(1)
     if isinstance(step, Dispatch):

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
-from vkbench.aspects.aspect import Context, InconclusiveError
-from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.table import points, select
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Grid, Series
+from vkbench.aspects.occupancy import RESIDENT
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Grid, Series
+from vkbench.probe.aspect import Context, InconclusiveError
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.stairs import marker
+from vkbench.probe.table import points, select
 
 LOOP_REGISTERS = 8  # at most, for the counter, the operands and an address
 ALLOCATION_GRAIN = 8  # registers are handed out in blocks of up to this many
@@ -19,20 +20,20 @@ PLOT = "register_occupancy"
 
 def read_register_file(table: pd.DataFrame, context: Context, reading: Reading) -> None:
     use, waves = select(table, "use"), select(table, "waves")
-    census = select(table, "census")
-    if len(use) and len(census):
-        counts = census.groupby("live_values")["resident_workgroups"].max()
+    resident_rows = select(table, RESIDENT)
+    if len(use) and len(resident_rows):
+        counts = resident_rows.groupby("live_values")["resident_workgroups"].max()
         uses = [use[name].iloc[0] for name in ("live_values", "half_live_values")]
         if not all(live in counts.index for live in uses):
             raise InconclusiveError("the table lacks the count at full or at half use")
         full, half = (int(counts[live]) for live in uses)
         if half < full:
             raise InconclusiveError("more registers gave more workgroups, so the counts are noise")
-        threads = counts * census["workgroup_size"].iloc[0]
+        threads = counts * resident_rows["workgroup_size"].iloc[0]
         _read_kind(full, half, PLOT, reading)
         _read_full_occupancy(threads, reading)
         with attempt(reading, "registers_per_core"):
-            _read_size(threads, int(census["workgroup_size"].iloc[0]), context, reading)
+            _read_size(threads, int(resident_rows["workgroup_size"].iloc[0]), context, reading)
     elif len(waves) and use.empty:
         _read_kind(*_resident_from_timing(waves), "register_waves", reading)
         reading.unknown["registers_per_core"] = "the table does not say how many threads were held"
@@ -103,7 +104,7 @@ def _read_full_occupancy(threads: pd.Series, reading: Reading) -> None:
             "Resident threads against register use",
             Axis("live values"),
             Axis("resident on the chip", "threads"),
-            [Series("census", threads.index.tolist(), threads.tolist())],
+            [Series("register kernel", threads.index.tolist(), threads.tolist())],
             marker("full occupancy", reading.findings.get("full_occupancy_registers")),
         )
     )

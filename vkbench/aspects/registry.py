@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 
-from vkbench.aspects.aspect import Aspect
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
+from vkbench.probe.aspect import Aspect
 
 _MODULES = (
     "warp_tickets",

@@ -10,21 +10,22 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.chains import float_words
-from vkbench.aspects.findings import estimated, widened
-from vkbench.aspects.paths import VECTOR_BYTES
-from vkbench.aspects.pattern import fill_pattern
-from vkbench.aspects.peak import at_most, calibrated, flagged_warning, upper_bound
-from vkbench.aspects.table import NO_ROWS, points, rate_estimate, select
+from vkbench.aspects.levels import memory_levels
 from vkbench.device.steps import Buffer, Dispatch, Kernel
-from vkbench.errors import AllocationError, ProofError
+from vkbench.kernels.chains import float_words
+from vkbench.kernels.paths import VECTOR_BYTES
+from vkbench.kernels.pattern import fill_pattern
 from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import MAX_LOOP_TURNS, Job, Measurement
-from vkbench.results.levels import memory_levels
-from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Curve
-from vkbench.units import GIB, KIB, MIB, format_bytes
+from vkbench.measure.job import MAX_LOOP_TURNS, Job
+from vkbench.model.errors import AllocationError, ProofError
+from vkbench.model.findings import Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.model.samples import Measurement
+from vkbench.model.units import GIB, KIB, MIB, format_bytes
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.findings import estimated, widened
+from vkbench.probe.peak import at_most, calibrated, flagged_warning, upper_bound
+from vkbench.probe.table import NO_ROWS, points, rate_estimate, select
 
 PLOT = "roofline_sweep"
 WORKGROUP_SIZE = 128

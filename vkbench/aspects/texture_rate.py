@@ -9,15 +9,15 @@ from typing import Literal
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.chains import float_words
-from vkbench.aspects.peak import read_peak, search_peak
-from vkbench.aspects.table import points, select
 from vkbench.device.steps import Buffer, Dispatch, Image, Kernel, Upload, Write
+from vkbench.kernels.chains import float_words
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
-from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.findings import Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, Probe
+from vkbench.probe.peak import read_peak, search_peak
+from vkbench.probe.table import points, select
 
 PLOT = "texture_rate"
 SIDE = 16  # texels: 1 KiB fits the smallest texture cache known
@@ -27,7 +27,7 @@ _BOARD = b"".join(_TEXELS[(x + y) % 2] for y in range(SIDE) for x in range(SIDE)
 
 
 @dataclass(frozen=True)
-class Shape:
+class SamplingShape:
     samples: int
     layout: Literal["squares", "rows"]  # of the texels that neighbouring threads sample
     workgroup_size: int = 128
@@ -37,10 +37,15 @@ class Shape:
         return f"{self.samples} samples, threads in {self.layout}"
 
 
-SHAPES = (Shape(8, "squares"), Shape(16, "squares"), Shape(8, "rows"), Shape(16, "rows"))
+SHAPES = (
+    SamplingShape(8, "squares"),
+    SamplingShape(16, "squares"),
+    SamplingShape(8, "rows"),
+    SamplingShape(16, "rows"),
+)
 
 
-def texture_job(name: str, shape: Shape, groups: int) -> Job:
+def texture_job(name: str, shape: SamplingShape, groups: int) -> Job:
     image, texels = Image("board", SIDE, SIDE, "rgba8", FILTERS[name]), Buffer("board", len(_BOARD))
     # From a texel's centre for nearest; from the corner between four for bilinear.
     offset, square = (0.5, 2) if name == "nearest" else (1.0, 1)

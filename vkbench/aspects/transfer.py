@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, Probe
-from vkbench.aspects.findings import widened
-from vkbench.aspects.pattern import PatternArrived, fill_pattern
-from vkbench.aspects.peak import FINAL_ROUNDS, read_peak
-from vkbench.aspects.table import points, select
 from vkbench.device.steps import Buffer, Copy
-from vkbench.errors import AllocationError
+from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.measure.job import Job
-from vkbench.results.model import Reading
-from vkbench.results.plots import Axis, Curve
-from vkbench.units import KIB, MIB, format_bytes
+from vkbench.model.errors import AllocationError
+from vkbench.model.findings import Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.model.units import KIB, MIB, format_bytes
+from vkbench.probe.aspect import Aspect, Context, Probe
+from vkbench.probe.findings import widened
+from vkbench.probe.peak import FINAL_ROUNDS, read_peak
+from vkbench.probe.table import points, select
 
 PLOT = "transfer_rate"
 DIRECTIONS = ("host_to_device", "device_to_host")

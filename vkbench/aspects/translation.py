@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge
-from vkbench.aspects.aspect import Probe
-from vkbench.aspects.ring import DENSE_BLOCKS, chase_job, dense_ring
-from vkbench.aspects.sweeping import geometric
-from vkbench.aspects.table import Points, points, select
-from vkbench.results.plots import Axis, Grid
-from vkbench.units import KIB
+from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
+from vkbench.model.plots import Axis, Grid
+from vkbench.model.units import KIB
+from vkbench.probe.aspect import Probe
+from vkbench.probe.sweeping import geometric
+from vkbench.probe.table import Points, points, select
 
 BLOCK_BYTES = DENSE_BLOCKS["buffer"][0]
 # Odd, so that the blocks spread over all of a cache's sets; the last is over a 4 KiB page.

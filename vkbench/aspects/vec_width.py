@@ -7,16 +7,16 @@ several with gaps between the lanes. The address moves in every iteration, so no
 
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import points, select
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
-from vkbench.units import KIB
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.model.units import KIB
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.stairs import marker
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import points, select
 
 WIDTHS = (1, 2, 4, 8, 16)
 READS_PER_ITERATION = 8

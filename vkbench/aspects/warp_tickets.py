@@ -14,13 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.aspects.stairs import marker
-from vkbench.aspects.table import select
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Step
 from vkbench.measure.job import Job, Verdict
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve, Series
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve, Series
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.stairs import marker
+from vkbench.probe.table import select
 
 GROUPS = 48
 ROUNDS = 2

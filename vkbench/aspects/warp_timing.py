@@ -10,15 +10,15 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
-from vkbench.aspects.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.aspects.findings import attempt, exact
-from vkbench.aspects.stairs import marker, read_period
-from vkbench.aspects.sweeping import Sweep
-from vkbench.aspects.table import Points, points, select
 from vkbench.measure.busy import busy_job
 from vkbench.measure.job import Job
-from vkbench.results.model import Finding, Reading
-from vkbench.results.plots import Axis, Curve
+from vkbench.model.findings import Finding, Reading
+from vkbench.model.plots import Axis, Curve
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
+from vkbench.probe.findings import attempt, exact
+from vkbench.probe.stairs import marker, read_period
+from vkbench.probe.sweeping import Sweep
+from vkbench.probe.table import Points, points, select
 
 CANDIDATES = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # Vulkan's subgroups are powers of two
 SIZES = (1, 2, 3, 4, 5, 8, 9, 12, 13, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129)

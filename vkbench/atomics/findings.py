@@ -7,9 +7,9 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
-from vkbench.analysis.statistics import Estimate
-from vkbench.atomics.model import Cell, Sweep
 from vkbench.atomics.statements import statements
+from vkbench.model.estimate import Estimate
+from vkbench.model.heatmap import Cell, LayoutSweep
 
 MIN_STEP = 0.3  # where a buffer lands moves a figure by 20%, so less than this is no change
 TIE = 0.1  # layouts this close are not worth choosing between, however exact their figures
@@ -75,7 +75,7 @@ class _UnknownError(Exception):
     """Why a finding cannot be given."""
 
 
-def read_findings(sweep: Sweep, min_step: float = MIN_STEP) -> Findings:
+def read_findings(sweep: LayoutSweep, min_step: float = MIN_STEP) -> Findings:
     cells = [cell for cell in sweep.measured if cell.is_firm]
     found: dict[str, Any] = {}
     unknown: dict[str, str] = {}

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from vkbench.analysis.statistics import Estimate
-from vkbench.atomics.kernel import Case, allocation, atomic_job
-from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.atomics.rounds import MIN_ROUNDS
-from vkbench.measure.job import MAX_LOOP_TURNS, Bench, Measurement
+from vkbench.kernels.atomic import Case, allocation, atomic_job
+from vkbench.measure.job import MAX_LOOP_TURNS, Bench
+from vkbench.model.atomic_options import Launch, Layout, Variant
+from vkbench.model.estimate import Estimate
+from vkbench.model.samples import Measurement
 
 # Slices of a large cache lie at different distances from a core, so the chain visits many words.
 CHAIN_WORDS = 128  # and as many adds make an iteration

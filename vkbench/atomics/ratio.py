@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from statistics import geometric_mean
 
-from vkbench.atomics.model import Sweep
 from vkbench.atomics.numbers import rounded
-from vkbench.atomics.options import Variant
-from vkbench.errors import UsageError
-from vkbench.notices import Notice, Notices
+from vkbench.model.atomic_options import Variant
+from vkbench.model.errors import UsageError
+from vkbench.model.heatmap import LayoutSweep
+from vkbench.model.notices import Notice, Notices
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,13 @@ class Ratio:
     statements: tuple[str, ...]
 
 
-def describe(sweep: Sweep) -> str:
+def describe(sweep: LayoutSweep) -> str:
     return f"{sweep.device}; {sweep.variant}; {sweep.launch_label}, {sweep.iterations_label}"
 
 
-def ratios(first: Sequence[Sweep], second: Sequence[Sweep], notices: Notices) -> list[Ratio]:
+def ratios(
+    first: Sequence[LayoutSweep], second: Sequence[LayoutSweep], notices: Notices
+) -> list[Ratio]:
     pairs = _pair(first, second)
     for a, b in pairs:
         if "unknown" in (a.variant.memory, b.variant.memory):
@@ -54,7 +56,9 @@ def ratios(first: Sequence[Sweep], second: Sequence[Sweep], notices: Notices) ->
     return [_ratio(a, b) for a, b in pairs]
 
 
-def _pair(first: Sequence[Sweep], second: Sequence[Sweep]) -> list[tuple[Sweep, Sweep]]:
+def _pair(
+    first: Sequence[LayoutSweep], second: Sequence[LayoutSweep]
+) -> list[tuple[LayoutSweep, LayoutSweep]]:
     if len(first) == 1 or len(second) == 1:
         return [(a, b) for a in first for b in second]
 
@@ -73,7 +77,7 @@ def _pair(first: Sequence[Sweep], second: Sequence[Sweep]) -> list[tuple[Sweep, 
     return list(zip(first, second, strict=True))
 
 
-def _ratio(a: Sweep, b: Sweep) -> Ratio:
+def _ratio(a: LayoutSweep, b: LayoutSweep) -> Ratio:
     cells = [
         RatioCell(cell.contention, cell.padding, *astuple(ours.over(theirs)))
         for cell in a.cells

@@ -6,15 +6,18 @@ samples cannot show that.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median
 
-from vkbench.analysis.statistics import Estimate, estimate
-from vkbench.atomics.kernel import Case, atomic_job
-from vkbench.atomics.options import Layout
+from vkbench.analysis.statistics import estimate
 from vkbench.device.steps import Buffer, Kernel
-from vkbench.errors import UsageError
-from vkbench.measure.job import Bench, Measurement
+from vkbench.kernels.atomic import Case, atomic_job
+from vkbench.measure.job import Bench
+from vkbench.model.atomic_options import Layout
+from vkbench.model.errors import UsageError
+from vkbench.model.estimate import Estimate
+from vkbench.model.heatmap import Cell
+from vkbench.model.samples import Measurement, Round
 
 MIN_ROUNDS = 3  # the fewest whose scatter gives an interval
 PLACEMENT_FACTOR = 1.2  # what another allocation may change, where too few were tried to see it
@@ -27,20 +30,17 @@ MAX_SAMPLES = 5
 MAX_NEIGHBOUR_FACTOR = 64
 
 
-@dataclass(frozen=True)
-class Round:
-    """The samples of one case on one allocation."""
+def round_of(taken: Measurement) -> Round:
+    ratios = [attempts / successes for attempts, successes in taken.observed]
+    times_ns = tuple(sample.time_ns for sample in taken.samples)
+    return Round(times_ns, taken.slowdown, taken.flagged, median(ratios) if ratios else None)
 
-    times_ns: tuple[float, ...]
-    slowdown: float = 1.0
-    flagged: bool = False
-    attempts_per_success: float | None = None  # of cas-loop
 
-    @classmethod
-    def of(cls, taken: Measurement) -> "Round":
-        ratios = [attempts / successes for attempts, successes in taken.observed]
-        times_ns = tuple(sample.time_ns for sample in taken.samples)
-        return cls(times_ns, taken.slowdown, taken.flagged, median(ratios) if ratios else None)
+def cell_of(contention: int, padding: int, rounds: Sequence[Round], operations: int) -> Cell:
+    rate = throughput(rounds, operations)
+    figures = rate.value, rate.low, rate.high, attempts_per_success(rounds)
+    flagged = all(each.flagged for each in rounds)
+    return Cell(contention, padding, *figures, flagged, rounds=tuple(rounds))
 
 
 def outdate(earlier: list[Measurement]) -> None:

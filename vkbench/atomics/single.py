@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from vkbench.analysis.statistics import Estimate, estimate
-from vkbench.atomics.kernel import Case, allocation
+from vkbench.analysis.statistics import estimate
 from vkbench.atomics.latency import (
     CHAIN_WORDS,
     SCATTERED,
@@ -14,20 +13,23 @@ from vkbench.atomics.latency import (
     is_sharp,
     with_rerun_spread,
 )
-from vkbench.atomics.options import Launch, Layout, Variant
 from vkbench.atomics.rounds import (
     MIN_ROUNDS,
     Rig,
-    Round,
     attempts_per_success,
     outdate,
     require_bearable,
+    round_of,
     throughput,
 )
-from vkbench.device.info import DeviceInfo
-from vkbench.errors import AllocationError, ProofError, UnsupportedError
-from vkbench.measure.job import Bench, Measurement
-from vkbench.notices import Notice
+from vkbench.kernels.atomic import Case, allocation
+from vkbench.measure.job import Bench
+from vkbench.model.atomic_options import Launch, Layout, Variant
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import AllocationError, ProofError, UnsupportedError
+from vkbench.model.estimate import Estimate
+from vkbench.model.notices import Notice
+from vkbench.model.samples import Measurement, Round
 from vkbench.version import VERSION
 
 MAX_ROUNDS = 11  # the interval narrows little after this
@@ -84,7 +86,7 @@ def measure_single(bench: Bench, case: Case, iterations: int, latency: bool) -> 
     except ProofError as error:
         bench.notices.add(Notice("kernel-errors", f"No time is given, because {error}."))
         return AtomicResult(*asked, errors=error.errors, warnings=tuple(bench.notices))
-    rounds = tuple(map(Round.of, taken))
+    rounds = tuple(map(round_of, taken))
     operations = case.launch.threads * iterations
     rate, attempts = throughput(rounds, operations), attempts_per_success(rounds)
     return AtomicResult(

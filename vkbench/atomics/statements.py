@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from vkbench.atomics.model import Sweep
 from vkbench.atomics.numbers import rounded
+from vkbench.model.heatmap import LayoutSweep
 
 if TYPE_CHECKING:
     from vkbench.atomics.findings import Change, Extreme, Findings
@@ -31,7 +31,7 @@ def _spans(chosen: Iterable[int], axis: Sequence[int]) -> str:
     )
 
 
-def _extreme(found: "Extreme", sweep: Sweep) -> str:
+def _extreme(found: "Extreme", sweep: LayoutSweep) -> str:
     layout = f"contention {found.contention}, padding {found.padding}"
     if len(found.ties) == 1:
         return f"{layout}, at {rounded(found.throughput)} operations/µs"
@@ -43,7 +43,7 @@ def _extreme(found: "Extreme", sweep: Sweep) -> str:
     )
 
 
-def _break(fall: "Change", sweep: Sweep) -> str:
+def _break(fall: "Change", sweep: LayoutSweep) -> str:
     first = min(each for each in sweep.contentions if each >= fall.earliest)
     text = f"at padding {fall.padding}, throughput "
     share = f"{rounded(100 * fall.factor) if fall.factor < 0.01 else round(100 * fall.factor)}%"
@@ -55,7 +55,7 @@ def _break(fall: "Change", sweep: Sweep) -> str:
     )
 
 
-def statements(sweep: Sweep, found: "Findings", min_step: float) -> tuple[str, ...]:
+def statements(sweep: LayoutSweep, found: "Findings", min_step: float) -> tuple[str, ...]:
     if len(found.unknown) == len(_TOPICS) and len(set(found.unknown.values())) == 1:
         return (f"Findings: none; {found.unknown['best']}.",)
     said = {name: f"none found; {why}" for name, why in found.unknown.items()}
@@ -81,7 +81,7 @@ def statements(sweep: Sweep, found: "Findings", min_step: float) -> tuple[str, .
     return tuple(f"{topic}: {said[name]}." for name, topic in _TOPICS.items())
 
 
-def remarks(sweep: Sweep) -> list[str]:
+def remarks(sweep: LayoutSweep) -> list[str]:
     """What a reader must know of the cells themselves."""
     lines = [
         f"Blank ({len(cells)} {'cell' if len(cells) == 1 else 'cells'}): {reason}."

@@ -7,15 +7,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from vkbench.atomics.kernel import Case, allocation
-from vkbench.atomics.model import NOT_REACHED, Cell, Sweep
-from vkbench.atomics.options import MAX_THREADS, POWERS_OF_TWO, Launch, Layout, Variant, launch_on
-from vkbench.atomics.rounds import MIN_ROUNDS, PILOT_MS, Rig, Round, outdate, require_bearable
-from vkbench.errors import AllocationError, MeasurementError, UsageError
-from vkbench.measure.job import Bench, Measurement
-from vkbench.notices import Notice
-from vkbench.progress import Progress
-from vkbench.units import format_bytes
+from vkbench.atomics.rounds import (
+    MIN_ROUNDS,
+    PILOT_MS,
+    Rig,
+    cell_of,
+    outdate,
+    require_bearable,
+    round_of,
+)
+from vkbench.kernels.atomic import Case, allocation
+from vkbench.measure.job import Bench
+from vkbench.model.atomic_options import (
+    MAX_THREADS,
+    POWERS_OF_TWO,
+    Launch,
+    Layout,
+    Variant,
+    launch_on,
+)
+from vkbench.model.errors import AllocationError, MeasurementError, UsageError
+from vkbench.model.heatmap import NOT_REACHED, Cell, LayoutSweep
+from vkbench.model.notices import Notice
+from vkbench.model.progress import Progress
+from vkbench.model.samples import Measurement
+from vkbench.model.units import format_bytes
 
 QUICK_ROUNDS = 2  # with one, a disturbed sample could not be told from a slow layout
 MAX_ROUNDS = 7  # the interval narrows little after this
@@ -118,7 +134,7 @@ class Sweeper:
                 return
             planned = max(planned, min(MAX_ROUNDS, number + 2))
 
-    def sweeps(self) -> list[Sweep]:
+    def sweeps(self) -> list[LayoutSweep]:
         return [self._sweep(panel) for panel in self.panels]
 
     @property
@@ -201,19 +217,19 @@ class Sweeper:
                     outdate(rounds)
         panel.taken.setdefault(layout, []).append(replace(taken, outdates_earlier=False))
 
-    def _sweep(self, panel: Panel) -> Sweep:
+    def _sweep(self, panel: Panel) -> LayoutSweep:
         operations = self.launch.threads * (panel.iterations or 0)
         unreached = "the budget ran out before this cell" if self.out_of_time else NOT_REACHED
 
         def cell(layout: Layout) -> Cell:
             if layout in panel.blank:
                 return panel.blank[layout]
-            if rounds := [Round.of(each) for each in panel.taken.get(layout, ())]:
-                return Cell.of(layout.contention, layout.padding, rounds, operations)
+            if rounds := [round_of(each) for each in panel.taken.get(layout, ())]:
+                return cell_of(layout.contention, layout.padding, rounds, operations)
             return Cell(layout.contention, layout.padding, reason=unreached)
 
         taken = [each for rounds in panel.taken.values() for each in rounds]
-        return Sweep(
+        return LayoutSweep(
             self._bench.device.label,
             panel.variant,
             tuple(map(cell, sorted(self._plan.layouts))),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import vkbench
 from vkbench.cli.display import print_json, progress_bar
-from vkbench.notices import log
-from vkbench.target import Target
+from vkbench.model.notices import log
+from vkbench.model.target import Target
 
 SHORT_FLAGS = {"a": "all", "l": "list", "o": "out", "v": "verbose"}
 

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 import vkbench
-from vkbench.atomics.options import AtomicMemory, Op, Order, Pattern, WordType
 from vkbench.cli.display import plain, print_json
-from vkbench.target import Target
+from vkbench.model.atomic_options import AtomicMemory, Op, Order, Pattern, WordType
+from vkbench.model.target import Target
 
 if TYPE_CHECKING:
     from vkbench.atomics.single import AtomicResult

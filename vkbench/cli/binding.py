@@ -15,8 +15,8 @@ from typing import Any
 
 from vkbench.cli.options import Command, Option
 from vkbench.cli.values import convert
-from vkbench.errors import UsageError
-from vkbench.target import Target
+from vkbench.model.errors import UsageError
+from vkbench.model.target import Target
 
 # Starts each word that Fire is handed, so that it takes none for syntax. No argument can hold it.
 _MARK = "\0"

@@ -4,8 +4,8 @@ import shlex
 
 import vkbench
 from vkbench.cli.display import plain, print_json
-from vkbench.target import Target
-from vkbench.units import format_bytes
+from vkbench.model.target import Target
+from vkbench.model.units import format_bytes
 
 _KINDS = {"cpu": "software on the CPU", "other": "unknown kind"}
 

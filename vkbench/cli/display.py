@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from vkbench.progress import Progress
-from vkbench.results.documents import json_ready
+from vkbench.model.json_values import json_ready
+from vkbench.model.progress import Progress
 
 LOG_EVERY_SECONDS = 5.0  # where stderr is a file: often enough to show life, without filling it
 MIN_FRACTION_TO_ESTIMATE = 0.03  # before this the time left is mostly start-up, and wild

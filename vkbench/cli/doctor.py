@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import vkbench
 from vkbench.cli.display import plain, print_json
-from vkbench.target import Target
-from vkbench.units import format_bytes
+from vkbench.model.target import Target
+from vkbench.model.units import format_bytes
 
 if TYPE_CHECKING:
-    from vkbench.device.info import DeviceInfo
+    from vkbench.model.device import DeviceInfo
 
 
 def command(*, json: bool = False, target: Target) -> int:

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import vkbench
-from vkbench.atomics.options import POWERS_OF_TWO, AtomicMemory, Op, Order, Pattern, WordType
 from vkbench.cli.display import plain, print_json, progress_bar, say
-from vkbench.target import Target
+from vkbench.model.atomic_options import POWERS_OF_TWO, AtomicMemory, Op, Order, Pattern, WordType
+from vkbench.model.target import Target
 
 if TYPE_CHECKING:
-    from vkbench.atomics.heatmaps import Heatmap
-    from vkbench.atomics.model import Sweep
+    from vkbench.api.heatmaps import Heatmap
+    from vkbench.model.heatmap import LayoutSweep
 
 SHORT_FLAGS = {"w": "workgroups", "c": "contention", "p": "padding", "i": "iterations", "o": "out"}
 
@@ -107,8 +107,8 @@ def _lines(result: "Heatmap") -> Iterator[str]:
     yield f"Heatmap: {result.picture}"
 
 
-def _table(sweep: "Sweep") -> Iterator[str]:
-    from vkbench.atomics.picture import cell_label
+def _table(sweep: "LayoutSweep") -> Iterator[str]:
+    from vkbench.reporting.heatmap.picture import cell_label
 
     yield "Operations per microsecond, by contention (across) and padding (down):"
     rows = [["", *map(str, sweep.contentions)]] + [

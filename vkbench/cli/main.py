@@ -15,8 +15,8 @@ from vkbench.cli.binding import asks_for_help, bind, suggestion
 from vkbench.cli.display import say
 from vkbench.cli.help import command_help, overview
 from vkbench.cli.options import describe
-from vkbench.errors import UsageError, VkbenchError
-from vkbench.notices import log
+from vkbench.model.errors import UsageError, VkbenchError
+from vkbench.model.notices import log
 from vkbench.version import VERSION
 
 COMMANDS = {

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, get_origin, get_type_hints
 
 from vkbench.cli.values import alternatives
-from vkbench.target import Target
+from vkbench.model.target import Target
 
 
 @dataclass(frozen=True)

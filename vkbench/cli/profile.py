@@ -6,8 +6,8 @@ from typing import Literal
 
 import vkbench
 from vkbench.cli.display import plain, print_json, progress_bar
-from vkbench.results.folders import new_folder
-from vkbench.target import Target
+from vkbench.formats.folders import new_folder
+from vkbench.model.target import Target
 
 SHORT_FLAGS = {"o": "out", "w": "workgroups"}
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from vkbench.analysis.statistics import Estimate
+from vkbench.model.estimate import Estimate
+from vkbench.model.units import format_bytes
 from vkbench.profiling.cautions import spill_warnings
-from vkbench.profiling.result import KernelCounters, Position, Profile, Sweep
+from vkbench.profiling.result import ConstantSweep, KernelCounters, Position, Profile
 from vkbench.profiling.wording import format_reading, format_share, format_time, label
 from vkbench.reporting.text import format_number, format_rate
-from vkbench.units import format_bytes
 
 HEADING_WIDTH = 10
 
@@ -17,7 +17,7 @@ def describe(profile: Profile) -> Iterator[str]:
     verdict, sensors = profile.verdict, profile.counters.whole.sensors
     sections = {
         "Dispatch": _dispatch(profile),
-        "Sweep": _sweep(profile.sweep) if profile.sweep else [],
+        "ConstantSweep": _sweep(profile.sweep) if profile.sweep else [],
         "Time": [_time(profile.time_ns, flagged=profile.flagged)],
         "Roofline": _position(profile.roofline),
         "Compiler": _rows([f"{name} {value:,}" for name, value in profile.statistics.items()]),
@@ -62,7 +62,7 @@ def _time(time_ns: Estimate, *, flagged: bool) -> str:
     return f"{format_time(time_ns.value)} ({interval}){', flagged' * flagged}"
 
 
-def _sweep(sweep: Sweep) -> list[str]:
+def _sweep(sweep: ConstantSweep) -> list[str]:
     names = [f"{sweep.constant}={point.value}" for point in sweep.points]
     lines = []
     for name, point in zip(names, sweep.points, strict=True):

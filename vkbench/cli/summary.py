@@ -7,12 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from vkbench.aspects.levels import memory_levels
 from vkbench.aspects.registry import ASPECTS
 from vkbench.cli.display import plain, print_json, say
+from vkbench.formats.run_folder import PAGE
+from vkbench.model.findings import AspectResult, Finding, Report
 from vkbench.reporting.text import DOUBT, format_finding, format_interval, format_number
-from vkbench.results.levels import memory_levels
-from vkbench.results.model import AspectResult, Finding, Report
-from vkbench.results.run_folder import PAGE
 
 WIDTH = 80
 _FINDINGS = (30, 24)  # the widths of all columns but the last

@@ -8,16 +8,23 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from vkbench.device.info import DeviceInfo, select_device
 from vkbench.device.limits import require_supported
 from vkbench.device.session import Event, Session
-from vkbench.device.steps import Engine, Result, Step, beyond_kompute
+from vkbench.device.steps import Result, Step, beyond_kompute
 from vkbench.device.transports import open_transport
 from vkbench.device.transports.base import Transport
 from vkbench.device.worker import Worker
-from vkbench.errors import DeviceLostError, UnsupportedError, UsageError, VkbenchError, WorkerError
-from vkbench.notices import Notice, Notices
-from vkbench.target import Target
+from vkbench.model.device import DeviceInfo, select_device
+from vkbench.model.errors import (
+    DeviceLostError,
+    UnsupportedError,
+    UsageError,
+    VkbenchError,
+    WorkerError,
+)
+from vkbench.model.notices import Notice, Notices
+from vkbench.model.samples import Engine
+from vkbench.model.target import Target
 
 KOMPUTE_COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("kompute_worker.py"))]
 GET_KOMPUTE = "To get it, run `make setup` in vkbench's source, or install the `kompute` extra."

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Buffer, Dispatch, Image, Step, Uniform, resources
-from vkbench.errors import UnsupportedError
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UnsupportedError
 
 
 def require_supported(steps: Iterable[Step], device: DeviceInfo) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.sysfs import QUANTITIES, Candidates, Sense, SensorFile, find_candidates
+from vkbench.model.device import DeviceInfo
 
 
 class Sensing(Protocol):

@@ -5,13 +5,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import (
     Buffer,
     Copy,
     Dispatch,
-    Engine,
     Image,
     Read,
     Result,
@@ -30,8 +28,10 @@ from vkbench.device.wire import (
     transfer_lines,
 )
 from vkbench.device.worker import Worker
-from vkbench.errors import AllocationError, VkbenchError, WorkerError
-from vkbench.units import format_bytes
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import AllocationError, VkbenchError, WorkerError
+from vkbench.model.samples import Engine
+from vkbench.model.units import format_bytes
 
 MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 BUILT = Path(__file__).resolve().parent.parent / "_built"
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Engine = Literal["kompute", "native"]
 Memory = Literal["device", "private", "host", "staging"]
 TEXEL_BYTES = {"rgba32ui": 16, "rgba32f": 16, "rgba8": 4}
 

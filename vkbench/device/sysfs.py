@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vkbench.device.info import DeviceInfo
+from vkbench.model.device import DeviceInfo
 
 Sense = Callable[[Sequence[str]], list[str | None]]
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from vkbench.device.steps import Fill, Read, Timing, Write
-from vkbench.errors import WorkerError
+from vkbench.model.errors import WorkerError
 
 CHUNK_BYTES = 3 << 20  # under the protocol's limit for one read or write
 

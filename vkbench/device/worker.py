@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from vkbench.errors import (
+from vkbench.model.errors import (
     AllocationError,
     MeasurementError,
     UnsupportedError,

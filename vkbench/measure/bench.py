@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from vkbench.device.gpu import EngineChangedError, Gpu
-from vkbench.device.info import DeviceInfo
-from vkbench.device.steps import Dispatch, Engine, Statistics
-from vkbench.errors import AllocationError, MeasurementError, ProofError
+from vkbench.device.steps import Dispatch, Statistics
 from vkbench.measure.busy import busy_job
 from vkbench.measure.governor import Governor
-from vkbench.measure.job import Job, Measurement
-from vkbench.measure.patience import Patience
+from vkbench.measure.job import Job
 from vkbench.measure.reference import GROUP_SIZE
+from vkbench.measure.retries import RetryBudget
 from vkbench.measure.sampler import SLICE_NS, Sampler, Take
-from vkbench.notices import Notice, Notices
-from vkbench.target import Target
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import AllocationError, MeasurementError, ProofError
+from vkbench.model.notices import Notice, Notices
+from vkbench.model.samples import Engine, Measurement
+from vkbench.model.target import Target
 
 MAX_RETAKES = 2
 WORST_STRETCH = 4.0  # a dispatch just longer than its time slice waits out all of another
@@ -40,7 +41,7 @@ class DeviceBench:
         self._sensed: tuple[float, Mapping[str, float]] = (-SENSE_SECONDS, {})
         self._governors: dict[Engine, Governor] = {}
         self._stale: set[Engine] = set()
-        self._patience = Patience()
+        self._retries = RetryBudget()
         self._experiment_began: float | None = None
 
     @property
@@ -87,7 +88,7 @@ class DeviceBench:
 
     def _governor(self, engine: Engine) -> Governor:
         if engine not in self._governors:
-            governor = Governor(self.gpu, engine, self._patience)
+            governor = Governor(self.gpu, engine, self._retries)
             governor.warm_up()
             self._governors[engine] = governor
         elif engine in self._stale:
@@ -117,9 +118,9 @@ class DeviceBench:
         sharing = max(sharing, governor.sharing)  # it may have begun or ended among these samples
         if sharing > 1 and best.longest_dispatch_ns > SLICE_NS:
             slowdown = max(slowdown, WORST_STRETCH)
-        sagged = governor.sagged(best.reference_ns)
-        governor.count_point(sagged)
-        if sagged:
+        throttled = governor.is_throttled(best.reference_ns)
+        governor.count_point(throttled)
+        if throttled:
             seen = "Some points were taken while the device ran slow, and are flagged."
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
@@ -128,16 +129,14 @@ class DeviceBench:
         if self._experiment_began is None:
             self._experiment_began = began
         repeat = (
-            changed
-            and sharing == 1
-            and self._patience.allows_repeat(began - self._experiment_began)
+            changed and sharing == 1 and self._retries.allows_repeat(began - self._experiment_began)
         )
         return Measurement(
-            samples=tuple(best.samples or best.drowned),
+            samples=tuple(best.samples or best.below_noise),
             engine=engine,
             timer=governor.stopwatch.timer,
             slowdown=max(slowdown, sharing),
-            flagged=sagged or best.is_drowned or best.fleeting or sharing > 1,
+            flagged=throttled or best.is_below_noise or best.transient or sharing > 1,
             observed=tuple(best.observed),
             longest_dispatch_ns=best.longest_dispatch_ns,
             sensors=self._sensors(),
@@ -152,12 +151,12 @@ class DeviceBench:
             take, timer = sampler.take(), governor.stopwatch.timer
             if not take.is_timed:
                 governor.check_timestamps()
-            elif not governor.leapt(take.reference_ns):
+            elif not governor.is_too_fast(take.reference_ns):
                 return take, False
-            elif governor.follow_leap():
+            elif governor.follow_rise():
                 return take, True
             elif governor.stopwatch.timer == timer and attempt == MAX_RETAKES:
-                take.fleeting = True  # faster for a moment only, again and again
+                take.transient = True  # faster for a moment only, again and again
                 return take, False
         raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")
 
@@ -165,18 +164,18 @@ class DeviceBench:
         takes = [first]
         for _ in range(MAX_RETAKES):
             reference_ns = takes[-1].reference_ns
-            steady = not (governor.sagged(reference_ns) or takes[-1].is_drowned)
+            steady = not (governor.is_throttled(reference_ns) or takes[-1].is_below_noise)
             dipped = steady and job.wants_best_clock and governor.dipped(reference_ns)
             restore = governor.wait_out_dip if dipped else governor.recover
-            if (steady and not dipped) or self._patience.is_spent or not restore():
+            if (steady and not dipped) or self._retries.is_spent or not restore():
                 break
-            with self._patience.spending():
+            with self._retries.spending():
                 if job.iterations is None and governor.slowdown(reference_ns) > STALE_CALIBRATION:
                     sampler.calibrate()
                 take = sampler.take()
-            if take.is_timed and not governor.leapt(take.reference_ns):
+            if take.is_timed and not governor.is_too_fast(take.reference_ns):
                 takes.append(take)
-        return min(takes, key=lambda take: (take.is_drowned, take.reference_ns))
+        return min(takes, key=lambda take: (take.is_below_noise, take.reference_ns))
 
     def _sensors(self) -> Mapping[str, float]:
         if time.monotonic() - self._sensed[0] >= SENSE_SECONDS:
@@ -191,7 +190,7 @@ def open_bench(target: Target | None = None, *, quick: bool = False) -> Iterator
     with ExitStack() as stack:
         gpu = stack.enter_context(closing(Gpu(target)))
         if target.trace is not None:
-            from vkbench.profiling.trace import tracing
+            from vkbench.device.trace import tracing
 
             stack.enter_context(tracing(gpu, target.trace))
         from vkbench.device.sensors import open_sensors

@@ -8,17 +8,17 @@ import time
 from statistics import median
 
 from vkbench.device.gpu import EngineChangedError, Gpu
-from vkbench.device.steps import Engine
-from vkbench.measure.patience import Patience
+from vkbench.device.stopwatch import Stopwatch
 from vkbench.measure.reference import Reference
-from vkbench.measure.stopwatch import Stopwatch
-from vkbench.notices import Notice
+from vkbench.measure.retries import RetryBudget
+from vkbench.model.notices import Notice
+from vkbench.model.samples import Engine
 
 STEADY_SECONDS = 0.3  # a rising clock holds each of its steps for 0.2 s
 MAX_WARM_SECONDS = 3.0
-MIN_TOLERANCE = 0.05  # a sag smaller than this moves no edge
+MIN_TOLERANCE = 0.05  # a slowdown smaller than this moves no edge
 SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
-SOFTWARE_LEAP = 4.0  # faster than this much, it is the timestamps that changed
+SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
 DIP_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 DIP_SECONDS = 3.0  # Hopper's clock dips by 2 to 5% now and then, for a little over 2 s
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
@@ -36,8 +36,8 @@ LASTING_POINTS = 5  # noise seldom slows so many in a row
 class Governor:
     """One for each engine, since each has its own timestamps and overhead."""
 
-    def __init__(self, gpu: Gpu, engine: Engine, patience: Patience) -> None:
-        self._gpu, self._engine, self._patience = gpu, engine, patience
+    def __init__(self, gpu: Gpu, engine: Engine, retries: RetryBudget) -> None:
+        self._gpu, self._engine, self._retries = gpu, engine, retries
         self.stopwatch = Stopwatch(gpu.info)
         self.reference = Reference(gpu, engine, self.stopwatch)
         self.tolerance = MIN_TOLERANCE
@@ -70,8 +70,8 @@ class Governor:
         """Take the present clock as the one to hold, after trying for the best within reach."""
         times = self.reference.times(9)
         if self._best_ns and not self.given_up:
-            self._expected_ns = self._best_ns * self._patience.lasting_slowdown
-            if self.sagged(median(times)):
+            self._expected_ns = self._best_ns * self._retries.lasting_slowdown
+            if self.is_throttled(median(times)):
                 self.recover()
                 times = self.reference.times(9)
         self._hold(times)
@@ -79,11 +79,11 @@ class Governor:
     def slowdown(self, reference_ns: float) -> float:
         return max(1.0, reference_ns / self._best_ns, self.sharing)
 
-    def sagged(self, reference_ns: float) -> bool:
+    def is_throttled(self, reference_ns: float) -> bool:
         return reference_ns > self._expected_ns * (1 + self.tolerance)
 
-    def leapt(self, reference_ns: float) -> bool:
-        ratio = SOFTWARE_LEAP if self._gpu.info.is_software else 1 + 2 * self.tolerance
+    def is_too_fast(self, reference_ns: float) -> bool:
+        ratio = SOFTWARE_SPEED_UP if self._gpu.info.is_software else 1 + 2 * self.tolerance
         return reference_ns * ratio < self._expected_ns
 
     def dipped(self, reference_ns: float) -> bool:
@@ -92,7 +92,7 @@ class Governor:
     def wait_out_dip(self) -> bool:
         """Under load. A dip that stays is the device's own pace, and is not waited for again."""
         deadline = time.monotonic() + DIP_SECONDS
-        with self._patience.spending():
+        with self._retries.spending():
             while self.dipped(median(self.reference.times(3))):
                 self._dips_pass = time.monotonic() < deadline
                 self.reference.load()
@@ -106,25 +106,25 @@ class Governor:
             return False
         for pause in range(1 + MAX_PAUSES):
             if pause:
-                if self._patience.wait_seconds < COOL_SECONDS:
+                if self._retries.wait_seconds < COOL_SECONDS:
                     break
                 seen = "The GPU slowed down under load, so vkbench pauses to let it cool."
                 self._gpu.notices.add(Notice("throttling", seen))
-                with self._patience.spending():
+                with self._retries.spending():
                     time.sleep(COOL_SECONDS)
             if self._load_until_recovered(RECOVER_SECONDS):
                 return True
         self.given_up = True
         return False
 
-    def count_point(self, sagged: bool) -> None:
-        """With no patience left to try for the clock, slow points in a row show it is gone."""
-        self._slow_points = self._slow_points + 1 if sagged else 0
+    def count_point(self, throttled: bool) -> None:
+        """With no time left to try for the clock, slow points in a row show it is gone."""
+        self._slow_points = self._slow_points + 1 if throttled else 0
         self.given_up |= self._slow_points >= LASTING_POINTS and not self._gpu.info.is_software
 
-    def follow_leap(self) -> bool:
+    def follow_rise(self) -> bool:
         """After a reference that was too fast: whether the clock rose, and is now the one held."""
-        if not self.leapt(median(times := self.reference.times(9))):
+        if not self.is_too_fast(median(times := self.reference.times(9))):
             return False
         if self.check_timestamps():
             self._hold(times)
@@ -162,10 +162,10 @@ class Governor:
         self._gpu.notices.add(Notice("host-timing", seen, f"The device cannot time itself: {why}."))
 
     def _load_until_recovered(self, seconds: float) -> bool:
-        deadline = time.monotonic() + min(seconds, self._patience.wait_seconds)
-        with self._patience.spending():
+        deadline = time.monotonic() + min(seconds, self._retries.wait_seconds)
+        with self._retries.spending():
             while time.monotonic() < deadline:
-                if not self.sagged(median(self.reference.times(3))):
+                if not self.is_throttled(median(self.reference.times(3))):
                     return True
                 self.reference.load()
         return False
@@ -182,11 +182,11 @@ class Governor:
             cause = "Earlier figures were taken at a lower clock, or while it was shared."
             self._gpu.notices.add(Notice("clock-rose", seen, cause, "Measure again."))
         # An engine that starts late never saw the clock that the other did.
-        best_ns = self._best_ns or expected_ns / self._patience.lasting_slowdown
+        best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
         self._best_ns = min(best_ns, expected_ns)
         slowdown = expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
-        self._patience.lasting_slowdown = slowdown if lasting else 1.0
+        self._retries.lasting_slowdown = slowdown if lasting else 1.0
         self._look_for_sharing(expected_ns)
         if lasting and self.sharing == 1:
             seen = f"The GPU stays {1 - 1 / slowdown:.0%} slower than it was at its best."

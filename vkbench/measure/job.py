@@ -1,17 +1,16 @@
 """The seam between experiments and the GPU: a job goes in, verified samples come out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from statistics import median
-from typing import Literal, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-from vkbench.device.info import DeviceInfo
-from vkbench.device.steps import Copy, Dispatch, Engine, Step
-from vkbench.notices import Notices
+from vkbench.device.steps import Copy, Dispatch, Step
+from vkbench.model.device import DeviceInfo
+from vkbench.model.notices import Notices
+from vkbench.model.samples import Measurement
 
 # lavapipe silently stops an invocation after 65,535 turns, counted over all of its loops.
 MAX_LOOP_TURNS = 60_000
-Timer = Literal["gpu", "host"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Job:
     prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
     worst_ns_per_iteration: float | None = None  # a safe bound: skips it if one dispatch will do
     shares_reference: bool = False  # the reference that closed the last job may open this one
-    wants_best_clock: bool = False  # a peak: wait out a dip too small to count as a sag
+    wants_best_clock: bool = False  # a peak: wait out a dip too small to count as throttling
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
@@ -73,37 +72,6 @@ class Job:
     @property
     def all_steps(self) -> list[Step]:
         return [*self.setup, *self.check.before(), self.with_iterations(1), *self.check.after()]
-
-
-@dataclass(frozen=True)
-class Sample:
-    iterations: int
-    time_ns: float
-    base_iterations: int = 0  # the shorter dispatch of a differential pair
-    base_time_ns: float = 0.0
-    host_ns: float = 0.0  # from submission to the end of the wait
-
-    @property
-    def ns_per_iteration(self) -> float:
-        return (self.time_ns - self.base_time_ns) / (self.iterations - self.base_iterations)
-
-
-@dataclass(frozen=True)
-class Measurement:
-    samples: tuple[Sample, ...]
-    engine: Engine
-    timer: Timer = "gpu"
-    slowdown: float = 1.0  # the reference kernel's time around these samples, over its best
-    flagged: bool = False  # the GPU sagged or was shared, and retaking did not help
-    observed: tuple[tuple[int, ...], ...] = ()  # from each verdict that had any
-    longest_dispatch_ns: float = 0.0
-    sensors: Mapping[str, float] = field(default_factory=dict)
-    outdates_earlier: bool = False  # the experiment's earlier points were on another clock
-    calls_for_repeat: bool = False  # the clock changed for good, and there is time to start again
-
-    @property
-    def ns_per_iteration(self) -> float:
-        return median(sample.ns_per_iteration for sample in self.samples)
 
 
 class Bench(Protocol):

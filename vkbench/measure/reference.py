@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from statistics import median
 
 from vkbench.device.gpu import EngineChangedError, Gpu
-from vkbench.device.steps import Engine, Step, Timing
-from vkbench.errors import ProofError
+from vkbench.device.steps import Step, Timing
+from vkbench.device.stopwatch import Stopwatch
 from vkbench.measure.busy import busy_job
 from vkbench.measure.job import MAX_LOOP_TURNS, Job
-from vkbench.measure.stopwatch import Stopwatch
+from vkbench.model.errors import ProofError
+from vkbench.model.samples import Engine
 
 GROUP_SIZE = 128  # every device allows it
 REFERENCE_NS = 200_000  # long against a dispatch's overhead, short against a measurement

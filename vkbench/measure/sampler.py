@@ -7,10 +7,11 @@ from statistics import median
 
 from vkbench.analysis.statistics import is_steady
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Engine, Step, Timing
-from vkbench.errors import MeasurementError, ProofError
+from vkbench.device.steps import Step, Timing
 from vkbench.measure.governor import Governor
-from vkbench.measure.job import Job, Sample
+from vkbench.measure.job import Job
+from vkbench.model.errors import MeasurementError, ProofError
+from vkbench.model.samples import Engine, Sample
 
 AIM_NS = 10e6  # the GPU may be driving a display
 SLICE_NS = 0.8e6  # a shared GPU lets a dispatch this short run to its end
@@ -31,17 +32,17 @@ class Take:
     longest_dispatch_ns: float = 0.0
     wait_ns: float = 0.0  # the host's time less the device's, for a typical dispatch
     # Pairs whose longer dispatch took no longer, as plain samples: noise hid the difference.
-    drowned: list[Sample] = field(default_factory=list)
+    below_noise: list[Sample] = field(default_factory=list)
     untimed: int = 0  # samples whose timestamps could not be true
-    fleeting: bool = False  # taken at a higher clock than the device holds
+    transient: bool = False  # taken at a higher clock than the device holds
 
     @property
-    def is_drowned(self) -> bool:
-        return 2 * len(self.drowned) > len(self.samples)
+    def is_below_noise(self) -> bool:
+        return 2 * len(self.below_noise) > len(self.samples)
 
     @property
     def is_timed(self) -> bool:
-        return self.reference_ns > 0 and self.untimed <= len(self.samples) + len(self.drowned)
+        return self.reference_ns > 0 and self.untimed <= len(self.samples) + len(self.below_noise)
 
 
 @dataclass(frozen=True)
@@ -134,12 +135,12 @@ class Sampler:
         for _ in range(MAX_SAMPLES // wanted + 1):
             self._batch(wanted, take)
             values = [sample.ns_per_iteration for sample in take.samples]
-            if is_steady(values) or time.monotonic() > deadline or self._sagged(take):
+            if is_steady(values) or time.monotonic() > deadline or self._is_throttled(take):
                 break
         return take
 
-    def _sagged(self, take: Take) -> bool:
-        return self._governor.sagged(take.reference_ns)
+    def _is_throttled(self, take: Take) -> bool:
+        return self._governor.is_throttled(take.reference_ns)
 
     def _target_ns(self) -> float:
         stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
@@ -186,7 +187,9 @@ class Sampler:
                 sample = Sample(self._iterations, full.time_ns, half, base_ns, full.host_ns)
                 take.samples.append(sample)
             else:
-                take.drowned.append(Sample(self._iterations, full.time_ns, host_ns=full.host_ns))
+                take.below_noise.append(
+                    Sample(self._iterations, full.time_ns, host_ns=full.host_ns)
+                )
 
     def _run(self, samples: Sequence[Sequence[int]]) -> tuple[list[_Ran], float]:
         """Dispatch each sample's parts and judge the proof; also returns the reference's time."""
@@ -197,7 +200,7 @@ class Sampler:
         taken_at, opening_ns = self._governor.last_reference
         fresh = time.monotonic() - taken_at < REFERENCE_LASTS_SECONDS
         shared = job.shares_reference and fresh and opening_ns > 0
-        shared = shared and not self._governor.sagged(opening_ns)
+        shared = shared and not self._governor.is_throttled(opening_ns)
         steps: list[Step] = [] if shared else [reference]
         for group in judged:
             steps += before

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from vkbench.errors import UsageError
-from vkbench.profiling.spirv.layout import Scalar
-from vkbench.profiling.spirv.reflection import Interface, SpecConstant
+from vkbench.kernels.spirv.layout import Scalar
+from vkbench.kernels.spirv.reflection import Interface, SpecConstant
+from vkbench.model.errors import UsageError
 
 MAX_COUNT = 1e30  # keeps every rate finite
 MAX_SWEEP_VALUES = 32  # each costs a pipeline and its own rounds

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkbench.errors import UsageError
-from vkbench.profiling.spirv.reflection import Slot
-from vkbench.units import GIB, KIB, MIB
+from vkbench.kernels.spirv.reflection import Slot
+from vkbench.model.errors import UsageError
+from vkbench.model.units import GIB, KIB, MIB
 
 BufferArgument = NDArray[Any] | Path | str | int
 MAX_BUFFER_BYTES = 4 * GIB - 4  # a binding's range has 32 bits

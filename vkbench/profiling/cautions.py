@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from vkbench.notices import Notice
+from vkbench.model.findings import Report
+from vkbench.model.notices import Notice
 from vkbench.profiling.buffers import Input
 from vkbench.profiling.launch import Launch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.roofs import trusted_number
 from vkbench.profiling.wording import counted, format_time
-from vkbench.results.model import Report
 
 MAX_DRIFT = 1.25  # beyond this the repeated dispatches are not the work that was timed
 MAX_OWN_PERCENT = 115  # the shader alone cannot pass 100, give or take the duty cycle's error

@@ -10,17 +10,18 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from vkbench.device.counters import Recorder
 from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step, Timing
-from vkbench.errors import MeasurementError, WorkerError
+from vkbench.device.stopwatch import Stopwatch
 from vkbench.measure.bench import DeviceBench
-from vkbench.measure.job import Job, Measurement, Timer, Verdict
-from vkbench.measure.stopwatch import Stopwatch
+from vkbench.measure.job import Job, Verdict
+from vkbench.model.errors import MeasurementError, WorkerError
+from vkbench.model.samples import Measurement, Timer
+from vkbench.model.units import KIB
 from vkbench.profiling.buffers import Input
-from vkbench.profiling.counters import Recorder
 from vkbench.profiling.launch import Launch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.workspace import TALLY, Workspace
-from vkbench.units import KIB
 
 SETTLE_SECONDS = 0.25  # counters lag by their refresh, and the clock by more
 WINDOW_SECONDS = 0.75  # several refreshes

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkbench.device.gpu import Gpu
-from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Uniform
-from vkbench.errors import UnsupportedError, UsageError
+from vkbench.kernels.source import ShaderFile
+from vkbench.kernels.spirv.reflection import Interface, reflect, spec_constants
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UnsupportedError, UsageError
 from vkbench.profiling import arguments
 from vkbench.profiling.arguments import Number, Values
 from vkbench.profiling.buffers import BufferArgument, Input, bind_buffers, require_room
-from vkbench.profiling.source import Shader
-from vkbench.profiling.spirv.reflection import Interface, reflect, spec_constants
 
 # The newest SPIR-V that each Vulkan takes; Kompute asks for Vulkan 1.1.
 _NEWEST_SPIRV = {1: (1, 3), 2: (1, 5), 3: (1, 6)}
@@ -47,7 +47,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Plan:
-    shader: Shader
+    shader: ShaderFile
     inputs: tuple[Input, ...]
     push: Mapping[str, Number]
     swept: str | None  # the constant's name
@@ -55,7 +55,7 @@ class Plan:
 
 
 def make_plan(
-    shader: Shader,
+    shader: ShaderFile,
     *,
     workgroups: int | Sequence[int] | None,
     threads: int | Sequence[int] | None,
@@ -84,7 +84,7 @@ def make_plan(
     return Plan(shader, inputs, dict(zip(names, values, strict=True)), swept, tuple(launches))
 
 
-def _kernel(shader: Shader, interface: Interface) -> Kernel:
+def _kernel(shader: ShaderFile, interface: Interface) -> Kernel:
     # Defaults are passed too: declarations that share an id then agree, as reflection assumed.
     constants = [constant for constant in interface.constants if constant.is_settable]
     return Kernel(
@@ -97,7 +97,7 @@ def _kernel(shader: Shader, interface: Interface) -> Kernel:
     )
 
 
-def require_version(shader: Shader, gpu: Gpu) -> None:
+def require_version(shader: ShaderFile, gpu: Gpu) -> None:
     on_kompute = gpu.target.engine == "kompute"
     minor = 1 if on_kompute else min(3, max(1, int(gpu.info.api_version.split(".")[1])))
     if shader.module.version > _NEWEST_SPIRV[minor]:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from vkbench.errors import UsageError
+from vkbench.files import require_writable, write_atomically
+from vkbench.model.errors import UsageError
+from vkbench.model.plots import Axis, Curve, Marker, Series
 from vkbench.profiling.buffers import Input
-from vkbench.profiling.result import Profile, Sweep
+from vkbench.profiling.result import ConstantSweep, Profile
 from vkbench.profiling.wording import time_unit
 from vkbench.reporting.roofline import Ceilings, Point, draw_roofline
-from vkbench.results.files import require_writable, write_atomically
-from vkbench.results.plots import Axis, Curve, Marker, Series
 
 DOCUMENT = "profile.json"
 ROOFLINE = "profile_roofline.png"
@@ -52,7 +52,7 @@ def write_files(profile: Profile, roofs: Ceilings, folder: Path) -> Profile:
     return profile
 
 
-def _draw_sweep(profile: Profile, sweep: Sweep, path: Path) -> Path:
+def _draw_sweep(profile: Profile, sweep: ConstantSweep, path: Path) -> Path:
     from vkbench.reporting.figures.curves import draw_curve
     from vkbench.reporting.figures.sheet import house_style
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from vkbench.analysis.statistics import Estimate
-from vkbench.device.info import DeviceInfo
-from vkbench.notices import Notice
+from vkbench.device.readings import Counters
+from vkbench.model.device import DeviceInfo
+from vkbench.model.estimate import Estimate
+from vkbench.model.notices import Notice
 from vkbench.profiling.arguments import Number
-from vkbench.profiling.readings import Counters
 from vkbench.version import VERSION
 
 FORMAT = 1
@@ -68,7 +68,7 @@ class SweepPoint:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class ConstantSweep:
     constant: str
     best: Number
     tied: tuple[Number, ...]  # values whose intervals overlap the best's
@@ -109,7 +109,7 @@ class Profile:
     counters: KernelCounters
     unavailable: Mapping[str, str]
     verdict: Verdict
-    sweep: Sweep | None
+    sweep: ConstantSweep | None
     warnings: tuple[Notice, ...]
     files: tuple[str, ...] = ()
     # By binding: what one dispatch left in the buffers it writes, and the random data it read.

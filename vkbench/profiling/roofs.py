@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from vkbench.aspects.levels import memory_levels
 from vkbench.aspects.registry import with_prerequisites
-from vkbench.aspects.running import read_aspect, sweep_aspect
-from vkbench.device.info import DeviceInfo
-from vkbench.errors import UsageError
 from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
-from vkbench.notices import Notice, Notices
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import AspectResult, Report
+from vkbench.model.notices import Notice, Notices
+from vkbench.model.progress import Progress
+from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.profiling.result import Position
-from vkbench.progress import Progress
 from vkbench.reporting.roofline import Ceilings, Roof, ceilings
-from vkbench.results.levels import memory_levels
-from vkbench.results.model import AspectResult, Report
 
 Precision = Literal["fp16", "fp32", "fp64", "int16", "int32", "int64", "fp16_matrix", "int8_matrix"]
 # Roofs are measured too, so a kernel may pass one by this much and still be true.

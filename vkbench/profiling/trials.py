@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from vkbench.analysis.statistics import Estimate, estimate
-from vkbench.errors import MeasurementError, UnsupportedError, VkbenchError
+from vkbench.analysis.statistics import estimate
 from vkbench.measure.bench import DeviceBench
-from vkbench.measure.job import Measurement
-from vkbench.notices import Notice, Notices
+from vkbench.model.errors import MeasurementError, UnsupportedError, VkbenchError
+from vkbench.model.estimate import Estimate
+from vkbench.model.notices import Notice, Notices
+from vkbench.model.progress import Progress
+from vkbench.model.samples import Measurement
 from vkbench.profiling import execution
 from vkbench.profiling.execution import Footprint, ShaderFaultError
 from vkbench.profiling.launch import Launch, Plan, require_fit, require_version
-from vkbench.profiling.result import Sweep, SweepPoint
+from vkbench.profiling.result import ConstantSweep, SweepPoint
 from vkbench.profiling.workspace import Workspace
-from vkbench.progress import Progress
 
 ROUNDS = 5
 SAME_WORK_SHARE = 0.99  # a word may keep its value by chance
@@ -96,7 +97,9 @@ def _alive(trials: Sequence[Trial]) -> list[Trial]:
     return alive
 
 
-def choose(plan: Plan, trials: Sequence[Trial], notices: Notices) -> tuple[Trial, Sweep | None]:
+def choose(
+    plan: Plan, trials: Sequence[Trial], notices: Notices
+) -> tuple[Trial, ConstantSweep | None]:
     """The fastest value among those that do all of the work."""
     alive = _alive(trials)
     fullest = max(alive, key=lambda trial: trial.footprint.changed_words)
@@ -117,7 +120,7 @@ def choose(plan: Plan, trials: Sequence[Trial], notices: Notices) -> tuple[Trial
         notices.add(Notice("sweep-outputs-differ", seen, "That is rounding, or different work."))
     tied = [each for each in rivals if each is not best and each.time_ns.low <= best.time_ns.high]
     points = tuple(_point(trial, fullest) for trial in trials)
-    return best, Sweep(plan.swept, _value(best), tuple(map(_value, tied)), points)
+    return best, ConstantSweep(plan.swept, _value(best), tuple(map(_value, tied)), points)
 
 
 def _shortfall(trial: Trial, fullest: Trial) -> str | None:

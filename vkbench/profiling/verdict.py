@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vkbench.model.units import format_bytes
 from vkbench.profiling.result import Bound, Position, Verdict
 from vkbench.profiling.roofs import OVERSHOOT, Work
 from vkbench.profiling.wording import counted, format_reading, format_share, format_time, label
 from vkbench.reporting.text import format_rate
-from vkbench.units import format_bytes
 
 BOUND_SHARE = 0.6  # from here on, mending anything else cannot even double the speed
 REFUTING_RATIO = 0.5  # a counter this far under the declared rate cannot describe the same work

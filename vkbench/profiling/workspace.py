@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkbench.device.info import DeviceInfo
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Step, Write
-from vkbench.errors import UnsupportedError
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UnsupportedError
+from vkbench.model.units import MIB, format_bytes
 from vkbench.profiling.buffers import Input
-from vkbench.units import MIB, format_bytes
 
 TALLY = Buffer("tally", 8)
 RESERVE_BYTES = 16 * MIB  # for the timing loop's own buffers

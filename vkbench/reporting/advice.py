@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from vkbench.aspects.levels import PATHS, memory_levels
+from vkbench.model.findings import Report
+from vkbench.model.units import format_bytes
 from vkbench.reporting.text import format_number
-from vkbench.results.levels import PATHS, memory_levels
-from vkbench.results.model import Report
-from vkbench.units import format_bytes
 
 WORD_BYTES = 4
 # A matrix product keeps a tile of each operand and one of the result.
@@ -71,10 +71,10 @@ def _workgroups(report: Report) -> Iterator[Advice]:
         text = f"Make workgroups a multiple of {size} threads; a part of a warp costs a whole one."
         formula = f"lcm({', '.join(warp.key for warp in known)})" if known[1:] else known[0].key
         yield Advice("workgroup_multiple", size, "threads", text, formula, _values(*known))
-    if seats := _read(report, "Occupancy.resident_threads"):
-        count = round(seats.value)
+    if resident := _read(report, "Occupancy.resident_threads"):
+        count = round(resident.value)
         text = f"Launch at least {count:,} threads to fill every seat on the chip."
-        yield Advice("threads_to_fill", count, "threads", text, seats.key, _values(seats))
+        yield Advice("threads_to_fill", count, "threads", text, resident.key, _values(resident))
 
 
 def _registers(report: Report) -> Iterator[Advice]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from vkbench.model.findings import Report
 from vkbench.reporting.text import format_number
-from vkbench.results.model import Report
 
 _ORIGINS = {"archprobe": "ArchProbe's tables", "csv": "a table of sizes and latencies"}
 _STATES = {
-    "Clock sag": ("clock-sag", "clock-rose"),
+    "Clock change": ("clock-sag", "clock-rose"),
     "Throttling": ("throttling", "slowed"),
     "Another program on the GPU": ("busy",),
 }

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from vkbench.model.findings import AspectResult, Finding, Report
 from vkbench.reporting.text import DOUBT, format_finding, format_interval, format_quantity
-from vkbench.results.model import AspectResult, Finding, Report
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from vkbench.files import require_writable, write_atomically
+from vkbench.model.findings import Report
 from vkbench.reporting.advice import advise
 from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.conditions import conditions
@@ -14,8 +16,6 @@ from vkbench.reporting.figures.sheet import WIDTH, house_style
 from vkbench.reporting.roofline import Ceilings, ceilings
 from vkbench.reporting.templating import render
 from vkbench.reporting.text import format_number, format_quantity
-from vkbench.results.files import require_writable, write_atomically
-from vkbench.results.model import Report
 
 PAGE, FOLDER = "report.html", "plots"
 

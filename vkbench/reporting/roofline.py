@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vkbench.errors import UsageError
+from vkbench.aspects.levels import memory_levels
+from vkbench.files import write_atomically
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import Finding, Report
+from vkbench.model.plots import Curve, Series
 from vkbench.reporting.text import DOUBT
-from vkbench.results.files import write_atomically
-from vkbench.results.levels import memory_levels
-from vkbench.results.model import Finding, Report
-from vkbench.results.plots import Curve, Series
 
 _NUMBER_TYPES = {
     "fp32": ("Gflops", "fp32_gflops"),

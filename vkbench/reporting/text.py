@@ -4,8 +4,8 @@ import math
 import re
 import unicodedata
 
-from vkbench.results.model import Finding
-from vkbench.units import format_bytes
+from vkbench.model.findings import Finding
+from vkbench.model.units import format_bytes
 
 DOUBT = "†"  # marks a figure in doubt
 # What XML forbids or a terminal obeys: control codes, lone surrogates, direction overrides.

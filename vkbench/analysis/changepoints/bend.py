@@ -17,7 +17,7 @@ from vkbench.analysis.changepoints.curve import (
 )
 from vkbench.analysis.changepoints.outliers import MIN_KEPT_SHARE, rising_fit, strays
 from vkbench.analysis.changepoints.results import Edge
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 # A curve that changes by less than this logarithm is flat.
 MIN_CHANGE = 0.1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkbench.analysis.changepoints.cleaning import CleanCurve
 from vkbench.analysis.changepoints.curve import Floats
 from vkbench.analysis.changepoints.model import Fit, Problem
-from vkbench.analysis.changepoints.sweep import Sweep
 from vkbench.analysis.changepoints.transitions import Transition
 
 # A point is on a plateau while the edge moves it by less than this share of the step.
@@ -34,7 +34,7 @@ class Placement:
 
 
 def place_edge(
-    sweep: Sweep, problem: Problem, fit: Fit, transition: Transition, room: tuple[int, int]
+    sweep: CleanCurve, problem: Problem, fit: Fit, transition: Transition, room: tuple[int, int]
 ) -> Placement:
     """`room` is the first and last point that the neighbouring edges leave to this one."""
     catalogue, octave = problem.catalogue, sweep.octave
@@ -60,7 +60,7 @@ def place_edge(
     return Placement(low, high, capacity)
 
 
-def _blur(sweep: Sweep, transition: Transition) -> float:
+def _blur(sweep: CleanCurve, transition: Transition) -> float:
     """The octaves over which a transition, at its mean slope, rises by half the noise."""
     octaves = sweep.octave[transition.last] - sweep.octave[transition.first]
     blur = float(octaves * sweep.noise[transition.first] / abs(transition.rise)) / 2
@@ -68,7 +68,7 @@ def _blur(sweep: Sweep, transition: Transition) -> float:
 
 
 def _trim(
-    sweep: Sweep, problem: Problem, transition: Transition, low: int, high: int
+    sweep: CleanCurve, problem: Problem, transition: Transition, low: int, high: int
 ) -> tuple[int, int]:
     """Hands back the points that are plainly still on a plateau, which a smooth shape may smear."""
     level = problem.level * math.copysign(1, transition.rise)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vkbench.analysis.changepoints.cleaning import CleanCurve
 from vkbench.analysis.changepoints.curve import Floats
 from vkbench.analysis.changepoints.shapes import Catalogue, place_shapes
-from vkbench.analysis.changepoints.sweep import Sweep
 
 # A shape must lower chi-square by this; the best of a thousand rarely does on noise alone.
 SHAPE_COST = 12.0
@@ -73,7 +73,7 @@ class Fit:
         return pull if self.may_fall else np.maximum(pull, 0)
 
 
-def pose(sweep: Sweep) -> Problem:
+def pose(sweep: CleanCurve) -> Problem:
     catalogue = place_shapes(sweep.octave)
     level = np.exp(sweep.cost - sweep.cost[0])
     columns = catalogue.rises / (level * sweep.noise)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vkbench.analysis.changepoints.cleaning import CleanCurve, prepare
 from vkbench.analysis.changepoints.curve import (
     Curve,
     Floats,
@@ -18,7 +19,6 @@ from vkbench.analysis.changepoints.edges import Placement, place_edge
 from vkbench.analysis.changepoints.model import best_fit, fitted_cost, pose
 from vkbench.analysis.changepoints.results import Drift, Edge, Plateau, Segmentation
 from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES
-from vkbench.analysis.changepoints.sweep import Sweep, prepare
 from vkbench.analysis.changepoints.transitions import (
     Transition,
     find_transitions,
@@ -41,7 +41,7 @@ class Analysis:
     """A segmentation, and the workings that say where to measure next."""
 
     result: Segmentation
-    sweep: Sweep
+    sweep: CleanCurve
     cost: Floats
     doubtful: list[Transition]
 
@@ -114,7 +114,7 @@ def _plateau_spans(
     return spans
 
 
-def _plateau(sweep: Sweep, cost: Floats, first: int, last: int) -> Plateau:
+def _plateau(sweep: CleanCurve, cost: Floats, first: int, last: int) -> Plateau:
     curve, points = sweep.curve, slice(first, last + 1)
     log_y = curve.log_y[points]
     level = median(log_y)
@@ -144,7 +144,7 @@ def _settles(octave: Floats, cost: Floats, first: int) -> bool:
     return bool(np.abs(slopes).min() < SETTLED_SLOPE)
 
 
-def _drift(sweep: Sweep, cost: Floats, first: int, last: int) -> Drift | None:
+def _drift(sweep: CleanCurve, cost: Floats, first: int, last: int) -> Drift | None:
     change = cost[first : last + 1] - cost[first]
     if abs(change[-1]) < MIN_DRIFT:
         return None

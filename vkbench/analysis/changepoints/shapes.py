@@ -37,7 +37,7 @@ def _tail(progress: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Shape:
+class RiseForm:
     rise: Callable[[Floats], Floats]
     width_octaves: float
     # Address translation can look like this too.
@@ -45,23 +45,23 @@ class Shape:
 
 
 SHAPES = (
-    Shape(_ramp, 0.12),
-    Shape(_ramp, 0.25),
-    Shape(_ramp, 0.45),
-    Shape(_ramp, 0.7),
-    Shape(_ramp, 1.0),
-    Shape(_direct_mapped, 1.0),
-    Shape(_s_curve, 0.8),
-    Shape(_s_curve, 1.6),
-    Shape(_tail, 0.25),
-    Shape(_tail, 0.5),
-    Shape(_tail, 1.0, gentle=True),
-    Shape(_ramp, 2.0, gentle=True),
-    Shape(_s_curve, 2.6, gentle=True),
-    Shape(_ramp, 3.0, gentle=True),
-    Shape(_s_curve, 4.0, gentle=True),
-    Shape(_ramp, 4.5, gentle=True),
-    Shape(_ramp, 7.0, gentle=True),
+    RiseForm(_ramp, 0.12),
+    RiseForm(_ramp, 0.25),
+    RiseForm(_ramp, 0.45),
+    RiseForm(_ramp, 0.7),
+    RiseForm(_ramp, 1.0),
+    RiseForm(_direct_mapped, 1.0),
+    RiseForm(_s_curve, 0.8),
+    RiseForm(_s_curve, 1.6),
+    RiseForm(_tail, 0.25),
+    RiseForm(_tail, 0.5),
+    RiseForm(_tail, 1.0, gentle=True),
+    RiseForm(_ramp, 2.0, gentle=True),
+    RiseForm(_s_curve, 2.6, gentle=True),
+    RiseForm(_ramp, 3.0, gentle=True),
+    RiseForm(_s_curve, 4.0, gentle=True),
+    RiseForm(_ramp, 4.5, gentle=True),
+    RiseForm(_ramp, 7.0, gentle=True),
 )
 
 

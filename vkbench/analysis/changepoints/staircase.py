@@ -16,7 +16,7 @@ from vkbench.analysis.changepoints.curve import (
 )
 from vkbench.analysis.changepoints.outliers import MIN_KEPT_SHARE, rising_fit, runs, strays
 from vkbench.analysis.changepoints.results import Staircase
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 # Real treads are level and evenly spaced only to about this share.
 UNEVENNESS = 0.02

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkbench.analysis.changepoints.cleaning import CleanCurve
 from vkbench.analysis.changepoints.curve import (
     TRUSTED_ROWS,
     UNCONFIRMED_CONFIDENCE,
@@ -13,7 +14,6 @@ from vkbench.analysis.changepoints.curve import (
 )
 from vkbench.analysis.changepoints.outliers import OUTLIER_SIGMAS
 from vkbench.analysis.changepoints.splits import MIN_PLATEAU_OCTAVES
-from vkbench.analysis.changepoints.sweep import Sweep
 from vkbench.analysis.changepoints.transitions import (
     MAX_DRIFT,
     NEAR_OCTAVES,
@@ -40,7 +40,9 @@ class Verdicts:
     lone_points: list[int]
 
 
-def judge(sweep: Sweep, cost: Floats, transitions: list[Transition], min_rise: float) -> Verdicts:
+def judge(
+    sweep: CleanCurve, cost: Floats, transitions: list[Transition], min_rise: float
+) -> Verdicts:
     edges: list[Transition] = []
     doubtful, lone_points = [], []
     for transition in transitions:
@@ -57,11 +59,11 @@ def judge(sweep: Sweep, cost: Floats, transitions: list[Transition], min_rise: f
     return Verdicts(edges, doubtful, lone_points)
 
 
-def confidence(sweep: Sweep, transition: Transition) -> float:
+def confidence(sweep: CleanCurve, transition: Transition) -> float:
     return probability(_evidence(transition)) * _support(sweep, transition)
 
 
-def _needed(sweep: Sweep, transition: Transition, earlier: list[Transition]) -> float:
+def _needed(sweep: CleanCurve, transition: Transition, earlier: list[Transition]) -> float:
     """The evidence that makes a transition an edge: none if it is too large for any drift."""
     if abs(transition.rise) > math.log1p(MAX_DRIFT) + sweep.noise[transition.first]:
         return -math.inf
@@ -73,7 +75,7 @@ def _evidence(transition: Transition) -> float:
     return min(transition.against_drift, transition.against_recount)
 
 
-def _support(sweep: Sweep, transition: Transition) -> float:
+def _support(sweep: CleanCurve, transition: Transition) -> float:
     """Discounts an edge that a slow start, or one last point, would explain as well."""
     early = sweep.octave[transition.first] - sweep.octave[0] < 2 * MIN_PLATEAU_OCTAVES
     slow_start = early and sweep.sign * transition.rise < 0
@@ -81,7 +83,7 @@ def _support(sweep: Sweep, transition: Transition) -> float:
     return UNCONFIRMED_CONFIDENCE if slow_start or one_point else 1.0
 
 
-def _lone_witness(sweep: Sweep, transition: Transition, min_rise: float) -> int | None:
+def _lone_witness(sweep: CleanCurve, transition: Transition, min_rise: float) -> int | None:
     """The end point on which a transition wholly rests, unless that point can be believed."""
     cost, last = sweep.cost, len(sweep.cost) - 1
     for end, inner, far in ((0, 1, transition.last), (last, last - 1, transition.first)):
@@ -98,7 +100,9 @@ def _lone_witness(sweep: Sweep, transition: Transition, min_rise: float) -> int 
     return None
 
 
-def _ends_a_dip(sweep: Sweep, cost: Floats, previous: Transition, transition: Transition) -> bool:
+def _ends_a_dip(
+    sweep: CleanCurve, cost: Floats, previous: Transition, transition: Transition
+) -> bool:
     """Whether a small rise only regains a level that the curve touched at the previous edge."""
     start, end = sweep.octave[previous.last], sweep.octave[transition.first]
     if end - start > NEAR_OCTAVES or not 0 < transition.rise < math.log1p(MAX_DRIFT):

@@ -5,7 +5,7 @@ from vkbench.device.transports.base import Transport
 from vkbench.device.transports.local import LocalTransport
 from vkbench.device.transports.remote import RemoteTransport
 from vkbench.device.transports.ssh import SshShell
-from vkbench.target import Target
+from vkbench.model.target import Target
 
 
 def open_transport(target: Target) -> Transport:

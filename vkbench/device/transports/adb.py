@@ -9,7 +9,7 @@ from functools import cached_property
 
 from vkbench.device.transports.runners import Runner
 from vkbench.device.transports.tools import Outcome, run_tool
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 LIST_SECONDS = 20.0  # adb may have to start its server first
 PUSH_SECONDS = 60.0  # for 100 kB, over the worst Wi-Fi

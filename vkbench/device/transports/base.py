@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from vkbench.errors import VkbenchError
+from vkbench.model.errors import VkbenchError
 
 
 class Transport(Protocol):

@@ -11,7 +11,7 @@ from pathlib import Path
 from vkbench.device.transports.runners import Runner, find_runner
 from vkbench.device.transports.survey import SURVEY, describe_platform, read_facts
 from vkbench.device.transports.tools import run_tool
-from vkbench.errors import UsageError, VkbenchError
+from vkbench.model.errors import UsageError, VkbenchError
 
 SURVEY_SECONDS = 10.0  # a dozen small programs, on a busy phone
 

@@ -10,7 +10,7 @@ from vkbench.device.transports.runners import NAME_PREFIX, Runner, find_runner
 from vkbench.device.transports.survey import SURVEY, describe_platform, read_facts, say
 from vkbench.device.transports.tools import Outcome, run_tool
 from vkbench.device.worker import GREETING, START_SECONDS
-from vkbench.errors import DeviceLostError, UsageError, VkbenchError
+from vkbench.model.errors import DeviceLostError, UsageError, VkbenchError
 
 FIRST_API_LEVEL = 28  # Android 9, the first with Vulkan 1.1
 

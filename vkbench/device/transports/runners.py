@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vkbench.device.shaders import BUILT
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 RUNNERS = BUILT / "runners"
 NAME_PREFIX = "vkbench-runner-"

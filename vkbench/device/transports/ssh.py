@@ -7,7 +7,7 @@ import shutil
 from vkbench.device.transports.runners import Runner
 from vkbench.device.transports.tools import Outcome, run_tool
 from vkbench.device.worker import START_SECONDS
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 5  # a link that goes silent ends after three, not after TCP's two hours

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkbench.errors import UsageError
+from vkbench.model.errors import UsageError
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
+from vkbench.model.findings import Report
 from vkbench.reporting.chip.drawing import Drawing, Line, Rect, height_of, typeset
 from vkbench.reporting.chip.facts import Fact, fact, unknown
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, SKY, blend
 from vkbench.reporting.text import format_rate
-from vkbench.results.model import Report
 
 PAD, GAP = 12.0, 8.0
 # How far the cards behind the first stick out.
@@ -42,7 +42,7 @@ def describe_core(report: Report) -> Core:
     clock = read("AluCount", "clock_mhz", "{} MHz") or read(
         "AluCount", "shader_clock_mhz", "{} MHz"
     )
-    seats = read("Occupancy", "threads_per_core", "{} resident threads each")
+    resident = read("Occupancy", "threads_per_core", "{} resident threads each")
     kind = read("RegCount", "register_file", "Register file, {}") or Fact("Register file")
     registers = [
         kind,
@@ -56,7 +56,7 @@ def describe_core(report: Report) -> Core:
     )
     return Core(
         read("CoreCount", "cores", "{} cores", "{} core") or unknown("Cores unknown"),
-        list(filter(None, (clock, seats))),
+        list(filter(None, (clock, resident))),
         read("AluCount", "fp32_lanes_per_core", "{} fp32 lanes", "{} fp32 lane")
         or unknown("fp32 lanes unknown"),
         read("AluCount", "engines_per_core", "in {} engines", "in {} engine"),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from vkbench.model.findings import Report
 from vkbench.reporting.chip.core import CoreCard, describe_core
 from vkbench.reporting.chip.drawing import Drawing, Line, Rect, height_of, typeset, width_of
 from vkbench.reporting.chip.facts import Fact
@@ -20,7 +21,6 @@ from vkbench.reporting.chip.layout import (
 from vkbench.reporting.chip.memory import Box, Link, Memory, map_memory
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, blend
 from vkbench.reporting.text import DOUBT
-from vkbench.results.model import Report
 
 THINNEST, THICKEST = 2.0, 13.0
 SHARED_FILL = "#eef2f6"

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from vkbench.model.findings import Finding, Report
 from vkbench.reporting.text import DOUBT, bound_sign, format_quantity
-from vkbench.results.model import Finding, Report
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ except where both are a lane's first: many GPUs give texture and buffer caches t
 
 from dataclasses import dataclass, field
 
+from vkbench.aspects.levels import PATHS, Level, memory_levels
+from vkbench.model.findings import Finding, Report
+from vkbench.model.units import format_bytes
 from vkbench.reporting.chip.facts import Fact, absence, fact, unknown
 from vkbench.reporting.text import format_rate
-from vkbench.results.levels import PATHS, Level, memory_levels
-from vkbench.results.model import Finding, Report
-from vkbench.units import format_bytes
 
 LANES = ("texture", "buffer", "constant", "shared")
 TEXTURE, BUFFER, CONSTANT, SHARED = range(4)

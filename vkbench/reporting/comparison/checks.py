@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vkbench.notices import Notice
+from vkbench.model.notices import Notice
 from vkbench.reporting.comparison.inputs import Side
 from vkbench.reporting.comparison.model import Row
 

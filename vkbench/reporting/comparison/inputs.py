@@ -7,16 +7,16 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Literal
 
-from vkbench.atomics.model import Cell, Sweep
-from vkbench.atomics.saved import RECORD, RESULT_TXT, load_record
-from vkbench.errors import UsageError
-from vkbench.notices import Notice
+from vkbench.formats.documents import read_object
+from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
+from vkbench.formats.loading import load_report
+from vkbench.formats.run_folder import REPORT
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import Finding
+from vkbench.model.heatmap import Cell, LayoutSweep
+from vkbench.model.notices import Notice
+from vkbench.model.plots import Axis, Curve, Series
 from vkbench.reporting.conditions import flatten
-from vkbench.results.documents import read_object
-from vkbench.results.loading import load_report
-from vkbench.results.model import Finding
-from vkbench.results.plots import Axis, Curve, Series
-from vkbench.results.run_folder import REPORT
 
 Kind = Literal["run", "heatmap"]
 Key = tuple[str, str]  # an aspect and a finding, or a sweep and a cell
@@ -144,7 +144,7 @@ def _rate(cell: Cell) -> Finding | None:
     return Finding(found.value, _RATE_UNIT, found.low, found.high, better="higher", warning=doubt)
 
 
-def _row_curve(sweep: Sweep, padding: int) -> Curve:
+def _row_curve(sweep: LayoutSweep, padding: int) -> Curve:
     cells = [sweep.cell(contention, padding) for contention in sweep.contentions]
     rates = [cell.throughput or math.nan for cell in cells]
     return Curve(

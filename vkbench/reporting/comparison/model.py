@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from vkbench.notices import Notice
-from vkbench.results.model import Better, Finding
+from vkbench.model.findings import Better, Finding
+from vkbench.model.notices import Notice
 from vkbench.version import VERSION
 
 FORMAT = 1

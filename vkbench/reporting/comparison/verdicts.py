@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from vkbench.model.findings import Finding
 from vkbench.reporting.comparison.inputs import Key, Side
 from vkbench.reporting.comparison.model import Effect, Entry, Row, Verdict
 from vkbench.reporting.text import bound_sign
-from vkbench.results.model import Finding
 
 # Overlapping figures further apart than this may well differ; the runs cannot tell.
 SAME_WITHIN = 0.05

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from vkbench.errors import UsageError
+from vkbench.files import require_writable, write_atomically
+from vkbench.formats.run_folder import is_our_report
+from vkbench.formats.tables import table_csv
+from vkbench.model.errors import UsageError
+from vkbench.model.plots import Curve, Series
 from vkbench.reporting.comparison import wording
 from vkbench.reporting.comparison.inputs import Side
 from vkbench.reporting.comparison.model import Comparison
 from vkbench.reporting.figures.files import Picture, draw_plot
 from vkbench.reporting.templating import render
 from vkbench.reporting.text import format_interval
-from vkbench.results.files import require_writable, write_atomically
-from vkbench.results.plots import Curve, Series
-from vkbench.results.run_folder import is_our_report
-from vkbench.results.tables import table_csv
 
 PAGE, TABLE, RECORD, FIGURES = "compare.html", "compare.csv", "compare.json", "compare_plots"
 

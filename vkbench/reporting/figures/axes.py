@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from vkbench.model.plots import Axis
+from vkbench.model.units import GIB, KIB, MIB, format_bytes
 from vkbench.reporting.text import format_number, text_width
-from vkbench.results.plots import Axis
-from vkbench.units import GIB, KIB, MIB, format_bytes
 
 TICK_SIZE = 9.0
 # Room left at each end, as a share of the range.

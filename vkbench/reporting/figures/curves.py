@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import seaborn as sns
 
+from vkbench.model.plots import Curve, Marker, Series
 from vkbench.reporting.figures.axes import Scale, fit_scale
 from vkbench.reporting.figures.sheet import EDGE, LINE, NOTE_SIZE, WIDTH, Key, Sheet, left_margin
 from vkbench.reporting.figures.thinning import Floats, drawable, thin_cloud, thin_line
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, blend, series_style
 from vkbench.reporting.text import format_quantity, shorten, text_width
-from vkbench.results.plots import Curve, Marker, Series
 
 HEIGHT, RIGHT, LINE_WIDTH = 175.0, 20.0, 1.5
 # Each dot is about 130 bytes of SVG, and a report has some thirty figures.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vkbench.files import write_atomically
+from vkbench.model.plots import Curve, Plot
 from vkbench.reporting.figures.curves import draw_curve
 from vkbench.reporting.figures.grids import draw_grid
 from vkbench.reporting.figures.sheet import Sheet, house_style
-from vkbench.results.files import write_atomically
-from vkbench.results.plots import Curve, Plot
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.colors import LogNorm, Normalize
 
+from vkbench.model.plots import Grid
 from vkbench.reporting.figures.axes import TICK_SIZE, axis_title, fit_scale, tick_label
 from vkbench.reporting.figures.sheet import (
     EDGE,
@@ -21,7 +22,6 @@ from vkbench.reporting.figures.sheet import (
 from vkbench.reporting.figures.thinning import Floats
 from vkbench.reporting.palette import HEATMAP, INK, MUTED, PAPER
 from vkbench.reporting.text import format_number, printable, shorten, text_width, wrap
-from vkbench.results.plots import Grid
 
 RIGHT = 20.0
 ROW_HEIGHT, MIN_HEIGHT, MAX_HEIGHT = 17.0, 110.0, 300.0

@@ -6,13 +6,13 @@ import numpy as np
 import seaborn as sns
 from scipy.optimize import isotonic_regression
 
+from vkbench.model.plots import Axis
+from vkbench.model.units import format_bytes
 from vkbench.reporting.figures.axes import Scale, fit_scale
 from vkbench.reporting.figures.sheet import EDGE, NOTE_SIZE, WIDTH, Key, Sheet, left_margin
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, series_style
 from vkbench.reporting.roofline import Ceilings, Point, Roof
 from vkbench.reporting.text import DOUBT, format_number, format_rate, text_width
-from vkbench.results.plots import Axis
-from vkbench.units import format_bytes
 
 WIDE = 620.0
 # How far the plot reaches past the outermost ridges.

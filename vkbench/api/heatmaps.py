@@ -1,0 +1,208 @@
+"""The three ways to a heatmap: measure a sweep, draw a saved one, or divide one by another."""
+
+import contextlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING, Any
+
+from vkbench.atomics.ratio import Ratio, ratios
+from vkbench.atomics.sweep import Plan, Sweeper
+from vkbench.device.shaders import shader_hashes
+from vkbench.formats.heatmap_folder import Output, open_output
+from vkbench.formats.heatmap_json import (
+    FORMAT,
+    RECORD,
+    RESULT_TXT,
+    load_record,
+    load_sweeps,
+    record_document,
+    source_file,
+)
+from vkbench.formats.result_txt import format_sweeps
+from vkbench.measure.bench import open_bench
+from vkbench.measure.job import Bench
+from vkbench.model.atomic_options import Variant
+from vkbench.model.errors import UnsupportedError
+from vkbench.model.heatmap import LayoutSweep, Record
+from vkbench.model.notices import Notice, Notices, log
+from vkbench.model.progress import Progress
+from vkbench.model.target import Target
+from vkbench.reporting.heatmap.painter import FORMATS, Painter
+from vkbench.reporting.heatmap.picture import ratio_picture, sweep_picture
+from vkbench.version import VERSION
+
+if TYPE_CHECKING:
+    from vkbench.atomics.findings import Findings
+
+PICTURES = tuple(f"atomic_heatmap.{name}" for name in FORMATS)
+SWEEP_FILES = (*PICTURES, RECORD, RESULT_TXT)
+RATIO_RECORD = "atomic_ratio.json"
+RATIO_PICTURES = tuple(f"atomic_ratio.{name}" for name in FORMATS)
+_SAVED = "What was measured is saved; `vkbench heatmap %s` draws it."
+CHECKPOINT_SECONDS = 10.0  # the most that a killed sweep loses
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """Sweeps, with the findings of each; or, of two files, only their ratios."""
+
+    picture: Path
+    record: Record
+    findings: tuple["Findings", ...] = ()
+    ratios: tuple[Ratio, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        return self.picture.parent
+
+    @property
+    def sweeps(self) -> tuple[LayoutSweep, ...]:
+        return self.record.sweeps
+
+    def to_json(self) -> dict[str, Any]:
+        """The saved JSON file, and where it is."""
+        document = (
+            _ratio_document(self.ratios, self.record.warnings)
+            if self.ratios
+            else record_document(self.record, self.findings)
+        )
+        return {**document, "folder": str(self.folder)}
+
+
+def measure_heatmap(
+    plan: Plan, out: Path | str | None, target: Target | None, progress: Progress
+) -> Heatmap:
+    with contextlib.ExitStack() as stack:
+        output = None if out is None else stack.enter_context(open_output(out, "", SWEEP_FILES))
+        painter = stack.enter_context(contextlib.closing(Painter()))
+        device = stack.enter_context(contextlib.ExitStack())
+        bench = device.enter_context(open_bench(target, quick=plan.quick))
+        variants = _runnable(plan.variants, bench, target or Target())
+        sweeper = Sweeper(bench, replace(plan, variants=variants))
+        output = output or stack.enter_context(open_output(None, bench.device.name, SWEEP_FILES))
+        if not bench.device.is_software:  # which would be slowed by anything beside it
+            painter.prepare()
+            Thread(target=import_module, args=["vkbench.atomics.findings"]).start()
+        record = _run(sweeper, bench, output, progress)
+        findings = _save(record, output)
+        try:
+            progress("drawing", 1.0)
+            # A driver takes a moment to let go of the device.
+            drawn = painter.paint(sweep_picture(record.sweeps, findings), device.close)
+        except BaseException:
+            log.warning(_SAVED, output.path)
+            raise
+        output.write(_named(PICTURES, drawn))
+        return Heatmap(output.path / PICTURES[0], record, findings)
+
+
+def draw_saved(path: Path, out: Path | str | None) -> Heatmap:
+    source = source_file(path)
+    record = load_record(source)
+    for notice in record.warnings:
+        log.warning("when it was measured: %s", notice)
+    # Drawn into the folder that it came from, the sweep itself stays as it is.
+    beside = out is not None and any(
+        Path(out, name).exists() and source.samefile(Path(out, name)) for name in SWEEP_FILES
+    )
+    with open_output(out, record.sweeps[0].device, PICTURES if beside else SWEEP_FILES) as output:
+        findings = _findings(record)
+        drawn = Painter().paint(sweep_picture(record.sweeps, findings))
+        output.write({**_named(PICTURES, drawn), **({} if beside else _data(record, findings))})
+        return Heatmap(output.path / PICTURES[0], record, findings)
+
+
+def draw_ratio(first: Path, second: Path, out: Path | str | None) -> Heatmap:
+    notices = Notices()
+    found = ratios(load_sweeps(first), load_sweeps(second), notices)
+    with open_output(out, "ratio", (*RATIO_PICTURES, RATIO_RECORD)) as output:
+        drawn = Painter().paint(ratio_picture(found, notices))
+        document = json.dumps(_ratio_document(found, notices), indent=1)
+        output.write({**_named(RATIO_PICTURES, drawn), RATIO_RECORD: document + "\n"})
+        record = Record((), warnings=tuple(notices))
+        return Heatmap(output.path / RATIO_PICTURES[0], record, ratios=tuple(found))
+
+
+def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list[Variant]:
+    """A grid goes on without the variants that cannot run, unless that is all of them."""
+    refusals: dict[Variant, UnsupportedError] = {}
+    for variant in variants:
+        try:
+            variant.require_on(bench.device)
+            if variant.features and target.engine == "kompute":
+                raise UnsupportedError(f"Kompute cannot enable {variant.features[0]}")
+        except UnsupportedError as error:
+            refusals[variant] = error
+    if len(refusals) == len(variants):
+        raise refusals[variants[0]]
+    for number, why in enumerate(dict.fromkeys(map(str, refusals.values())), 1):
+        bench.notices.add(Notice(f"left-out-{number}", f"Left out of the grid: {why}."))
+    return [variant for variant in variants if variant not in refusals]
+
+
+def _run(sweeper: Sweeper, bench: Bench, output: Output, progress: Progress) -> Record:
+    """Sweep, saving on the way and when anything stops it."""
+    started = datetime.now().astimezone().isoformat(timespec="seconds")
+    saved_at = time.monotonic()
+
+    def record(complete: bool) -> Record:
+        used = {"atomic_check", *(panel.variant.shader for panel in sweeper.panels)}
+        hashes = {name: value for name, value in shader_hashes().items() if name in used}
+        sweeps, warnings = tuple(sweeper.sweeps()), tuple(bench.notices)
+        return Record(sweeps, bench.device, VERSION, started, complete, hashes, warnings)
+
+    def checkpoint() -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at > CHECKPOINT_SECONDS and sweeper.has_figures:
+            _save(record(complete=False), output)
+            saved_at = time.monotonic()
+
+    try:
+        sweeper.run(progress, checkpoint)
+    except BaseException:
+        if sweeper.has_figures:
+            _save(record(complete=False), output)
+            log.warning(_SAVED, output.path)
+        raise
+    if sweeper.out_of_time:
+        seen = "The budget ran out early, so cells are blank or have wide intervals."
+        bench.notices.add(Notice("budget", seen))
+    return record(complete=True)
+
+
+def _findings(record: Record) -> tuple["Findings", ...]:
+    from vkbench.atomics.findings import read_findings  # numpy, which measuring does not wait for
+
+    return tuple(map(read_findings, record.sweeps))
+
+
+def _data(record: Record, findings: Sequence["Findings"]) -> dict[str, str]:
+    document = json.dumps(record_document(record, findings), allow_nan=False)
+    # A line for each cell keeps the file small, and fit for grep and diff.
+    document = document.replace('{"contention": ', '\n{"contention": ')
+    return {RECORD: document + "\n", RESULT_TXT: format_sweeps(record.sweeps)}
+
+
+def _save(record: Record, output: Output) -> tuple["Findings", ...]:
+    findings = _findings(record)
+    output.write(_data(record, findings))
+    return findings
+
+
+def _named(names: Sequence[str], drawn: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name: drawn[kind] for name, kind in zip(names, FORMATS, strict=True)}
+
+
+def _ratio_document(found: Sequence[Ratio], warnings: Sequence[Notice]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "vkbench": VERSION,
+        "ratios": [asdict(each) for each in found],
+        "warnings": [asdict(each) for each in warnings],
+    }

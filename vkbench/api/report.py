@@ -1,0 +1,72 @@
+"""`vkbench.report`: analyses a saved run again and draws it, with no GPU."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from vkbench.formats.folders import RUNS, new_folder
+from vkbench.formats.importing import NO_RECORD, find_file
+from vkbench.formats.loading import Run, load_run
+from vkbench.formats.run_folder import RunFolder, claim
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import Report
+from vkbench.model.notices import log
+from vkbench.reporting.derived import with_derived
+
+
+def report(path: Path | str, *, out: Path | str | None = None) -> Report:
+    """Infer the findings from the tables at `path`, and write report.json and report.html.
+
+    Without `out`, one of our run folders is brought up to date in place, and anything else gets a
+    new folder. The source's tables are never written to. The result's `path` says where it went.
+    """
+    if out == "":
+        raise UsageError("--out cannot be empty")
+    run = load_run(path)
+    source = Path(run.report.path or ".")
+    with claim(_default_out(run, source) if out is None else Path(out)) as folder:
+        beside_source = folder.path.samefile(source)
+        folder.require_ours(beside_source=beside_source)
+        if (there := folder.saved()) and not _may_replace(there, run.report):
+            raise UsageError(f"{folder.path} holds another run; choose another --out")
+        for warning in run.report.warnings:
+            log.warning("%s", warning)
+        if there and not beside_source and there.origin != "vkbench":
+            folder.drop_stale(keep=())
+        written = replace(run.report, path=str(folder.path))
+        folder.save_report(written)
+        for name, table in run.tables.items():
+            present = find_file(folder.path, f"{name}.csv")
+            if not (present and any(map(present.samefile, run.sources))):
+                folder.save_table(name, table)
+        return publish(written, folder)
+
+
+def publish(report: Report, folder: RunFolder) -> Report:
+    """Save the record with all that follows from it, and then the page."""
+    from vkbench.reporting import page  # seaborn, which measuring does not wait for
+
+    report = with_derived(report)
+    folder.save_report(report)
+    page.write_page(report, folder.path)
+    return report
+
+
+def _default_out(run: Run, source: Path) -> Path:
+    if run.is_our_folder:
+        return source
+    inside = Path.cwd().is_relative_to(source.resolve()) and run.report.origin == "archprobe"
+    parent = Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else RUNS
+    return new_folder(run.report.device.label, parent)
+
+
+def _may_replace(there: Report, new: Report) -> bool:
+    """An import can be made again. Our own tables yield only to a run that has all of them."""
+    is_import = there.origin != "vkbench" and NO_RECORD not in there.warnings
+    return is_import or (
+        (new.origin, new.started) == (there.origin, there.started)
+        and all(
+            name in new.aspects and new.aspects[name].seconds == result.seconds
+            for name, result in there.aspects.items()
+        )
+    )

@@ -1,0 +1,70 @@
+"""What `arch` was asked for, checked before any device is opened."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vkbench.aspects.registry import ASPECTS, find_aspect, with_prerequisites
+from vkbench.formats.config import read_config
+from vkbench.formats.run_folder import REPORT
+from vkbench.model.errors import UsageError
+from vkbench.model.notices import Notice
+from vkbench.model.target import Target
+
+MAX_BUDGET_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Request:
+    aspects: tuple[str, ...]  # with their prerequisites; none means whatever `out` has left to do
+    clear: tuple[str, ...]
+    out: Path | None
+    fresh: bool
+    settings: Mapping[str, Any]  # as the run records them
+    warnings: tuple[Notice, ...]
+
+
+def make_request(
+    names: Sequence[str] = (),
+    *,
+    everything: bool = False,
+    out: Path | str | None = None,
+    fresh: bool = False,
+    clear: Sequence[str] | str = (),
+    quick: bool = False,
+    budget: float | None = None,
+    config: Path | str | Mapping[str, Any] | None = None,
+    target: Target | None = None,
+) -> Request:
+    target = target or Target()
+    cleared = [find_aspect(name).name for name in ([clear] if isinstance(clear, str) else clear)]
+    aspects = with_prerequisites([*names, *cleared, *(ASPECTS if everything else ())])
+    if out == "":
+        raise UsageError("--out cannot be empty")
+    if cleared and fresh:
+        raise UsageError("give --fresh, which redoes the whole run, or --clear, not both")
+    if cleared and out is None:
+        raise UsageError("--clear redoes an aspect of a saved run; name its folder with --out")
+    if not aspects and (out is None or fresh or not Path(out, REPORT).exists()):
+        raise UsageError("name the aspects to measure, or give --all; --list shows them")
+    if budget is not None and not (math.isfinite(budget) and 0 < budget <= MAX_BUDGET_SECONDS):
+        raise UsageError(f"--budget takes seconds, above 0 and up to a day's, not {budget:g}")
+    changed, warnings = ({}, []) if config is None else read_config(config)
+    settings = {
+        "quick": quick,
+        "budget_seconds": budget,
+        "engine": target.engine,
+        "max_dispatch_ms": target.max_dispatch_ms,
+        "memory": "device-local",
+        "config": changed,
+    }
+    return Request(
+        tuple(aspect.name for aspect in aspects),
+        tuple(cleared),
+        None if out is None else Path(out),
+        fresh,
+        settings,
+        tuple(warnings),
+    )

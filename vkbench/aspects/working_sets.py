@@ -1,0 +1,41 @@
+"""How large a working set a memory aspect may use."""
+
+from collections.abc import Callable
+
+from vkbench.kernels.paths import Path, device_reach
+from vkbench.measure.job import Job
+from vkbench.model.errors import AllocationError
+from vkbench.model.units import GIB, MIB
+from vkbench.probe.aspect import Context, Probe, Setting
+
+# Four times the largest caches made, 256 MiB: a plateau that ends before this may be one of them.
+DRAM_BYTES = GIB
+
+
+def range_settings(min_bytes: int, max_bytes: int) -> dict[str, Setting]:
+    return {
+        "min_bytes": Setting(min_bytes, 16, 2 * GIB, "the smallest working set"),
+        "max_bytes": Setting(max_bytes, 1024, 2 * GIB, "the largest working set"),
+    }
+
+
+def reach(context: Context, path: Path) -> tuple[int, str]:
+    """The same, within the aspect's settings, in whole KiB."""
+    asked = (int(context.settings["max_bytes"]), "the setting max_bytes")
+    size_bytes, name = min(device_reach(context.device, path), asked)
+    return size_bytes // 1024 * 1024, name
+
+
+def largest_allocation(probe: Probe, size_bytes: int, limit: str, job: Callable[[int], Job]) -> int:
+    """Halve the size until its job can be allocated, and note the limit that ends the sweep."""
+    while True:
+        try:
+            probe.bench.measure(job(size_bytes))
+        except AllocationError:
+            if size_bytes <= MIB:
+                raise
+            probe.bench.start_afresh()
+            size_bytes, limit = size_bytes // 2, "an allocation that failed"
+        else:
+            probe.note(limit, "limit")
+            return size_bytes

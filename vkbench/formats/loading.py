@@ -1,0 +1,115 @@
+"""Finds out what a path holds, and runs the inference on its tables again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from vkbench.aspects.inference import ReaderError, infer, with_result
+from vkbench.aspects.registry import ASPECTS
+from vkbench.formats.importing import find_file, import_tables
+from vkbench.formats.report_json import read_report
+from vkbench.formats.run_folder import PAGE, REPORT, is_our_report, is_our_table
+from vkbench.formats.tables import read_table
+from vkbench.model.errors import UsageError
+from vkbench.model.findings import AspectResult, Report
+from vkbench.model.notices import Notice
+
+# Naming one of these means the folder that it is in.
+_FOLDER_FILES = ("archprobereport.json", "archprobe.json", PAGE)
+TABLES_MISSING = "tables-missing"
+
+
+@dataclass(frozen=True)
+class Run:
+    report: Report
+    tables: Mapping[str, pd.DataFrame]
+    sources: tuple[Path, ...]  # the files that the tables came from
+    is_our_folder: bool = False  # `report.path` is a folder that vkbench wrote, and was read whole
+
+
+def load_report(path: Path | str) -> Report:
+    """A run folder, a report.json, an ArchProbe folder or one table, with plots. Writes nothing."""
+    return load_run(path).report
+
+
+def load_run(path: Path | str) -> Run:
+    if path == "":
+        raise UsageError("the path cannot be empty")
+    path = Path(path)
+    try:
+        path.stat()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if path.is_dir():
+        return _load_folder(path)
+    if path.name.casefold() in _FOLDER_FILES:
+        return _load_folder(path.parent)
+    if path.name.casefold() == REPORT:
+        saved = read_report(path)
+        return _load_folder(path.parent) if path.name == REPORT else _reread(saved, path.parent)
+    if path.suffix.casefold() == ".json":
+        return _reread(read_report(path), None)  # the tables beside it may be another run's
+    if is_our_table(path) and path.stem in ASPECTS and is_our_report(path.with_name(REPORT)):
+        run, name = _load_folder(path.parent), path.stem  # the record knows the device
+        if name in run.tables:
+            alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
+            return Run(alone, {name: run.tables[name]}, (path,))
+    return _import([path])
+
+
+def _load_folder(folder: Path) -> Run:
+    tables = [path for name in ASPECTS if (path := find_file(folder, f"{name}.csv"))]
+    record = folder / REPORT
+    # Somebody else's report.json may lie among ArchProbe's tables.
+    if record.exists() and (is_our_report(record) or all(map(is_our_table, tables))):
+        saved = read_report(record)
+        if saved.origin == "vkbench" or all(map(is_our_table, tables)):
+            return replace(_reread(saved, folder), is_our_folder=True)
+    if tables:
+        return _import(tables)
+    others = sorted(path for path in folder.iterdir() if path.suffix.casefold() == ".csv")
+    if len(others) == 1:
+        return _import(others)
+    if others:
+        raise UsageError(f"{folder} holds several tables; name one, such as {others[0]}")
+    if find_file(folder, "ArchProbeReport.json"):
+        raise UsageError(f"{folder} has none of ArchProbe's CSV tables, and its JSON is not enough")
+    raise UsageError(f"{folder} holds no run: it has no {REPORT} and no CSV tables")
+
+
+def _reread(saved: Report, folder: Path | None) -> Run:
+    """An aspect whose table is not there keeps the findings that were saved."""
+    report, tables, sources = saved, {}, []
+    for name in [name for name in ASPECTS if name in saved.aspects]:
+        if path := folder and find_file(folder, f"{name}.csv"):
+            tables[name], before = read_table(path), saved.aspects[name]
+            sources.append(path)
+            if tables[name].empty and before.findings:
+                raise UsageError(f"{path} has a header and no rows")
+            try:
+                result = infer(ASPECTS[name], tables[name], report, before.seconds)
+                report = with_result(report, name, result)
+            except ReaderError as error:
+                if before.status != "failed":
+                    raise UsageError(f"{path}: {error}") from error
+    warnings = [warning for warning in saved.warnings if warning.kind != TABLES_MISSING]
+    if missing := [name for name in saved.aspects if name not in tables]:
+        which = ", ".join(missing) if tables else "this run"
+        seen = f"There are no tables for {which}: findings are as they were saved, without curves."
+        warnings.append(Notice(TABLES_MISSING, seen))
+    return Run(replace(report, warnings=tuple(warnings)), tables, tuple(sources))
+
+
+def _import(paths: list[Path]) -> Run:
+    report, tables = import_tables(paths)
+    for name in [name for name in ASPECTS if name in tables]:
+        try:
+            result = infer(ASPECTS[name], tables[name], report, 0.0)
+        except ReaderError as error:
+            if len(paths) == 1:
+                raise UsageError(f"{paths[0]}: {error}") from error
+            result = AspectResult("failed", str(error))
+        report = with_result(report, name, result)
+    return Run(report, tables, tuple(paths))

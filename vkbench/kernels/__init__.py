@@ -1,0 +1,1 @@
+"""Shaders as jobs, each with its proof of work."""

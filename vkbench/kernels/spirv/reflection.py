@@ -1,0 +1,225 @@
+"""A shader's interface: its buffers, constants, workgroup and needs."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from vkbench.kernels.spirv import codes
+from vkbench.kernels.spirv.codes import Decoration, Op, Storage
+from vkbench.kernels.spirv.constants import Constants, NotEvaluatedError
+from vkbench.kernels.spirv.features import needed_features, require_known_capabilities
+from vkbench.kernels.spirv.layout import Layout, Scalar
+from vkbench.kernels.spirv.module import Module, damaged
+from vkbench.kernels.spirv.usage import Usage, find_usage, main_precision
+from vkbench.model.errors import UnsupportedError, UsageError
+
+# The worker protocol's limits.
+MAX_BINDINGS = 16
+MAX_BINDING_NUMBER = 1023
+MAX_PUSH_BYTES = 256
+MAX_CONSTANTS = 64
+_DESCRIPTORS = (Storage.UNIFORM_CONSTANT, Storage.UNIFORM, Storage.STORAGE_BUFFER)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A buffer binding."""
+
+    binding: int
+    name: str
+    kind: Literal["storage", "uniform"]
+    element: str | None  # the type of all its scalars; None if they differ
+    fixed_bytes: int  # before its open array, or all of it
+    stride_bytes: int  # of its open array; 0 without one
+    packed_bytes: int  # one element of that array, less padding
+    reads: bool
+    writes: bool
+
+    def __str__(self) -> str:
+        return f"binding {self.binding} ({self.name})" if self.name else f"binding {self.binding}"
+
+
+@dataclass(frozen=True)
+class SpecConstant:
+    number: int
+    names: tuple[str, ...]
+    type: str
+    word: int  # its default, or the value that was chosen
+
+    @property
+    def label(self) -> str:
+        return self.names[0] if self.names else str(self.number)
+
+    @property
+    def is_settable(self) -> bool:
+        return self.type == "bool" or self.type.endswith("32")
+
+
+@dataclass(frozen=True)
+class Interface:
+    slots: tuple[Slot, ...]
+    push: tuple[Scalar, ...]
+    push_bytes: int
+    constants: tuple[SpecConstant, ...]
+    workgroup_size: tuple[int, ...]
+    shared_bytes: int
+    features: tuple[str, ...]
+    precision: str
+
+
+@contextmanager
+def _naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except NotEvaluatedError:
+        what = "an array's length or the workgroup's size"
+        raise UsageError(f"{what} cannot be computed from these constants") from None
+    except (LookupError, ValueError, TypeError, RecursionError):
+        raise damaged("an instruction lacks an operand, or names something undefined") from None
+
+
+def parse(data: bytes) -> Module:
+    with _naming_damage():
+        module = Module(data)
+        require_known_capabilities(module)
+    return module
+
+
+def spec_constants(module: Module, chosen: Mapping[int, int]) -> tuple[SpecConstant, ...]:
+    """Declarations may share an id. One that sizes the workgroup often has no name of its own,
+    and then yields to the other's name and default."""
+    constants = Constants(module, chosen)
+    layout, found = Layout(module, constants), dict[int, SpecConstant]()
+    with _naming_damage():
+        axes = dict(zip(_size_ids(module, constants), "xyz", strict=False))
+        for target, constant in module.constants.items():
+            if (number := module.decoration(target, Decoration.SPEC_ID)) is not None:
+                names = [*(found[number].names if number in found else ()), module.name(target)]
+                names += [f"local_size_{axes[target]}"] if target in axes else []
+                names.sort(key=lambda name: name.startswith("local_size_"))
+                scalar = layout.scalar_type(constant.words[0])
+                unique = tuple(filter(None, dict.fromkeys(names)))
+                is_leading = number not in found or module.name(target)
+                word = constants.word(target) if is_leading else found[number].word
+                found[number] = SpecConstant(number, unique, scalar, word)
+    if len(found) > MAX_CONSTANTS:
+        raise UnsupportedError(f"vkbench takes at most {MAX_CONSTANTS} specialization constants")
+    return tuple(found[number] for number in sorted(found))
+
+
+def reflect(module: Module, chosen: Mapping[int, int]) -> Interface:
+    """`chosen` holds words for specialization constants, by their ids."""
+    declared = spec_constants(module, chosen)
+    constants = Constants(module, {each.number: each.word for each in declared})
+    layout = Layout(module, constants)
+    with _naming_damage():
+        usage = find_usage(module)
+        push = _variables(module, Storage.PUSH_CONSTANT, usage)[:1]
+        push_bytes = sum(map(layout.extent_bytes, push))
+        if push_bytes > MAX_PUSH_BYTES:
+            raise UnsupportedError(
+                f"vkbench takes {MAX_PUSH_BYTES} bytes of push constants at most"
+            )
+        return Interface(
+            _slots(module, layout, usage),
+            tuple(scalar for block in push for scalar in layout.scalars(block)),
+            push_bytes,
+            declared,
+            _workgroup_size(module, constants),
+            sum(map(layout.packed_bytes, _variables(module, Storage.WORKGROUP, usage))),
+            needed_features(module, layout, constants, usage),
+            main_precision(module, layout),
+        )
+
+
+def _variables(module: Module, storage: Storage, usage: Usage) -> list[int]:
+    """The types of the variables in this storage class that the code uses."""
+    return [
+        type_id
+        for variable, (type_id, place) in module.variables.items()
+        if place == storage and variable in usage.used
+    ]
+
+
+def _size_ids(module: Module, constants: Constants) -> tuple[int, ...]:
+    """The constants that size the workgroup. The built-in overrides the execution mode."""
+    for target in module.constants:
+        if module.decoration(target, Decoration.BUILT_IN) == codes.WORKGROUP_SIZE:
+            return constants.parts(target)
+    return _mode(module, Op.EXECUTION_MODE_ID, codes.LOCAL_SIZE_ID)
+
+
+def _mode(module: Module, op: Op, mode: int) -> tuple[int, ...]:
+    return next((words[2:] for words in module.find(op) if words[:2] == (module.main, mode)), ())
+
+
+def _workgroup_size(module: Module, constants: Constants) -> tuple[int, ...]:
+    size = tuple(map(constants.word, _size_ids(module, constants)))
+    size = size or _mode(module, Op.EXECUTION_MODE, codes.LOCAL_SIZE)
+    if len(size) != 3:
+        raise damaged("it gives no workgroup size")
+    if 0 in size:
+        raise UsageError("a workgroup's size cannot be 0")
+    return size
+
+
+def _slots(module: Module, layout: Layout, usage: Usage) -> tuple[Slot, ...]:
+    slots: dict[int, Slot] = {}
+    for variable, (_, storage) in module.variables.items():
+        if storage not in _DESCRIPTORS:
+            continue
+        if problem := _why_unsupported(module, variable):
+            if variable in usage.used:
+                raise UnsupportedError(problem)
+            continue
+        slot = _slot(module, layout, usage, variable)
+        slots[slot.binding] = _merge(slots.get(slot.binding, slot), slot)
+    if len(slots) > MAX_BINDINGS or max(slots, default=0) > MAX_BINDING_NUMBER:
+        limits = f"{MAX_BINDINGS} buffers, numbered up to {MAX_BINDING_NUMBER}"
+        raise UnsupportedError(f"vkbench binds at most {limits}")
+    return tuple(slots[binding] for binding in sorted(slots))
+
+
+def _why_unsupported(module: Module, variable: int) -> str | None:
+    type_id, storage = module.variables[variable]
+    binding = module.decorations[variable, None][Decoration.BINDING]
+    name = module.name(variable) or module.name(type_id)
+    subject = f"binding {binding} ({name})" if name else f"binding {binding}"
+    if storage == Storage.UNIFORM_CONSTANT:
+        return f"{subject} is an image or a sampler; vkbench binds only buffers"
+    if module.types[type_id].op != Op.TYPE_STRUCT:
+        return f"{subject} is an array of buffers; give each buffer a binding of its own"
+    if descriptor_set := module.decoration(variable, Decoration.DESCRIPTOR_SET):
+        return f"{subject} is in descriptor set {descriptor_set}; vkbench binds only set 0"
+    return None
+
+
+def _slot(module: Module, layout: Layout, usage: Usage, variable: int) -> Slot:
+    block, storage = module.variables[variable]
+    old_style = module.decoration(block, Decoration.BUFFER_BLOCK) is not None
+    only_member = module.name(block, 0) if len(module.types[block].words) == 1 else ""
+    types = layout.scalar_types(block)
+    return Slot(
+        module.decorations[variable, None][Decoration.BINDING],
+        module.name(variable) or only_member or module.name(block),
+        "storage" if storage == Storage.STORAGE_BUFFER or old_style else "uniform",
+        types.pop() if len(types) == 1 else None,
+        layout.extent_bytes(block),
+        *layout.open_array(block),
+        reads=variable in usage.read,
+        writes=variable in usage.written,
+    )
+
+
+def _merge(first: Slot, alias: Slot) -> Slot:
+    """Two declarations of one binding are two views of one buffer."""
+    if first.kind != alias.kind:
+        raise UsageError(f"{first} is declared both as a uniform and as a storage buffer")
+    return replace(
+        first,
+        element=first.element if first.element == alias.element else None,
+        fixed_bytes=max(first.fixed_bytes, alias.fixed_bytes),
+        reads=first.reads or alias.reads,
+        writes=first.writes or alias.writes,
+    )

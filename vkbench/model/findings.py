@@ -1,0 +1,114 @@
+"""What an architecture run found. Everything here is derived from the saved tables."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from vkbench.model.device import DeviceInfo
+from vkbench.model.json_values import json_ready
+from vkbench.model.notices import Notice
+from vkbench.model.plots import Plot
+from vkbench.version import VERSION
+
+Status = Literal["measured", "inconclusive", "unsupported", "failed"]
+Source = Literal["measured", "derived", "driver"]
+Better = Literal["higher", "lower"] | None
+FORMAT = 1
+_ALWAYS_WRITTEN = ("value", "unit", "low", "high", "source")
+VAGUE = 3  # an interval whose ends are this many times apart makes its value a guess
+
+
+@dataclass(frozen=True)
+class Finding:
+    value: float | str
+    unit: str
+    low: float | None = None  # None for a word, and on the open side of a bound
+    high: float | None = None
+    source: Source = "measured"
+    meaning: str = ""  # one plain sentence
+    better: Better = None  # None for a trait, which is only the same or different
+    plot: str | None = None  # the name of the plot that shows it
+    claim: float | None = None  # what the driver says of the same thing
+    confidence: float | None = None  # of the edge that it came from, from 0 to 1
+    shape: str | None = None  # the kernel that won a search
+    warning: str | None = None  # why not to trust it
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the value would mislead without its warning or its interval."""
+        return bool(self.warning or (self.low and self.high and self.high > VAGUE * self.low))
+
+    def to_json(self) -> dict[str, Any]:
+        given = vars(self).items()
+        return {
+            key: each for key, each in given if each not in (None, "") or key in _ALWAYS_WRITTEN
+        }
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one aspect reads from its table."""
+
+    findings: dict[str, Finding] = field(default_factory=dict)
+    unknown: dict[str, str] = field(default_factory=dict)  # a finding it cannot tell, and why
+    notes: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class AspectResult:
+    status: Status
+    reason: str | None = None
+    engine: str | None = None  # "kompute+native" where both ran
+    seconds: float = 0.0
+    findings: Mapping[str, Finding] = field(default_factory=dict)
+    unknown: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    plots: tuple[Plot, ...] = ()  # not saved: they come from the table again
+
+    def to_json(self) -> dict[str, Any]:
+        findings = {name: finding.to_json() for name, finding in self.findings.items()}
+        document = {**vars(self), "findings": findings}
+        del document["plots"]
+        return document
+
+
+@dataclass(frozen=True)
+class Report:
+    device: DeviceInfo
+    aspects: Mapping[str, AspectResult]
+    warnings: tuple[Notice, ...] = ()
+    origin: Literal["vkbench", "archprobe", "csv"] = "vkbench"
+    version: str = ""  # of the vkbench that measured
+    started: str = ""  # ISO 8601
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    shaders: Mapping[str, str] = field(default_factory=dict)  # hashes, by name
+    pending: tuple[str, ...] = ()  # aspects that were asked for and have not run yet
+    path: str | None = None  # the folder that it was read from or written to
+    # The levels and the advice as JSON. They follow from the findings, once a run is drawn.
+    derived: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def finding(self, aspect: str, name: str) -> Finding | None:
+        return self.aspects[aspect].findings.get(name) if aspect in self.aspects else None
+
+    def to_json(self) -> dict[str, Any]:
+        """What report.json holds."""
+        device = self.device.to_json()
+        if self.origin != "vkbench":
+            # No driver described an imported device, so the defaults must not pass for its limits.
+            defaults = DeviceInfo("").to_json()
+            device = {key: value for key, value in device.items() if value != defaults[key]}
+        document = {
+            "format": FORMAT,
+            "vkbench": self.version or VERSION,
+            "origin": self.origin,
+            "started": self.started,
+            "device": device,
+            "aspects": {name: result.to_json() for name, result in self.aspects.items()},
+            "pending": self.pending,
+            **self.derived,
+            "warnings": [asdict(warning) for warning in self.warnings],
+            "settings": self.settings,
+            "shaders": self.shaders,
+        }
+        return dict(json_ready(document))

@@ -1,0 +1,62 @@
+"""Small steps that many readers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from vkbench.model.estimate import Estimate
+from vkbench.model.findings import Finding, Reading
+from vkbench.probe.aspect import Context, InconclusiveError
+
+# From run to run a figure moves this much with where its buffer lands and which core runs it.
+PLACEMENT_SPREAD = 0.02
+
+
+@contextmanager
+def attempt(reading: Reading, *names: str) -> Iterator[None]:
+    """If the block cannot tell, note why for these findings, and let the reader go on."""
+    try:
+        yield
+    except InconclusiveError as error:
+        reading.unknown.update({name: str(error) for name in names if name not in reading.findings})
+
+
+def exact(value: float, unit: str, meaning: str, **more: Any) -> Finding:
+    return Finding(value, unit, value, value, meaning=meaning, **more)
+
+
+def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
+    return Finding(found.value, unit, found.low, found.high, meaning=meaning, **more)
+
+
+def widened(finding: Finding, share: float = PLACEMENT_SPREAD) -> Finding:
+    """With an interval of at least this share of the value on either side."""
+    if isinstance(finding.value, str) or finding.low is None or finding.high is None:
+        return finding
+    found = Estimate(finding.value, finding.low, finding.high).widened(share)
+    return replace(finding, low=found.low, high=found.high)
+
+
+def latency_findings(
+    prefix: str, time_ns: Estimate, meaning: str, plot: str, context: Context
+) -> dict[str, Finding]:
+    """A latency in nanoseconds and, where the clock is known, in cycles."""
+    found = {f"{prefix}latency_ns": estimated(time_ns, "ns", meaning, better="lower", plot=plot)}
+    clock = context.finding("AluCount", "clock_mhz")
+    if clock and clock.low and clock.high:
+        cycles = time_ns.times(Estimate(float(clock.value), clock.low, clock.high)).scaled(1e-3)
+        found[f"{prefix}latency_cycles"] = estimated(
+            cycles, "cycles", meaning, source="derived", better="lower", plot=plot
+        )
+    return found
+
+
+def warp_size(context: Context) -> int | None:
+    """The measured warp size, unless the two methods contradict each other."""
+    sizes = {
+        int(found.value)
+        for name in ("WarpSizeMethodA", "WarpSizeMethodB")
+        if (found := context.finding(name, "warp_size")) and found.low == found.high
+    }
+    return sizes.pop() if len(sizes) == 1 else None

@@ -1,0 +1,186 @@
+"""A peak is the best of a short search over kernel shapes, measured again once it has won.
+
+The fastest of many noisy trials is too fast by luck, so trials only choose; the figure comes from
+later rounds.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+import pandas as pd
+
+from vkbench.measure.job import Job
+from vkbench.model.errors import UnsupportedError
+from vkbench.model.estimate import Estimate
+from vkbench.model.findings import Finding
+from vkbench.model.plots import Axis, Grid
+from vkbench.model.samples import Measurement
+from vkbench.probe.aspect import Context, Probe
+from vkbench.probe.table import rate_estimate, remarks, select
+
+FINAL_ROUNDS = 3  # the fewest whose scatter gives an interval
+FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
+TRIAL_SAMPLES = 3
+CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
+CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
+TRIAL_SLACK = 1.1  # luck does not put a trial this far above its own shape's final rounds
+INTERRUPTED = "A trial ran clearly faster than the final rounds: the device is shared or throttled."
+FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
+
+
+def search_peak(
+    probe: Probe,
+    series: str,
+    shapes: Mapping[str, tuple[Job, float]],
+    *,
+    traits: Mapping[str, Mapping[str, Any]] | None = None,
+    trial_rounds: int = 1,
+    contenders: int = 2,
+    **columns: Any,
+) -> str:
+    """Try each (job, work per iteration), time the best again, and return the winner's label.
+
+    A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank reach
+    the final rounds. `traits` holds more columns for each label.
+    """
+
+    def measure(label: str, stage: str, job: Job) -> Measurement:
+        extra = {**columns, **(traits or {}).get(label, {}), "shape": label, "stage": stage}
+        return probe.measure(job, series, shapes[label][1], **extra)
+
+    def race(stage: str, jobs: dict[str, Job], rounds: int) -> dict[str, float]:
+        """Each shape's median rate over interleaved rounds, fastest first. Calibrates `jobs`."""
+        rates: dict[str, list[float]] = {label: [] for label in jobs}
+        for label in list(jobs) * rounds:
+            taken = measure(label, stage, replace(jobs[label], max_seconds=0.0))
+            rates[label].append(shapes[label][1] / taken.ns_per_iteration)
+            jobs[label] = calibrated(jobs[label], taken)
+        medians = {label: median(values) for label, values in rates.items()}
+        return dict(sorted(medians.items(), key=lambda item: -item[1]))
+
+    finalists = {label: job for label, (job, _) in shapes.items()}
+    if len(shapes) > 1:
+        brief = {label: replace(job, min_samples=TRIAL_SAMPLES) for label, job in finalists.items()}
+        trials = race("trial", brief, trial_rounds)
+        leaders, least = (
+            list(trials)[: 1 if probe.quick else contenders],
+            CLOSE_RATIO * max(trials.values()),
+        )
+        finalists = {
+            label: _stretched(finalists[label], brief[label])
+            for label in leaders
+            if trials[label] >= least
+        }
+    longer = {
+        label: replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
+        for label, job in finalists.items()
+    }
+    return next(iter(race("final", longer, FINAL_ROUNDS)))
+
+
+def calibrated(job: Job, taken: Measurement) -> Job:
+    """The job for a further round, which need not find its iterations again."""
+    if job.differential or not job.looped:
+        return job
+    iterations = taken.samples[0].iterations
+    return replace(job, iterations=iterations, known_ns_per_iteration=taken.ns_per_iteration)
+
+
+def _stretched(job: Job, trial: Job) -> Job:
+    """A job that left its iterations open takes them from its trial, which `race` calibrated."""
+    if job.iterations or not trial.iterations:
+        return job
+    iterations = min(job.max_iterations, FINAL_STRETCH * trial.iterations)
+    return replace(job, iterations=iterations, known_ns_per_iteration=trial.known_ns_per_iteration)
+
+
+def shape_rates(rows: pd.DataFrame) -> dict[str, Estimate]:
+    """Units of work in a nanosecond for each shape, in the order in which they were tried."""
+    if rows.empty:
+        return {}
+    return {str(shape): rate_estimate(part) for shape, part in rows.groupby("shape", sort=False)}
+
+
+def read_peak(
+    table: pd.DataFrame, series: str, unit: str, meaning: str, **equal: Any
+) -> Finding | None:
+    """The winner's rate in its final rounds. An imported table has only trials to offer."""
+    rows = select(table, series, stage="final", **equal)
+    if rows.empty:
+        rows = select(table, series, stage="trial", **equal)
+    rates = shape_rates(rows)
+    if not rates:
+        return None
+    shape = max(rates, key=lambda label: rates[label].value)
+    best, warning = rates[shape], flagged_warning(rows[rows["shape"] == shape])
+    trials = select(table, series, stage="trial", shape=shape, **equal)
+    fastest = max(
+        (rate_estimate(each).value for _, each in trials.groupby("measurement")), default=0
+    )
+    if fastest > TRIAL_SLACK * best.high:
+        warning = warning or INTERRUPTED
+    return Finding(
+        best.value,
+        unit,
+        best.low,
+        # Another program also takes power and cache, by an amount that nothing here measures.
+        None if warning else best.high,
+        meaning=meaning,
+        better="higher",
+        shape=shape,
+        warning=warning,
+    )
+
+
+def flagged_warning(rows: pd.DataFrame) -> str | None:
+    """An estimate leaves flagged rows out, unless there are no others."""
+    return FLAGGED if (rows["flagged"] > 0).all() else None
+
+
+def shape_grid(table: pd.DataFrame, name: str, title: str, x: Axis, y: Axis, value: Axis) -> Grid:
+    """The rate of each shape (across) in each series (down)."""
+    timed = table[table["shape"].notna()]
+    series, shapes = list(timed["series"].unique()), list(timed["shape"].unique())
+    rates = [shape_rates(select(timed, each)) for each in series]
+    cells = [[row[each].value if each in row else math.nan for each in shapes] for row in rates]
+    return Grid(name, title, x, y, value, shapes, series, cells)
+
+
+def at_most(finding: Finding, ceiling: float | None, what: str) -> Finding:
+    """Warn of a peak clearly above a ceiling in its own unit; `what` is like "L2 delivers"."""
+    if ceiling is None or finding.low is None or finding.low <= CEILING_SLACK * ceiling:
+        return finding
+    warning = f"Impossible: more than the {ceiling:,.0f} {finding.unit} that {what}."
+    return replace(finding, warning=" ".join(filter(None, (warning, finding.warning))))
+
+
+def upper_bound(context: Context, aspect: str, name: str) -> float | None:
+    """The most that an earlier finding may be, if it can be trusted."""
+    found = context.finding(aspect, name)
+    return None if found is None or found.warning else found.high
+
+
+def lane_ceiling_gops(context: Context) -> float | None:
+    """One operation a cycle on every fp32 lane, at the clock that the shader clock showed."""
+    lanes = upper_bound(context, "AluCount", "fp32_lanes_per_core")
+    cores = upper_bound(context, "CoreCount", "cores")
+    clock_mhz = upper_bound(context, "AluCount", "shader_clock_mhz")
+    return lanes * cores * clock_mhz / 1000 if lanes and cores and clock_mhz else None
+
+
+@contextmanager
+def optional(probe: Probe, series: str) -> Iterator[None]:
+    """Let the sweep go on when the device, or a forced engine, cannot run this series."""
+    try:
+        yield
+    except UnsupportedError as error:
+        probe.note(f"unsupported: {error}", f"no {series}")
+
+
+def why_absent(table: pd.DataFrame, series: str) -> str:
+    """What `optional` kept, for `Reading.unknown`."""
+    return next(iter(remarks(table, f"no {series}")), "the table has no rows for it")

@@ -1,0 +1,67 @@
+"""Runs an aspect's two halves, and turns each way that they can end into a status."""
+
+from contextlib import suppress
+
+import pandas as pd
+
+from vkbench.measure.job import Bench
+from vkbench.model.errors import MeasurementError, UnsupportedError
+from vkbench.model.findings import AspectResult, Status
+from vkbench.probe.aspect import Aspect, ClockChangedError, Context, InconclusiveError, Probe
+from vkbench.probe.table import remarks
+
+MAX_REPEATS = 2  # of one sweep
+_ENDINGS: dict[type[Exception], Status] = {
+    UnsupportedError: "unsupported",
+    InconclusiveError: "inconclusive",
+    MeasurementError: "failed",
+}
+
+
+def sweep_aspect(aspect: Aspect, bench: Bench, context: Context) -> pd.DataFrame:
+    """Fill the aspect's table. A sweep that ends early says why in a last row."""
+    for _ in range(MAX_REPEATS):
+        with suppress(ClockChangedError):
+            return _sweep(aspect, bench, context, may_repeat=True)
+    return _sweep(aspect, bench, context, may_repeat=False)
+
+
+def _sweep(aspect: Aspect, bench: Bench, context: Context, may_repeat: bool) -> pd.DataFrame:
+    probe = Probe(bench, context)
+    probe.may_repeat = may_repeat
+    try:
+        bench.start_afresh()
+        aspect.sweep(probe)
+    except tuple(_ENDINGS) as error:
+        status = next(name for kind, name in _ENDINGS.items() if isinstance(error, kind))
+        probe.note(str(error), status)
+    return probe.table()
+
+
+def read_aspect(
+    aspect: Aspect, table: pd.DataFrame, context: Context, seconds: float = 0.0
+) -> AspectResult:
+    """A pure function of the table, so a saved run can be analysed again."""
+    engine = "+".join(sorted(table["engine"].dropna().unique())) if "engine" in table else None
+    for status in _ENDINGS.values():
+        if reasons := remarks(table, status):
+            return AspectResult(status, reasons[0], engine, seconds)
+    try:
+        reading = aspect.read(table, context)
+    except InconclusiveError as error:
+        return AspectResult("inconclusive", str(error), engine, seconds)
+    notes = [*remarks(table, "note"), *reading.notes]
+    if "timer" in table and (table["timer"] == "host").any():
+        notes.append("Timed by the host's clock.")
+    measured = any(finding.source != "driver" for finding in reading.findings.values())
+    reason = "; ".join(dict.fromkeys(reading.unknown.values())) or "the table shows nothing"
+    return AspectResult(
+        "measured" if measured else "inconclusive",
+        None if measured else reason,
+        engine,
+        seconds,
+        reading.findings,
+        reading.unknown,
+        tuple(dict.fromkeys(notes)),
+        tuple(reading.plots),
+    )

@@ -1,0 +1,54 @@
+"""Staircases: time that stands still until one more unit of work needs one more round."""
+
+from collections.abc import Sequence
+
+from vkbench.analysis.changepoints import find_staircase
+from vkbench.model.findings import Finding
+from vkbench.model.plots import Marker
+from vkbench.probe.aspect import InconclusiveError
+from vkbench.probe.sweeping import Sweep, geometric
+from vkbench.probe.table import Points
+
+# Risers raise the time by 1/1, 1/2, 1/3 of itself; these thresholds lie about half way up each.
+_RISER_RATIOS = (1.3, 1.2, 1.14)
+
+
+def climb(sweep: Sweep, largest: int) -> None:
+    """Pin down the first three risers, with a point on each tread between them."""
+    start = 1
+    for ratio in _RISER_RATIOS:
+        tread = min(sweep.time(start), sweep.take(start))
+        riser = sweep.first_above(geometric(start, largest, 1), start, ratio * tread)
+        if riser is None:
+            break
+        sweep.cover([(start + riser) // 2])
+        start = riser
+    sweep.cover([min(largest, start + start // 6)])
+    sweep.retake_flagged()
+
+
+def read_period(
+    curve: Points, unit: str, meaning: str, plot: str, candidates: Sequence[int] | None = None
+) -> Finding:
+    trusted = curve.rising()
+    stairs = find_staircase(trusted.x, trusted.y, trusted.known_error, candidates=candidates)
+    if stairs is None or stairs.steps < 1:
+        raise InconclusiveError("time does not rise in even steps over the range that can be tried")
+    return Finding(
+        stairs.period,
+        unit,
+        stairs.low,
+        stairs.high,
+        meaning=meaning,
+        plot=plot,
+        confidence=stairs.confidence,
+    )
+
+
+def marker(label: str, finding: Finding | None) -> list[Marker]:
+    """A finding's place on its plot; none if it was not found."""
+    if finding is None or isinstance(finding.value, str):
+        return []
+    value = finding.value
+    low, high = finding.low or value, finding.high or value
+    return [Marker(label, value, low, high)]

@@ -1,1 +1,0 @@
-"""Findings, and the files that hold them."""
