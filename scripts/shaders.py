@@ -88,6 +88,9 @@ def build(
     for orphan in existing - {job.output for job in jobs}:
         orphan.unlink(missing_ok=True)
     _run_all(_compile_and_validate if validate else _compile, jobs)
+    for include in sources.glob("proof.glsl"):  # users' probes are compiled with it
+        with replacing(target / include.name) as draft:
+            shutil.copyfile(include, draft)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,21 @@
 import os
 import struct
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 
 import pytest
 
 from tests.atomic_support import faulty_spirv
 from tests.runner_support.harness import VALIDATION
-from vkbench.atomics.rounds import Rig, round_of
+from vkbench.atomics.rounds import AtomicPoints, round_of
 from vkbench.device.steps import Buffer, Read
 from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.measure.bench import open_bench
+from vkbench.measure.rounds import ONCE, run_rounds
 from vkbench.model.atomic_options import CHOICES, Launch, Layout, Variant
 from vkbench.model.errors import ProofError
+from vkbench.model.table import SampleTable
 from vkbench.model.target import Target
 
 LAUNCH = Launch(64, 3)
@@ -44,7 +47,12 @@ def run(bench, variant, layout=RAGGED, launch=LAUNCH, iterations=41):
     case = Case(variant, launch, layout)
     variant.require_on(bench.device)
     assert case.obstacle(bench.device, iterations) is None
-    return Rig(bench).measure(case, allocation(variant, 1 << 16, 0), iterations, 0)
+    table = SampleTable()
+    point = AtomicPoints(bench, table).point(
+        case, partial(allocation, variant, 1 << 16), iterations
+    )
+    run_rounds(bench, [point], table, ONCE)
+    return table.rounds(point.label)[0]
 
 
 def words_after(bench, case, iterations):

@@ -92,14 +92,15 @@ def test_every_timed_dispatch_finds_the_given_inputs(profile, native, tmp_path, 
     body = """layout(binding = 0) buffer Q { uint next; };
     layout(binding = 1) buffer S { uint seen; };
     void main() { seen = atomicAdd(next, 1u); }"""
-    seen, time_round = [], execution.time_round
+    seen, measure = [], native.measure
 
-    def watched(bench, launch, workspace):
-        measurement = time_round(bench, launch, workspace)
-        seen.extend(native.gpu.run([execution.Read(workspace.buffers[1], 4)], "native"))
+    def watched(job):
+        measurement = measure(job)
+        if job.name != "profile_empty":
+            seen.extend(native.gpu.run([execution.Read(job.step.bindings[1], 4)], "native"))
         return measurement
 
-    monkeypatch.setattr(execution, "time_round", watched)
+    monkeypatch.setattr(native, "measure", watched)
     profile(glsl(tmp_path, body), workgroups=1, buffers=[np.array([7], np.uint32), "4:zeros"])
     assert seen == [(7).to_bytes(4, "little")] * 2
 

@@ -9,12 +9,11 @@ import pytest
 import vkbench
 from tests.profile_support import EXAMPLES, glsl, plan, spirv
 from vkbench.kernels import source
-from vkbench.kernels.source import load_shader
+from vkbench.kernels.arguments import named
+from vkbench.kernels.source import load_shader, require_fit
 from vkbench.kernels.spirv.reflection import parse, reflect
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UnsupportedError, UsageError
-from vkbench.profiling.arguments import named
-from vkbench.profiling.launch import require_fit
 
 RICH = """
 layout(local_size_x_id = 0, local_size_y = 2) in;

@@ -8,6 +8,7 @@ from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
 from vkbench.measure import governor, retries
 from vkbench.measure.bench import MAX_RETAKES, DeviceBench
 from vkbench.model.errors import MeasurementError
+from vkbench.probe import Point
 from vkbench.probe.aspect import Context, Probe
 
 TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
@@ -164,9 +165,9 @@ def test_an_engine_that_starts_after_the_throttling_knows_of_it(gpu):
 def test_a_clock_that_rises_in_mid_sweep_flags_the_points_before(gpu):
     slow_down(gpu, 1.4)
     probe = Probe(DeviceBench(gpu), Context(DEVICE, {}, {}))
-    probe.measure(work(), "early")
+    probe.measure(Point(work(), "early"))
     slow_down(gpu, 1.0)
-    probe.measure(work(), "late")
+    probe.measure(Point(work(), "late"))
     assert dict(probe.table().groupby("series")["flagged"].max()) == {"early": 1, "late": 0}
     assert gpu.kinds == {"clock-rose"}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vkbench.device.limits import require_supported
 from vkbench.device.steps import Buffer, Copy, Dispatch, Kernel, Read, Timing
-from vkbench.measure import bench, governor, retries, sampler
+from vkbench.measure import bench, governor, retries, rounds, sampler
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job, Verdict
 from vkbench.model.device import DeviceInfo
@@ -47,7 +47,7 @@ class FakeGpu:
     def __init__(self, monkeypatch, info=DEVICE, **target):
         self.info, self.target, self.notices = info, Target(**target), Notices()
         self.clock, self.rng, self.ran, self.pipelines = Clock(), random.Random(0), [], set()
-        for module in (bench, governor, retries, sampler):
+        for module in (bench, governor, retries, rounds, sampler):
             monkeypatch.setattr(module, "time", self.clock)
         monkeypatch.setattr(Checksum, "judge", lambda *_: Verdict(0))
 

@@ -17,7 +17,7 @@ from vkbench.api.report import publish
 from vkbench.api.request import Request, make_request
 from vkbench.api.resuming import plan_run, reread
 from vkbench.aspects.inference import ReaderError, context_for, infer, with_result
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import Catalog
 from vkbench.formats.folders import new_folder
 from vkbench.formats.run_folder import RunFolder, claim
 from vkbench.measure.bench import open_bench
@@ -40,6 +40,7 @@ def arch(
     quick: bool = False,
     budget: float | None = None,
     config: Path | str | Mapping[str, Any] | None = None,
+    load: Sequence[Path | str] | Path | str = (),
     target: Target | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -57,6 +58,7 @@ def arch(
         quick=quick,
         budget=budget,
         config=config,
+        load=load,
         target=target,
     )
     with open_bench(target, quick=quick) as bench:
@@ -72,7 +74,7 @@ def run_request(
     """`on_activity` takes a function to call while the device works, to keep progress moving."""
     with claim(request.out or new_folder(bench.device.label)) as folder:
         plan = plan_run(request, bench.device, folder)
-        aspects = [ASPECTS[name] for name in plan.to_measure]
+        aspects = [request.catalog[name] for name in plan.to_measure]
         pace = Pace(aspects, bench.effort, request.settings["budget_seconds"], progress)
         if progress and on_activity:
             on_activity(pace.tick)
@@ -82,7 +84,7 @@ def run_request(
         folder.drop_stale(keep=plan.report.aspects)
         log.info("Measuring %s into %s", bench.device.label, folder.path)
         with _saying_how_to_resume(folder, request):
-            report = _measure_all(aspects, plan.report, bench, folder, pace)
+            report = _measure_all(aspects, plan.report, bench, folder, pace, request.catalog)
             _judge_budget(request, bench, pace)
             report = _with_warnings(report, bench)
             pace.announce("Drawing the report")
@@ -107,7 +109,12 @@ def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]
 
 
 def _measure_all(
-    aspects: Sequence[Aspect], report: Report, bench: Bench, folder: RunFolder, pace: Pace
+    aspects: Sequence[Aspect],
+    report: Report,
+    bench: Bench,
+    folder: RunFolder,
+    pace: Pace,
+    catalog: Catalog,
 ) -> Report:
     if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
         log.info("Reusing %s.", ", ".join(reused))
@@ -123,7 +130,7 @@ def _measure_all(
         done = {
             name: each.seconds for name, each in report.aspects.items() if each.status != "failed"
         }
-        return reread(report, folder, done)
+        return reread(report, folder, done, catalog)
     return report
 
 
@@ -144,7 +151,7 @@ def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pa
     try:
         result = infer(aspect, table, report, seconds)
     except ReaderError as error:
-        result = AspectResult("failed", str(error), seconds=seconds)
+        result = AspectResult("failed", str(error), seconds=seconds, source=aspect.source)
     report = _with_warnings(with_result(report, aspect.name, result), bench)
     folder.save_report(report)
     if lost:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from vkbench.formats.loading import load_report
+from vkbench.kernels.arguments import Values, constant_value, parse_amount
 from vkbench.kernels.source import load_shader
 from vkbench.measure.bench import DeviceBench, open_bench
 from vkbench.model.errors import UsageError
@@ -15,7 +16,6 @@ from vkbench.model.notices import Notices
 from vkbench.model.progress import Progress
 from vkbench.model.target import Target
 from vkbench.profiling import cautions, execution, roofs, trials
-from vkbench.profiling.arguments import Values, constant_value, parse_amount
 from vkbench.profiling.buffers import BufferArgument
 from vkbench.profiling.launch import Plan, make_plan
 from vkbench.profiling.output import prepare_folder, write_files

@@ -1,9 +1,11 @@
 """`vkbench.report`: analyses a saved run again and draws it, with no GPU."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vkbench.aspects.user_files import load_catalog
 from vkbench.formats.folders import RUNS, new_folder
 from vkbench.formats.importing import NO_RECORD, find_file
 from vkbench.formats.loading import Run, load_run
@@ -14,15 +16,18 @@ from vkbench.model.notices import log
 from vkbench.reporting.derived import with_derived
 
 
-def report(path: Path | str, *, out: Path | str | None = None) -> Report:
+def report(
+    path: Path | str, *, out: Path | str | None = None, load: Sequence[Path | str] | Path | str = ()
+) -> Report:
     """Infer the findings from the tables at `path`, and write report.json and report.html.
 
     Without `out`, one of our run folders is brought up to date in place, and anything else gets a
     new folder. The source's tables are never written to. The result's `path` says where it went.
+    A loaded aspect keeps its saved findings, unless `load` names its file again.
     """
     if out == "":
         raise UsageError("--out cannot be empty")
-    run = load_run(path)
+    run = load_run(path, load_catalog(load))
     source = Path(run.report.path or ".")
     with claim(_default_out(run, source) if out is None else Path(out)) as folder:
         beside_source = folder.path.samefile(source)

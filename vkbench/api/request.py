@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vkbench.aspects.registry import ASPECTS, find_aspect, with_prerequisites
+from vkbench.aspects.registry import Catalog, find_aspect, with_prerequisites
+from vkbench.aspects.user_files import Files, load_catalog
 from vkbench.formats.config import read_config
 from vkbench.formats.run_folder import REPORT
 from vkbench.model.errors import UsageError
@@ -24,6 +25,7 @@ class Request:
     fresh: bool
     settings: Mapping[str, Any]  # as the run records them
     warnings: tuple[Notice, ...]
+    catalog: Catalog  # the built-in aspects and the loaded ones
 
 
 def make_request(
@@ -36,11 +38,16 @@ def make_request(
     quick: bool = False,
     budget: float | None = None,
     config: Path | str | Mapping[str, Any] | None = None,
+    load: Files = (),
     target: Target | None = None,
 ) -> Request:
     target = target or Target()
-    cleared = [find_aspect(name).name for name in ([clear] if isinstance(clear, str) else clear)]
-    aspects = with_prerequisites([*names, *cleared, *(ASPECTS if everything else ())])
+    catalog = load_catalog(load)
+    cleared = [
+        find_aspect(name, catalog).name for name in ([clear] if isinstance(clear, str) else clear)
+    ]
+    loaded = [] if names or cleared else [name for name, each in catalog.items() if each.source]
+    aspects = with_prerequisites([*names, *cleared, *(catalog if everything else loaded)], catalog)
     if out == "":
         raise UsageError("--out cannot be empty")
     if cleared and fresh:
@@ -51,7 +58,7 @@ def make_request(
         raise UsageError("name the aspects to measure, or give --all; --list shows them")
     if budget is not None and not (math.isfinite(budget) and 0 < budget <= MAX_BUDGET_SECONDS):
         raise UsageError(f"--budget takes seconds, above 0 and up to a day's, not {budget:g}")
-    changed, warnings = ({}, []) if config is None else read_config(config)
+    changed, warnings = ({}, []) if config is None else read_config(config, catalog)
     settings = {
         "quick": quick,
         "budget_seconds": budget,
@@ -67,4 +74,5 @@ def make_request(
         fresh,
         settings,
         tuple(warnings),
+        catalog,
     )

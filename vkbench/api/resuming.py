@@ -9,7 +9,7 @@ from typing import Any
 
 from vkbench.api.request import Request
 from vkbench.aspects.inference import ReaderError, infer, with_result
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import Catalog
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.loading import TABLES_MISSING
 from vkbench.formats.run_folder import PAGE, RunFolder
@@ -56,12 +56,17 @@ def plan_run(request: Request, device: DeviceInfo, folder: RunFolder) -> Plan:
         return Plan(new, request.aspects)
     _require_resumable(saved, new, request)
     failed = [name for name, result in saved.aspects.items() if result.status == "failed"]
-    kept = [name for name in saved.aspects if name not in (*failed, *request.clear)]
-    report = reread(
-        replace(saved, aspects={}), folder, {name: saved.aspects[name].seconds for name in kept}
-    )
+    catalog, kept, unreadable = request.catalog, {}, {}
+    for name, result in saved.aspects.items():
+        if name not in catalog:
+            unreadable[name] = result  # its file was not loaded, so it stays as it was saved
+        elif name not in (*failed, *request.clear) and result.source == catalog[name].source:
+            kept[name] = result.seconds
+    report = reread(replace(saved, aspects=unreadable), folder, kept, catalog)
     everything = {*saved.aspects, *saved.pending, *request.aspects}
-    undone = tuple(name for name in ASPECTS if name in everything and name not in report.aspects)
+    undone = [name for name in catalog if name in everything and name not in report.aspects]
+    if strange := [name for name in saved.pending if name not in catalog]:
+        raise UsageError(f"{saved.path} has yet to measure {strange[0]}; give its file with --load")
     to_measure = tuple(name for name in undone if name in (request.aspects or everything))
     for name in failed:
         if name not in to_measure:
@@ -76,14 +81,16 @@ def plan_run(request: Request, device: DeviceInfo, folder: RunFolder) -> Plan:
     return Plan(report, to_measure)
 
 
-def reread(report: Report, folder: RunFolder, seconds: Mapping[str, float]) -> Report:
+def reread(
+    report: Report, folder: RunFolder, seconds: Mapping[str, float], catalog: Catalog
+) -> Report:
     """With these aspects read from their saved tables. One that cannot be is left as it was."""
-    for name in [name for name in ASPECTS if name in seconds]:
+    for name in [name for name in catalog if name in seconds]:
         try:
             table = read_table(folder.table(name))
             if table.empty:
                 raise ReaderError("its table has no rows")
-            report = with_result(report, name, infer(ASPECTS[name], table, report, seconds[name]))
+            report = with_result(report, name, infer(catalog[name], table, report, seconds[name]))
         except (UsageError, ReaderError) as error:
             log.warning("%s cannot be reused: %s.", name, error)
     return report

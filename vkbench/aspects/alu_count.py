@@ -15,22 +15,43 @@ from statistics import median
 
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Step
-from vkbench.measure.busy import FLOAT_ONE, FMAS_PER_ITERATION, busy_job
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job, Verdict
 from vkbench.model.errors import UnsupportedError
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.findings import attempt, estimated, warp_size
-from vkbench.probe.stairs import climb, marker, read_period
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import points, select, time_estimate
+from vkbench.probe import (
+    FLOAT_ONE,
+    FMAS_PER_ITERATION,
+    Aspect,
+    Axis,
+    Buffer,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Finding,
+    InconclusiveError,
+    Job,
+    Kernel,
+    Measurement,
+    Point,
+    Probe,
+    Read,
+    Reading,
+    Step,
+    Sweep,
+    Verdict,
+    attempt,
+    busy_job,
+    climb,
+    estimated,
+    marker,
+    points,
+    read_period,
+    select,
+    time_estimate,
+    warp_size,
+)
 
 LONG_BODY = 512  # FMAs in an iteration, so that the loop's own instructions cost under 1%
 LOOP_OVERHEAD = 0.015  # at most; it makes the clock look slower
-ROUNDS = 3
 CYCLES_PER_ISSUE = (0.5, 1, 2, 4, 8)
 CLOCK_AGREEMENT = 0.08
 MIN_PIPELINE_DEPTH = 2.5  # no FMA pipeline at these clocks has fewer stages
@@ -78,22 +99,29 @@ def sweep(probe: Probe) -> None:
     except InconclusiveError:
         return
     full = most // engines * engines
-    for _ in range(ROUNDS):
-        job = _one_workgroup(full * warp, fmas=LONG_BODY)
-        probe.measure(job, "issue", LONG_BODY * full / engines, warps=full)
-        probe.measure(_one_workgroup(warp, 1, LONG_BODY), "dependent", LONG_BODY, warps=1)
-    with suppress(UnsupportedError):
-        _count_ticks(probe)
+    issue = _one_workgroup(full * warp, fmas=LONG_BODY)
+    clocks = [
+        Point(issue, "issue", LONG_BODY * full / engines, warps=full),
+        Point(_one_workgroup(warp, 1, LONG_BODY), "dependent", LONG_BODY, warps=1),
+        *_tick_points(probe),
+    ]
+    probe.run(clocks)
 
 
-def _count_ticks(probe: Probe) -> None:
+def _ticks(taken: Measurement) -> dict[str, float]:
+    return {"work_per_iteration": median(count / turns for count, turns in taken.observed)}
+
+
+def _tick_points(probe: Probe) -> list[Point]:
+    """None where the device has no shader clock, or one that stands still."""
     proof = Checksum(1, lambda iterations: FMAS_PER_ITERATION * iterations)
     kernel = Kernel("shader_clock", features=("shaderSubgroupClock",))
     step = Dispatch(kernel, 1, (proof.buffer, _TICKS), (FLOAT_ONE, FLOAT_ONE))
-    for _ in range(ROUNDS):
-        taken = probe.bench.measure(Job(step, TickCheck(proof), differential=True))
-        if ticks := median(count / iterations for count, iterations in taken.observed):
-            probe.record(taken, "tick", ticks)
+    job = Job(step, TickCheck(proof), differential=True)
+    with suppress(UnsupportedError):
+        if all(count for count, _ in probe.try_out(job).observed):
+            return [Point(job, "tick", observe=_ticks)]
+    return []
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

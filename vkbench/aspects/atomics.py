@@ -13,23 +13,34 @@ import pandas as pd
 
 from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
 from vkbench.atomics.latency import (
-    CHAIN_WORDS,
+    CHAIN_SCHEDULE,
     SCATTERED,
-    chain_rounds,
+    chain_point,
     is_sharp,
     with_rerun_spread,
 )
 from vkbench.atomics.rounds import PLACEMENT_FACTOR, cell_of
 from vkbench.atomics.sweep import Plan, Sweeper
-from vkbench.model.atomic_options import Variant
+from vkbench.model.atomic_options import Layout, Variant
 from vkbench.model.errors import MeasurementError
-from vkbench.model.findings import Finding, Reading
 from vkbench.model.heatmap import LayoutSweep
-from vkbench.model.plots import Axis, Grid
-from vkbench.model.samples import Round
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.probe.findings import estimated, widened
-from vkbench.probe.table import NO_ROWS, select, time_estimate
+from vkbench.probe import (
+    NO_ROWS,
+    Aspect,
+    Axis,
+    Context,
+    Finding,
+    Grid,
+    InconclusiveError,
+    Probe,
+    Reading,
+    estimated,
+    rounds_by,
+    select,
+    sensitivity,
+    time_estimate,
+    widened,
+)
 
 PLOT = "atomics_heatmap"
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
@@ -46,19 +57,14 @@ _NAMES = {
 
 
 def sweep(probe: Probe) -> None:
-    sweeper = Sweeper(probe.bench, Plan(quick=probe.quick, spare_seconds=0, sample_ms=SAMPLE_MS))
+    plan = Plan(spare_seconds=0, sample_ms=SAMPLE_MS)
+    sweeper = Sweeper(probe.bench, plan, probe.samples)
     sweeper.run(lambda _label, _done: None)
-    (panel,), launch = sweeper.panels, sweeper.launch
-    for layout, rounds in panel.taken.items():
-        for taken in rounds:
-            probe.record(taken, "add", launch.threads, **vars(layout), **vars(launch))
     for reason, cells in sweeper.sweeps()[0].blanks.items():
         if cells[0].failed:
             raise MeasurementError(reason)
         probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
-    for memory in ("device", "shared"):
-        for taken in chain_rounds(probe.bench, memory):
-            probe.record(taken, f"{memory}_latency", CHAIN_WORDS)
+    probe.run([chain_point(probe.device, each) for each in ("device", "shared")], CHAIN_SCHEDULE)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -85,23 +91,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 def _as_sweep(rows: pd.DataFrame, device: str) -> LayoutSweep:
-    grouped: dict[tuple[int, int], dict[int, list[dict[str, float]]]] = {}
-    for row in rows.to_dict("records"):
-        layout = int(row["contention"]), int(row["padding"])
-        grouped.setdefault(layout, {}).setdefault(row["measurement"], []).append(row)
-    first = rows.iloc[0]
-    operations = int(first["work_per_iteration"] * first["iterations"])
-    cells = [
-        cell_of(*layout, [_round(samples) for samples in rounds.values()], operations)
-        for layout, rounds in sorted(grouped.items())
-    ]
+    first, by_layout = rows.iloc[0], rounds_by(rows, "contention", "padding")
+    cells = [cell_of(Layout(*map(int, layout)), each, 1) for layout, each in by_layout.items()]
     sizes = (int(first[name]) for name in ("workgroup_size", "workgroups", "iterations"))
     return LayoutSweep(device, Variant(), tuple(cells), next(sizes), next(sizes), next(sizes))
-
-
-def _round(samples: list[dict[str, float]]) -> Round:
-    times_ns = tuple(sample["time_ns"] for sample in samples)
-    return Round(times_ns, samples[0]["slowdown"], bool(samples[0]["flagged"]))
 
 
 def _layout_findings(found: Findings) -> dict[str, Finding]:

@@ -14,20 +14,35 @@ import pandas as pd
 from vkbench.aspects import dram
 from vkbench.aspects.dram import fitting
 from vkbench.aspects.levels import PATHS
-from vkbench.aspects.working_sets import DRAM_BYTES, largest_allocation, range_settings, reach
-from vkbench.device.steps import Buffer
+from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
 from vkbench.kernels.streams import SHARED_BYTES, Source, TileShape, read_job, storage
-from vkbench.measure.job import Job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
 from vkbench.model.units import GIB, KIB, MIB, format_bytes
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.findings import estimated, widened
-from vkbench.probe.peak import at_most, read_peak, search_peak
-from vkbench.probe.stairs import marker
-from vkbench.probe.sweeping import Sweep, geometric
-from vkbench.probe.table import NO_ROWS, points, rate_estimate, remarks, select
+from vkbench.probe import (
+    NO_ROWS,
+    Aspect,
+    Axis,
+    Buffer,
+    Context,
+    Curve,
+    Finding,
+    InconclusiveError,
+    Job,
+    Probe,
+    Reading,
+    Sweep,
+    at_most,
+    estimated,
+    geometric,
+    marker,
+    points,
+    rate_estimate,
+    read_peak,
+    remarks,
+    search_peak,
+    select,
+    widened,
+)
 
 # With few workgroups, or many, less of the chip idles while the last ones finish.
 NEAR_SHAPES = (
@@ -78,10 +93,9 @@ def _allocate(probe: Probe, path: Path, shape: TileShape) -> Buffer:
         largest = 1 << largest.bit_length() - 1
 
     def trial(size_bytes: int) -> Job:
-        job, _ = _job(probe, path, storage(size_bytes), shape, size_bytes)
-        return replace(job, min_samples=1, max_seconds=0)
+        return _job(probe, path, storage(size_bytes), shape, size_bytes)[0]
 
-    return storage(largest_allocation(probe, largest, limit, trial))
+    return storage(largest_working_set(probe, largest, limit, trial))
 
 
 def sweep(source: Source, probe: Probe) -> None:
@@ -92,7 +106,6 @@ def sweep(source: Source, probe: Probe) -> None:
     curve = Sweep(probe, "curve", "size_bytes", partial(_job, probe, source, data, plain))
     sizes = geometric(min(settings["min_bytes"], largest), largest, 1 if probe.quick else 2)
     curve.cover(sorted({plain.working_set(size) for size in sizes}))
-    curve.retake_flagged()
 
     def search(
         series: str, shapes: tuple[TileShape, ...], size_bytes: float, **options: bool

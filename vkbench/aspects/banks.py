@@ -9,24 +9,39 @@ Mali, and has no banks to count.
 import numpy as np
 import pandas as pd
 
-from vkbench.device.steps import Dispatch, Kernel
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job
-from vkbench.model.estimate import Estimate
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.findings import attempt, estimated, exact, latency_findings, warp_size
-from vkbench.probe.stairs import marker
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import Points, points, select, time_estimate
+from vkbench.probe import (
+    FIGURES,
+    Aspect,
+    Axis,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Estimate,
+    Finding,
+    InconclusiveError,
+    Job,
+    Kernel,
+    Points,
+    Probe,
+    Reading,
+    Sweep,
+    attempt,
+    estimated,
+    exact,
+    latency_findings,
+    marker,
+    points,
+    select,
+    time_estimate,
+    warp_size,
+)
 
 POWERS = (1, 2, 4, 8, 16, 32, 64, 128)
 ODD = (3, 5, 9, 17, 33, 65)
 WORDS = 4096  # 16 KiB, which every device has
 MAX_LANES = WORDS // POWERS[-1]
 LOADS_PER_ITERATION = 16
-ROUNDS = 3
 MIN_PENALTY = 1.25
 SATURATED_SHARE = 0.75  # of the full penalty; at half the stride a conflict costs half of it
 FASTER_RATIO = 0.85
@@ -43,9 +58,8 @@ def sweep(probe: Probe) -> None:
         return job, LOADS_PER_ITERATION
 
     strides = Sweep(probe, "chase", "stride_words", make, lanes=lanes)
-    for stride in POWERS * ROUNDS + ODD:
-        strides.take(stride)
-    strides.retake_flagged()
+    strides.cover(POWERS, FIGURES)
+    strides.cover(ODD)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

@@ -13,13 +13,26 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, first_step, segment
 from vkbench.kernels.ring import Ring, chase_job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Marker
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.stairs import marker
-from vkbench.probe.sweeping import Sweep, geometric
-from vkbench.probe.table import Points, points, select, without_slow_rounds
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Finding,
+    InconclusiveError,
+    Marker,
+    Points,
+    Probe,
+    Reading,
+    Sweep,
+    attempt,
+    exact,
+    geometric,
+    marker,
+    points,
+    select,
+    sensitivity,
+)
 
 HIERARCHY = "BufferCacheHierarchyPChase"
 SCATTER_BYTES = 288  # past a 256 B line, and an odd number of sectors, so that every set is used
@@ -66,15 +79,13 @@ def sweep(probe: Probe) -> None:
             Ring("buffer", blocks, PAIR_PITCH_BYTES, hop_bytes=hop), probe.device, storage_bytes
         ),
     )
-    for hop in HOPS_BYTES * 2:
-        pairs.take(hop)
-    pairs.retake_flagged()
+    pairs.cover(HOPS_BYTES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     scattered = points(select(table, "scattered"), "words")
-    pairs = points(without_slow_rounds(select(table, "pairs"), "hop_bytes"), "hop_bytes")
+    pairs = points(select(table, "pairs"), "hop_bytes")
     # ArchProbe's experiment has only the pairs, and calls what a miss fetches the line.
     pairs_only = not select(table, "pairs", engine="archprobe").empty
     if not pairs_only:

@@ -9,14 +9,24 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.measure.busy import busy_job
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, Setting
-from vkbench.probe.findings import attempt
-from vkbench.probe.stairs import climb, marker, read_period
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import points, select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    InconclusiveError,
+    Probe,
+    Reading,
+    Setting,
+    Sweep,
+    attempt,
+    busy_job,
+    climb,
+    marker,
+    points,
+    read_period,
+    select,
+)
 
 # On one core a second workgroup doubles the time. A CPU's threads may do so merely by queueing.
 ONE_CORE_RATIO = 1.7

@@ -10,20 +10,32 @@ from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.device.steps import Dispatch, Kernel
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, Probe
-from vkbench.probe.findings import estimated, widened
-from vkbench.probe.peak import flagged_warning
-from vkbench.probe.table import points, select, time_estimate
+from vkbench.probe import (
+    ONCE,
+    Aspect,
+    Axis,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Job,
+    Kernel,
+    Point,
+    Probe,
+    Reading,
+    Schedule,
+    estimated,
+    flagged_warning,
+    points,
+    select,
+    time_estimate,
+    widened,
+)
 
 # From run to run; the round trip also depends on how the host schedules the worker.
 RERUN_SPREAD = {"gpu": 0.08, "round_trip": 0.25}
 PLOT = "dispatch_latency"
-ROUNDS = 5
+SCHEDULE = Schedule(5)
 SAMPLES = 25  # the host's scheduler scatters them widely
 MORE_GROUPS = (16, 256, 4096, 32768)
 SERIES = {
@@ -39,25 +51,20 @@ def empty_job(groups: int) -> Job:
 
 
 def sweep(probe: Probe) -> None:
-    _measure(probe, 1)
-    for groups in MORE_GROUPS:
-        if _measure(probe, groups) > 1e6:  # a millisecond is far past the flat part
+    for groups in (1, *MORE_GROUPS):
+        point = Point(empty_job(groups), "gpu", workgroups=groups)
+        probe.run([point], SCHEDULE if groups == 1 else ONCE)
+        for taken in probe.rounds(point):
+            by_host = tuple(replace(sample, time_ns=sample.host_ns) for sample in taken.samples)
+            again = replace(taken, samples=by_host, outdates_earlier=False)
+            probe.samples.add(replace(point.label, series="round_trip"), again)
+        if probe.time_ns(point) > 1e6:  # a millisecond is far past the flat part
             break
-    for _ in range(ROUNDS - 1):
-        _measure(probe, 1)
-
-
-def _measure(probe: Probe, groups: int) -> float:
-    taken = probe.bench.measure(empty_job(groups))
-    if taken.timer == "gpu":
-        probe.record(taken, "gpu", workgroups=groups)
-    by_host = tuple(replace(sample, time_ns=sample.host_ns) for sample in taken.samples)
-    probe.record(replace(taken, samples=by_host), "round_trip", workgroups=groups)
-    return taken.ns_per_iteration
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, curves = Reading(), []
+    table = table[(table["series"] != "gpu") | (table["timer"] == "gpu")]
     for series, meaning in SERIES.items():
         name, rows = f"dispatch_{series}_us", select(table, series, workgroups=1)
         if rows.empty:

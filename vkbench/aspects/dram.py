@@ -6,12 +6,9 @@ workgroups that overlap feed each other. Here every byte is touched once, by one
 
 from dataclasses import dataclass, replace
 
-from vkbench.device.steps import Buffer, Step
 from vkbench.kernels.paths import Path
 from vkbench.kernels.streams import VECTOR_SUM, TileShape, fill, read_job, untimed, write_job
-from vkbench.measure.job import Job
-from vkbench.probe.aspect import Probe
-from vkbench.probe.peak import search_peak
+from vkbench.probe import Buffer, Job, Probe, Step, search_peak
 
 READ_SHAPES = (TileShape(256, 4), TileShape(1024, 4), TileShape(1024, 4, 4), TileShape(1024, 8, 1))
 # Short-lived workgroups write in address order, which DRAM likes; long-lived ones drift apart.
@@ -26,11 +23,11 @@ _STALE_SUM = VECTOR_SUM + 2
 
 
 def fitting(shapes: tuple[TileShape, ...], probe: Probe) -> list[TileShape]:
-    """The shapes as this device can run them; only the first where time is short."""
+    """The shapes as this device can run them; a CPU compiles slowly, and gets one."""
     # Limits such as 384 and 448 exist, and Z-order offsets add up only for powers of two.
     most = 1 << probe.device.max_workgroup_size.bit_length() - 1
     cut = [replace(each, workgroup_size=min(each.workgroup_size, most)) for each in shapes]
-    return list(dict.fromkeys(cut))[: 1 if probe.quick or probe.device.is_software else None]
+    return list(dict.fromkeys(cut))[: 1 if probe.device.is_software else None]
 
 
 @dataclass(frozen=True)
@@ -80,4 +77,4 @@ class Passes:
         """A store proves nothing to its own thread, so the winner's work is read back."""
         reader, _ = self._read("buffer", shape, size_bytes)
         setup = (*fill(self.data, size_bytes, _STALE_SUM), *writes)
-        self.probe.bench.measure(replace(reader, setup=setup, min_samples=1, max_seconds=0))
+        self.probe.try_out(replace(reader, setup=setup, min_samples=1, max_seconds=0))

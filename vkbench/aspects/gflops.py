@@ -10,20 +10,27 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.kernels.chains import TYPES, ChainShape, number_job
-from vkbench.model.estimate import Estimate
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Series
-from vkbench.probe.aspect import Aspect, Context, Probe, sensitivity
-from vkbench.probe.peak import (
+from vkbench.probe import (
+    DISTURBED,
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Estimate,
+    Finding,
+    Probe,
+    Reading,
+    Series,
     at_most,
     lane_ceiling_gops,
     optional,
     read_peak,
     search_peak,
+    select,
+    sensitivity,
     shape_rates,
     why_absent,
 )
-from vkbench.probe.table import DISTURBED, select
 
 PLOT = "gflops_by_width"
 WIDTHS = (1, 2, 4)  # GLSL has no wider vectors
@@ -45,7 +52,7 @@ def _shapes(probe: Probe, name: str) -> list[ChainShape]:
         for width in WIDTHS
     ]
     # A short body suits a small instruction cache, and more chains a long pipeline.
-    return by_width + ([] if probe.quick else [ChainShape(4, 16, 4)])
+    return [*by_width, ChainShape(4, 16, 4)]
 
 
 def sweep(probe: Probe) -> None:

@@ -13,17 +13,32 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.aspects import level_intervals, translation
-from vkbench.aspects.working_sets import DRAM_BYTES, largest_allocation, range_settings, reach
+from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
 from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
-from vkbench.model.estimate import Estimate
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, FittedLevel, Marker
 from vkbench.model.units import KIB, format_bytes
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.probe.findings import attempt, latency_findings
-from vkbench.probe.sweeping import Sweep, geometric
-from vkbench.probe.table import Points, points, remarks, select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Estimate,
+    Finding,
+    FittedLevel,
+    InconclusiveError,
+    Marker,
+    Points,
+    Probe,
+    Reading,
+    Sweep,
+    attempt,
+    geometric,
+    latency_findings,
+    points,
+    remarks,
+    select,
+    sensitivity,
+)
 
 POINTS_PER_OCTAVE = 3
 MIN_CONFIDENCE = 0.6
@@ -34,7 +49,7 @@ SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # tha
 
 
 def sweep(path: Path, probe: Probe) -> None:
-    largest = largest_allocation(
+    largest = largest_working_set(
         probe,
         *reach(probe.context, path),
         lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)[0],

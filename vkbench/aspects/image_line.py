@@ -11,20 +11,31 @@ from vkbench.analysis.changepoints import Edge, first_step
 from vkbench.aspects.buffer_line import is_main_step, nearest_cache_bytes
 from vkbench.kernels.paths import TEXEL_BYTES, device_reach
 from vkbench.kernels.ring import Ring, chase_job
-from vkbench.measure.job import Job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Marker
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import Points, points, select, without_slow_rounds
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Finding,
+    InconclusiveError,
+    Job,
+    Marker,
+    Points,
+    Probe,
+    Reading,
+    Sweep,
+    attempt,
+    exact,
+    points,
+    select,
+    sensitivity,
+)
 
 HIERARCHY = "ImageCacheHierarchyPChase"
 AXES = ("x", "y")
 DISTANCES = (0, 1, 2, 3, 4, 5, 7, 8, 9, 12)
 TILE_BYTES = 16 * 16 * TEXEL_BYTES
 BLOCKS_PER_CACHE_BYTE = 1 / 12  # overflows the cache even if a block takes only 32 B of it
-ROUNDS = 2
 PLOT = "image_line"
 
 
@@ -44,9 +55,7 @@ def sweep(probe: Probe) -> None:
             )
 
         pairs = Sweep(probe, "pairs", "span_texels", make, axis=axis)
-        for distance in DISTANCES * ROUNDS:
-            pairs.take(distance + 1)
-        pairs.retake_flagged()
+        pairs.cover(distance + 1 for distance in DISTANCES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -54,10 +63,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     side_by_side = not select(table, "threads").empty
     series = "threads" if side_by_side else "pairs"
     rows = {axis: select(table, series, axis=axis) for axis in AXES}
-    curves = {
-        axis: points(without_slow_rounds(each, "span_texels"), "span_texels")
-        for axis, each in rows.items()
-    }
+    curves = {axis: points(each, "span_texels") for axis, each in rows.items()}
     min_step = max(context.settings["sensitivity"], 0.2 * side_by_side)
     reading, markers = Reading(), []
     with attempt(reading, "line_bytes", "line_direction"):

@@ -7,9 +7,10 @@ from itertools import takewhile
 import pandas as pd
 
 from vkbench.aspects.registry import ASPECTS
-from vkbench.model.findings import AspectResult, Finding, Report
+from vkbench.model.errors import MeasurementError
+from vkbench.model.findings import AspectResult, Report
 from vkbench.model.notices import log
-from vkbench.probe.aspect import Aspect, Context
+from vkbench.probe import Aspect, Context, Finding
 from vkbench.probe.running import read_aspect
 
 
@@ -19,7 +20,7 @@ class ReaderError(Exception):
 
 def context_for(aspect: Aspect, report: Report) -> Context:
     """Only earlier aspects are shown, so that a resumed run reads as an unbroken one does."""
-    before = takewhile(lambda name: name != aspect.name, ASPECTS)
+    before = takewhile(lambda name: name != aspect.name, [*ASPECTS, *aspect.needs])
     earlier = {name: report.aspects[name] for name in before if name in report.aspects}
     return aspect.context(
         report.device, earlier, report.settings.get("config", {}).get(aspect.name)
@@ -29,6 +30,8 @@ def context_for(aspect: Aspect, report: Report) -> Context:
 def infer(aspect: Aspect, table: pd.DataFrame, report: Report, seconds: float) -> AspectResult:
     try:
         result = read_aspect(aspect, table, context_for(aspect, report), seconds)
+    except MeasurementError as error:  # a mistake in a loaded file, with its line
+        raise ReaderError(str(error)) from error
     except Exception as error:
         log.debug("reading %s", aspect.name, exc_info=True)
         column = error.args[0] if isinstance(error, KeyError) and error.args else None
@@ -43,7 +46,7 @@ def infer(aspect: Aspect, table: pd.DataFrame, report: Report, seconds: float) -
     }
     lost = [name for name, finding in result.findings.items() if not _is_finite(finding)]
     unknown = {**result.unknown, **dict.fromkeys(lost, "its samples give no finite value")}
-    result = replace(result, findings=findings, unknown=unknown)
+    result = replace(result, findings=findings, unknown=unknown, source=aspect.source)
     if lost and not findings:
         return replace(result, status="inconclusive", reason=unknown[lost[0]])
     return result
@@ -54,7 +57,7 @@ def _is_finite(finding: Finding) -> bool:
 
 
 def with_result(report: Report, name: str, result: AspectResult) -> Report:
-    """Aspects stay in the order in which they run; any that this version lacks come last."""
+    """Aspects stay in the order in which they run; loaded ones come last."""
     results = {**report.aspects, name: result}
     ordered = {each: results[each] for each in [*ASPECTS, *results] if each in results}
     pending = tuple(each for each in report.pending if each != name)

@@ -13,30 +13,35 @@ import pandas as pd
 
 from vkbench.kernels import chains
 from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
-from vkbench.measure.job import Job
 from vkbench.model.errors import ProofError
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Grid
-from vkbench.probe.aspect import Aspect, Context, Probe
-from vkbench.probe.findings import widened
-from vkbench.probe.peak import (
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Finding,
+    Grid,
+    Job,
+    Point,
+    Probe,
+    Reading,
     at_most,
     flagged_warning,
     lane_ceiling_gops,
     optional,
     read_peak,
     search_peak,
+    select,
+    time_estimate,
     upper_bound,
     why_absent,
+    widened,
 )
-from vkbench.probe.table import select, time_estimate
 
 RATE_PLOT, LATENCY_PLOT = "instruction_throughput", "instruction_latency"
 TRIAL_MS = 0.3  # there are 35 searches; a dispatch's fixed cost is still under 1% of a final
 FMA_TRIAL_MS = 1.25  # these are the headline peaks of their types
 LATENCY_MS = 0.2
 LATENCY_STEPS = 1 << 15  # at least, so that the jitter of starting a dispatch is small beside them
-LATENCY_ROUNDS = 2
 SAMPLES = 3
 SOFTWARE_STEPS = 16  # a software device compiles slowly, and a CPU's loops cost little
 CHAINS = 4
@@ -141,7 +146,7 @@ def _measure(probe: Probe, instruction: Instruction) -> None:
             for shape in (serial, parallel)
         )
     jobs, trial_ms = {}, FMA_TRIAL_MS if instruction.name.endswith("_fma") else TRIAL_MS
-    for shape in (parallel,) if probe.quick else (serial, parallel):
+    for shape in (parallel,) if probe.quick and probe.device.is_software else (serial, parallel):
         groups = probe.filling_groups(shape.workgroup_size)
         job = replace(instruction.job(shape, groups), target_ms=trial_ms, min_samples=SAMPLES)
         work = instruction.operations * shape.threads(groups) * shape.values * shape.steps
@@ -156,8 +161,7 @@ def _measure(probe: Probe, instruction: Instruction) -> None:
         min_samples=SAMPLES,
         max_seconds=0.0,
     )
-    for _ in range(LATENCY_ROUNDS):
-        probe.measure(alone, instruction.name, serial.steps, shape=serial.label, stage="latency")
+    probe.run([Point(alone, instruction.name, serial.steps, shape=serial.label, stage="latency")])
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

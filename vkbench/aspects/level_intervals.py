@@ -12,10 +12,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vkbench.analysis.changepoints import Drift, Edge, Plateau, Segmentation
-from vkbench.model.estimate import Estimate
 from vkbench.model.units import MIB, format_bytes
+from vkbench.probe import Estimate, Points
 from vkbench.probe.findings import PLACEMENT_SPREAD
-from vkbench.probe.table import Points
 
 NOTABLE_DRIFT = 1.1
 DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same

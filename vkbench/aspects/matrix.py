@@ -10,17 +10,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Dispatch, Kernel, Write
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import MAX_LOOP_TURNS, Job
 from vkbench.model.device import DeviceInfo, MatrixShape
 from vkbench.model.errors import UnsupportedError
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis
-from vkbench.probe.aspect import Aspect, Context, Probe
-from vkbench.probe.findings import widened
-from vkbench.probe.peak import at_most, read_peak, search_peak, shape_grid, shape_rates
-from vkbench.probe.table import select
+from vkbench.probe import (
+    MAX_LOOP_TURNS,
+    Aspect,
+    Axis,
+    Buffer,
+    Checksum,
+    Context,
+    Dispatch,
+    Job,
+    Kernel,
+    Probe,
+    Reading,
+    Write,
+    at_most,
+    read_peak,
+    search_peak,
+    select,
+    shape_grid,
+    shape_rates,
+    widened,
+)
 
 PLOT = "matrix_shapes"
 # Input and sum types, as matrix.comp's variants name them.

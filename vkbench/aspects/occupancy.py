@@ -8,11 +8,24 @@ workgroups can bind before the one on threads.
 import pandas as pd
 
 from vkbench.kernels.registers import residency_job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Series
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.table import NO_ROWS, select
+from vkbench.probe import (
+    NO_ROWS,
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Finding,
+    InconclusiveError,
+    Measurement,
+    Point,
+    Probe,
+    Reading,
+    Schedule,
+    Series,
+    attempt,
+    exact,
+    select,
+)
 
 SIZES = (64, 128, 256, 512, 1024)
 LIGHT_LIVE_VALUES = 4
@@ -21,28 +34,28 @@ RESIDENT = "census"  # the series of resident counts, as saved tables name it
 MAX_THREADS = 1 << 22
 
 
+def _resident(taken: Measurement) -> dict[str, int]:
+    return {"resident_workgroups": max(count for (count,) in taken.observed)}
+
+
 def count_resident(probe: Probe, workgroup_size: int, live_values: int) -> int:
     """Workgroups on the chip at once."""
     groups = probe.filling_groups(workgroup_size, waves=1.5)
     most = min(probe.device.max_workgroup_count[0], MAX_THREADS // workgroup_size)
     while True:
-        taken = probe.bench.measure(residency_job(workgroup_size, groups, live_values))
-        resident = max(count for (count,) in taken.observed)
+        job = residency_job(workgroup_size, groups, live_values)
+        first = probe.try_out(job)
         # Close to all of them, the count may be of what was launched and not of what fits.
-        if resident < 0.8 * groups:
+        if _resident(first)["resident_workgroups"] < 0.8 * groups:
             break
         if groups >= most:
             raise InconclusiveError("every workgroup that could be launched was resident at once")
         groups = min(most, 2 * groups)
-    probe.record(
-        taken,
-        RESIDENT,
-        workgroup_size=workgroup_size,
-        live_values=live_values,
-        workgroups=groups,
-        resident_workgroups=resident,
-    )
-    return resident
+    params = {"workgroup_size": workgroup_size, "live_values": live_values, "workgroups": groups}
+    point = Point(job, RESIDENT, 1, _resident, **params)
+    probe.samples.add(point.label, first, **_resident(first))
+    probe.run([point], Schedule(2))
+    return max(_resident(each)["resident_workgroups"] for each in probe.rounds(point))
 
 
 def sweep(probe: Probe) -> None:

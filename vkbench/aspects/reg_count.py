@@ -14,15 +14,31 @@ import pandas as pd
 from vkbench.analysis.changepoints import first_step
 from vkbench.aspects.occupancy import count_resident
 from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
-from vkbench.device.steps import Dispatch
 from vkbench.kernels.registers import residency_job, update_job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, Setting, sensitivity
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.stairs import marker
-from vkbench.probe.sweeping import Sweep, bisect, geometric
-from vkbench.probe.table import Points, points, select
+from vkbench.probe import (
+    ONCE,
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Dispatch,
+    Finding,
+    InconclusiveError,
+    Point,
+    Points,
+    Probe,
+    Reading,
+    Setting,
+    Sweep,
+    attempt,
+    bisect,
+    exact,
+    geometric,
+    marker,
+    points,
+    select,
+    sensitivity,
+)
 
 GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
 MIN_LIVE_VALUES = 8  # fewer are bound by an FMA's latency
@@ -45,13 +61,13 @@ def sweep(probe: Probe) -> None:
         if spill.exceeds(live, usual * (1 + 2 * min_step)):
             below = max(each for each in fitting if spill.time(each) <= usual * (1 + min_step))
             first = spill.first_above([live], below, usual * (1 + min_step)) or live
-            spill.cover([max(below, first - 5), first + 2])
-            spill.cover([] if live > first + 4 else [live + live // 8])
-            spill.retake_flagged()
+            spill.cover(
+                [max(below, first - 5), first + 2, *[live + live // 8] * (live <= first + 4)]
+            )
             _count_residency(probe, [each for each in fitting if each < first], first - 1)
             return
         fitting.append(live)
-    spill.retake_flagged()
+    spill.cover([])
 
 
 def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
@@ -69,11 +85,14 @@ def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
             min(live for live in resident if live > last_full),
             lambda live: count_resident(probe, GROUP_SIZE, live) < full,
         )
-    for live in () if probe.quick else sorted({sizes[0], half, most}):
-        for load in GRID_LOADS:
-            groups = min(max(1, int(load * resident[most])), probe.device.max_workgroup_count[0])
-            job = residency_job(GROUP_SIZE, groups, live)
-            probe.measure(job, "waves", live_values=live, workgroups=groups)
+    limit = probe.device.max_workgroup_count[0]
+    grids = dict.fromkeys(min(max(1, int(load * resident[most])), limit) for load in GRID_LOADS)
+    waves = [
+        Point(residency_job(GROUP_SIZE, groups, live), "waves", live_values=live, workgroups=groups)
+        for live in sorted({sizes[0], half, most})
+        for groups in grids
+    ]
+    probe.run([] if probe.quick else waves, ONCE)
     step = update_job(GROUP_SIZE, most).with_iterations(1)
     if isinstance(step, Dispatch):
         for name, value in probe.bench.statistics(step).items():

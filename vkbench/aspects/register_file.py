@@ -4,12 +4,21 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
 from vkbench.aspects.occupancy import RESIDENT
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Grid, Series
-from vkbench.probe.aspect import Context, InconclusiveError
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.stairs import marker
-from vkbench.probe.table import points, select
+from vkbench.probe import (
+    Axis,
+    Context,
+    Curve,
+    Finding,
+    Grid,
+    InconclusiveError,
+    Reading,
+    Series,
+    attempt,
+    exact,
+    marker,
+    points,
+    select,
+)
 
 LOOP_REGISTERS = 8  # at most, for the counter, the operands and an address
 ALLOCATION_GRAIN = 8  # registers are handed out in blocks of up to this many

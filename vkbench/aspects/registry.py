@@ -1,11 +1,13 @@
 """Every aspect, in an order that puts each after those it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from importlib import import_module
 
 from vkbench.model.errors import UsageError
-from vkbench.probe.aspect import Aspect
+from vkbench.probe import Aspect
+
+Catalog = Mapping[str, Aspect]
 
 _MODULES = (
     "warp_tickets",
@@ -37,9 +39,9 @@ ASPECTS: dict[str, Aspect] = {
 }
 
 
-def find_aspect(name: str) -> Aspect:
+def find_aspect(name: str, catalog: Catalog = ASPECTS) -> Aspect:
     """By name, in any letter case."""
-    known = {key.casefold(): aspect for key, aspect in ASPECTS.items()}
+    known = {key.casefold(): aspect for key, aspect in catalog.items()}
     if name.casefold() in known:
         return known[name.casefold()]
     close = get_close_matches(name.casefold(), known, n=1)
@@ -47,9 +49,9 @@ def find_aspect(name: str) -> Aspect:
     raise UsageError(f"there is no aspect {name!r}; {hint}")
 
 
-def with_prerequisites(names: Iterable[str]) -> list[Aspect]:
-    wanted = {find_aspect(name).name for name in names}
-    for aspect in reversed(ASPECTS.values()):
+def with_prerequisites(names: Iterable[str], catalog: Catalog = ASPECTS) -> list[Aspect]:
+    wanted = {find_aspect(name, catalog).name for name in names}
+    for aspect in reversed([*catalog.values()]):
         if aspect.name in wanted:
             wanted.update(aspect.needs)
-    return [aspect for aspect in ASPECTS.values() if aspect.name in wanted]
+    return [aspect for aspect in catalog.values() if aspect.name in wanted]

@@ -11,26 +11,45 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.aspects.levels import memory_levels
-from vkbench.device.steps import Buffer, Dispatch, Kernel
 from vkbench.kernels.chains import float_words
 from vkbench.kernels.paths import VECTOR_BYTES
 from vkbench.kernels.pattern import fill_pattern
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import MAX_LOOP_TURNS, Job
-from vkbench.model.errors import AllocationError, ProofError
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.model.samples import Measurement
-from vkbench.model.units import GIB, KIB, MIB, format_bytes
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.findings import estimated, widened
-from vkbench.probe.peak import at_most, calibrated, flagged_warning, upper_bound
-from vkbench.probe.table import NO_ROWS, points, rate_estimate, select
+from vkbench.model.errors import ProofError
+from vkbench.model.units import GIB, KIB, format_bytes
+from vkbench.probe import (
+    FIGURES,
+    MAX_LOOP_TURNS,
+    NO_ROWS,
+    ONCE,
+    Aspect,
+    Axis,
+    Buffer,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Fault,
+    InconclusiveError,
+    Job,
+    Kernel,
+    Point,
+    Probe,
+    Reading,
+    at_most,
+    estimated,
+    flagged_warning,
+    halvings,
+    points,
+    rate_estimate,
+    select,
+    upper_bound,
+    widened,
+)
 
 PLOT = "roofline_sweep"
 WORKGROUP_SIZE = 128
 FMAS_PER_WORD = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # 0.5 to 128 FLOP/B, past any ridge
-SOFTWARE_FMAS_PER_WORD = (1, 4, 16, 64)  # a software device compiles slowly
+BRIEF_FMAS_PER_WORD = (1, 4, 16, 256)  # the same ends, where compiling takes too long
 MAX_LOADS = 8
 BODY_FMAS = 1024  # enough to hide the loop, few enough for an instruction cache
 TILE_BYTES = WORKGROUP_SIZE * MAX_LOADS * VECTOR_BYTES
@@ -38,7 +57,6 @@ PASS_BYTES = 2 * GIB  # a set of only a few times the last cache still hits it
 COUNT_START = 2.0**23  # from here on, fp32 holds only whole numbers
 RANDOM_BITS, ONE_BITS = 0x001FFFFF, 0x3F800000  # floats from 1 to 1.25
 NEAR_BYTES = 16 * KIB  # where no level is known
-ROUNDS_AT_ENDS = 3  # the two ends are findings, and need intervals
 
 
 def intensity_job(
@@ -84,41 +102,40 @@ def _working_sets(context: Context, largest: int) -> Iterator[tuple[str, str, in
         yield "last", format_bytes(largest), largest
 
 
-def _allocate(probe: Probe) -> Buffer:
-    size = min(PASS_BYTES, probe.device.buffer_limit()[0]) // TILE_BYTES * TILE_BYTES
-    while True:
-        data = Buffer("intensity", size, "private")
-        try:
-            probe.bench.measure(
-                replace(intensity_job(data, TILE_BYTES, 1, 1, True)[0], min_samples=1)
-            )
-        except AllocationError:
-            if size <= MIB:
-                raise
-            size = size // 2 // TILE_BYTES * TILE_BYTES
-        else:
-            return data
-
-
 def sweep(probe: Probe) -> None:
-    data, groups = _allocate(probe), probe.filling_groups(WORKGROUP_SIZE)
-    brief = probe.device.is_software or probe.quick
-    counts = SOFTWARE_FMAS_PER_WORD if brief else FMAS_PER_WORD
-    for key, label, size in _working_sets(probe.context, data.size_bytes):
-        jobs = {n: intensity_job(data, size, n, groups, key in ("dram", "last")) for n in counts}
-        for turn, fmas in enumerate((*counts, *(counts[0], counts[-1]) * (ROUNDS_AT_ENDS - 1))):
-            job, work = jobs[fmas]
-            taken = _measure_filled(probe, job) if turn else probe.bench.measure(job)
-            probe.record(taken, key, work, level=label, size_bytes=size, flop_per_byte=fmas / 2)
-            jobs[fmas] = calibrated(job, taken), work
+    def trial(size_bytes: int) -> Job:
+        return intensity_job(_storage(size_bytes), TILE_BYTES, 1, 1, True)[0]
+
+    wanted = min(PASS_BYTES, probe.device.buffer_limit()[0])
+    data = _storage(probe.largest_allocation(halvings(wanted, TILE_BYTES), trial))
+    for key, label, size_bytes in _working_sets(probe.context, data.size_bytes):
+        _sweep_level(probe, data, key, label, size_bytes)
 
 
-def _measure_filled(probe: Probe, job: Job) -> Measurement:
-    """Without filling the data again, unless it was lost with a worker that was replaced."""
-    try:
-        return probe.bench.measure(replace(job, setup=()))
-    except ProofError:
-        return probe.bench.measure(job)
+def _storage(size_bytes: int) -> Buffer:
+    return Buffer("intensity", size_bytes, "private")
+
+
+def _sweep_level(probe: Probe, data: Buffer, key: str, label: str, size_bytes: int) -> None:
+    groups, brief = probe.filling_groups(WORKGROUP_SIZE), probe.device.is_software or probe.quick
+    kernels = []
+    for fmas in BRIEF_FMAS_PER_WORD if brief else FMAS_PER_WORD:
+        job, work = intensity_job(data, size_bytes, fmas, groups, key in ("dram", "last"))
+        params = {"level": label, "size_bytes": size_bytes, "flop_per_byte": fmas / 2}
+        kernels.append(Point(replace(job, setup=()), key, work, None, **params))
+    refilled: set[Point] = set()
+
+    def refill(point: Point, fault: Fault) -> bool:
+        """The data is filled once for all points, and lost with a worker that was replaced."""
+        if point in refilled or not isinstance(fault, ProofError):
+            raise fault
+        refilled.add(point)
+        probe.try_out(job)
+        return True
+
+    probe.try_out(job)
+    probe.run(kernels, ONCE, refill)
+    probe.run([kernels[0], kernels[-1]], FIGURES, refill)  # the two ends are findings
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

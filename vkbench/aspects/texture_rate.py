@@ -9,15 +9,27 @@ from typing import Literal
 
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Dispatch, Image, Kernel, Upload, Write
 from vkbench.kernels.chains import float_words
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, Probe
-from vkbench.probe.peak import read_peak, search_peak
-from vkbench.probe.table import points, select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Buffer,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Image,
+    Job,
+    Kernel,
+    Probe,
+    Reading,
+    Upload,
+    Write,
+    points,
+    read_peak,
+    search_peak,
+    select,
+)
 
 PLOT = "texture_rate"
 SIDE = 16  # texels: 1 KiB fits the smallest texture cache known
@@ -60,7 +72,7 @@ def texture_job(name: str, shape: SamplingShape, groups: int) -> Job:
 def sweep(probe: Probe) -> None:
     for name in FILTERS:
         jobs = {}
-        for shape in SHAPES[: 1 if probe.quick else None]:
+        for shape in SHAPES[: 1 if probe.quick and probe.device.is_software else None]:
             groups = probe.filling_groups(shape.workgroup_size)
             work = float(groups * shape.workgroup_size * shape.samples)
             jobs[shape.label] = (texture_job(name, shape, groups), work)

@@ -5,20 +5,29 @@ and every copy is compared in full. Where the two share one memory, this is a co
 """
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Copy
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
-from vkbench.measure.job import Job
-from vkbench.model.errors import AllocationError
-from vkbench.model.findings import Reading
-from vkbench.model.plots import Axis, Curve
 from vkbench.model.units import KIB, MIB, format_bytes
-from vkbench.probe.aspect import Aspect, Context, Probe
-from vkbench.probe.findings import widened
-from vkbench.probe.peak import FINAL_ROUNDS, read_peak
-from vkbench.probe.table import points, select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Buffer,
+    Context,
+    Copy,
+    Curve,
+    Job,
+    Point,
+    Probe,
+    Reading,
+    points,
+    read_peak,
+    search_peak,
+    select,
+    widened,
+)
 
 PLOT = "transfer_rate"
 DIRECTIONS = ("host_to_device", "device_to_host")
@@ -43,26 +52,23 @@ def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
 
 
 def sweep(probe: Probe) -> None:
-    largest = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 8)
+    limit_bytes = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 8)
+    sizes = [size for size in SIZES_BYTES if size <= limit_bytes]
     for direction in DIRECTIONS:
-        reached = 0
-        for size in (size for size in SIZES_BYTES if size <= largest):
-            try:
-                job = copy_job(direction, size)
-                taken = probe.measure(job, direction, size, size_bytes=size, stage="curve")
-            except AllocationError:
-                if not reached:
-                    raise
+        # Only up to a copy that takes long, so a slow device never allocates the largest.
+        for size in sizes:
+            job = partial(copy_job, direction)
+            reached = probe.largest_allocation([size, *reversed(sizes[: sizes.index(size)])], job)
+            if reached < size:
                 probe.note(f"There was no memory for a copy of {format_bytes(size)}.")
                 break
-            reached = size
-            if taken.ns_per_iteration > LONG_NS:
+            point = Point(job(size), direction, size, size_bytes=size, stage="curve")
+            if probe.measure(point).ns_per_iteration > LONG_NS:
                 break
         # The largest gives the figure: a smaller copy may be faster because a cache holds it.
         # Where the host's pages lie matters, so each round has its own.
-        columns = {"size_bytes": reached, "shape": format_bytes(reached), "stage": "final"}
-        for allocation in range(FINAL_ROUNDS):
-            probe.measure(copy_job(direction, reached, allocation), direction, reached, **columns)
+        final = {format_bytes(reached): (partial(copy_job, direction, reached), float(reached))}
+        search_peak(probe, direction, final, size_bytes=reached)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

@@ -11,11 +11,8 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge
 from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
-from vkbench.model.plots import Axis, Grid
 from vkbench.model.units import KIB
-from vkbench.probe.aspect import Probe
-from vkbench.probe.sweeping import geometric
-from vkbench.probe.table import Points, points, select
+from vkbench.probe import CURVE, Axis, Grid, Point, Points, Probe, geometric, points, select
 
 BLOCK_BYTES = DENSE_BLOCKS["buffer"][0]
 # Odd, so that the blocks spread over all of a cache's sets; the last is over a 4 KiB page.
@@ -26,12 +23,14 @@ FLAT_SHARE = 0.1  # the few lines must stay in one level, or their own edge woul
 
 
 def sweep(probe: Probe, largest: int) -> None:
+    chases = []
     for sparseness in SPARSENESS[-1:] if probe.quick else SPARSENESS:
         pitch_bytes = sparseness * BLOCK_BYTES
         for span in geometric(FIRST_SPAN_BYTES, largest, 1) if largest > FIRST_SPAN_BYTES else ():
             ring = replace(dense_ring("buffer", span // sparseness), pitch_bytes=pitch_bytes)
             job, loads = chase_job(ring, probe.device, largest)
-            probe.measure(job, "sparse", loads, size_bytes=span, stride_bytes=pitch_bytes)
+            chases.append(Point(job, "sparse", loads, size_bytes=span, stride_bytes=pitch_bytes))
+    probe.run(chases, CURVE)
 
 
 def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:

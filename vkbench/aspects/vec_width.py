@@ -7,20 +7,31 @@ several with gaps between the lanes. The address moves in every iteration, so no
 
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel
-from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import Job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
 from vkbench.model.units import KIB
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.stairs import marker
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import points, select
+from vkbench.probe import (
+    FIGURES,
+    Aspect,
+    Axis,
+    Buffer,
+    Checksum,
+    Context,
+    Curve,
+    Dispatch,
+    Fill,
+    Finding,
+    InconclusiveError,
+    Job,
+    Kernel,
+    Probe,
+    Reading,
+    Sweep,
+    marker,
+    points,
+    select,
+)
 
 WIDTHS = (1, 2, 4, 8, 16)
 READS_PER_ITERATION = 8
-ROUNDS = 3
 TIE = 0.02  # rates this close are the same, beyond what their samples' scatter allows
 PLOT = "vector_width"
 _DATA = Buffer("ones", 16 * KIB)
@@ -38,10 +49,7 @@ def sweep(probe: Probe) -> None:
         job = Job(step, proof, (Fill(_DATA, 1),), differential=True)
         return job, size * READS_PER_ITERATION * 4 * words
 
-    widths = Sweep(probe, "read", "width_words", make)
-    for words in WIDTHS * ROUNDS:
-        widths.take(words)
-    widths.retake_flagged()
+    Sweep(probe, "read", "width_words", make).cover(WIDTHS, FIGURES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

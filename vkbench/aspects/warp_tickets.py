@@ -14,13 +14,29 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Step
-from vkbench.measure.job import Job, Verdict
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve, Series
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
-from vkbench.probe.stairs import marker
-from vkbench.probe.table import select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Buffer,
+    Context,
+    Curve,
+    Dispatch,
+    Fill,
+    Finding,
+    InconclusiveError,
+    Job,
+    Kernel,
+    Point,
+    Probe,
+    Read,
+    Reading,
+    Schedule,
+    Series,
+    Step,
+    Verdict,
+    marker,
+    select,
+)
 
 GROUPS = 48
 ROUNDS = 2
@@ -54,10 +70,9 @@ def sweep(probe: Probe) -> None:
     tickets = Buffer("tickets", 4 * size * GROUPS)
     step = Dispatch(Kernel("tickets", (size,)), GROUPS, (tickets,))
     job = Job(step, TicketCheck(tickets, size), looped=False, min_samples=3, max_seconds=0)
-    breaks: Counter[int] = Counter()
-    for _ in range(ROUNDS):
-        for observed in probe.measure(job, "draw", workgroup_size=size).observed:
-            breaks.update(observed)
+    point = Point(job, "draw", workgroup_size=size)
+    probe.run([point], Schedule(ROUNDS))
+    breaks = Counter(at for taken in probe.rounds(point) for each in taken.observed for at in each)
     for thread, count in sorted(breaks.items()):
         probe.add_row("breaks", thread=thread, workgroups=count)
 

@@ -10,15 +10,27 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
-from vkbench.measure.busy import busy_job
-from vkbench.measure.job import Job
-from vkbench.model.findings import Finding, Reading
-from vkbench.model.plots import Axis, Curve
-from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe, sensitivity
-from vkbench.probe.findings import attempt, exact
-from vkbench.probe.stairs import marker, read_period
-from vkbench.probe.sweeping import Sweep
-from vkbench.probe.table import Points, points, select
+from vkbench.probe import (
+    Aspect,
+    Axis,
+    Context,
+    Curve,
+    Finding,
+    InconclusiveError,
+    Job,
+    Points,
+    Probe,
+    Reading,
+    Sweep,
+    attempt,
+    busy_job,
+    exact,
+    marker,
+    points,
+    read_period,
+    select,
+    sensitivity,
+)
 
 CANDIDATES = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # Vulkan's subgroups are powers of two
 SIZES = (1, 2, 3, 4, 5, 8, 9, 12, 13, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129)
@@ -41,7 +53,7 @@ def sweep(probe: Probe) -> None:
         if size > probe.device.max_workgroup_size or high >= 2:
             break
         high += sizes.time(size) > ENOUGH_RISE * sizes.time(1)
-    sizes.retake_flagged()
+    sizes.cover([])
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

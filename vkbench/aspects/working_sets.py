@@ -3,10 +3,8 @@
 from collections.abc import Callable
 
 from vkbench.kernels.paths import Path, device_reach
-from vkbench.measure.job import Job
-from vkbench.model.errors import AllocationError
-from vkbench.model.units import GIB, MIB
-from vkbench.probe.aspect import Context, Probe, Setting
+from vkbench.model.units import GIB
+from vkbench.probe import Context, Job, Probe, Setting, halvings
 
 # Four times the largest caches made, 256 MiB: a plateau that ends before this may be one of them.
 DRAM_BYTES = GIB
@@ -26,16 +24,10 @@ def reach(context: Context, path: Path) -> tuple[int, str]:
     return size_bytes // 1024 * 1024, name
 
 
-def largest_allocation(probe: Probe, size_bytes: int, limit: str, job: Callable[[int], Job]) -> int:
-    """Halve the size until its job can be allocated, and note the limit that ends the sweep."""
-    while True:
-        try:
-            probe.bench.measure(job(size_bytes))
-        except AllocationError:
-            if size_bytes <= MIB:
-                raise
-            probe.bench.start_afresh()
-            size_bytes, limit = size_bytes // 2, "an allocation that failed"
-        else:
-            probe.note(limit, "limit")
-            return size_bytes
+def largest_working_set(
+    probe: Probe, size_bytes: int, limit: str, job: Callable[[int], Job]
+) -> int:
+    """As much of this size as can be allocated. Notes the limit that ends the sweep."""
+    granted_bytes = probe.largest_allocation(halvings(size_bytes), job)
+    probe.note(limit if granted_bytes == size_bytes else "an allocation that failed", "limit")
+    return granted_bytes

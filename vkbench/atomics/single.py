@@ -1,39 +1,40 @@
 """One atomic configuration, measured on a series of fresh allocations."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
-from vkbench.analysis.statistics import estimate
+from vkbench.analysis.estimator import MIN_ROUNDS, estimate
 from vkbench.atomics.latency import (
-    CHAIN_WORDS,
+    CHAIN_SCHEDULE,
     SCATTERED,
-    chain_rounds,
+    chain_point,
     is_sharp,
     with_rerun_spread,
 )
 from vkbench.atomics.rounds import (
-    MIN_ROUNDS,
-    Rig,
+    AtomicPoints,
     attempts_per_success,
-    outdate,
     require_bearable,
     round_of,
     throughput,
 )
 from vkbench.kernels.atomic import Case, allocation
 from vkbench.measure.job import Bench
+from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds
 from vkbench.model.atomic_options import Launch, Layout, Variant
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import AllocationError, ProofError, UnsupportedError
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
 from vkbench.model.samples import Measurement, Round
+from vkbench.model.table import SampleTable
 from vkbench.version import VERSION
 
-MAX_ROUNDS = 11  # the interval narrows little after this
-ROUNDS_SECONDS = 0.5  # rounds beyond the least are taken while they fit in this
+SCHEDULE = Schedule(
+    most=11, half_width=0, spare_seconds=0.5
+)  # the interval narrows little after 11
 SAMPLING_MS = 10.0  # in one round
 
 
@@ -86,9 +87,8 @@ def measure_single(bench: Bench, case: Case, iterations: int, latency: bool) -> 
     except ProofError as error:
         bench.notices.add(Notice("kernel-errors", f"No time is given, because {error}."))
         return AtomicResult(*asked, errors=error.errors, warnings=tuple(bench.notices))
-    rounds = tuple(map(round_of, taken))
     operations = case.launch.threads * iterations
-    rate, attempts = throughput(rounds, operations), attempts_per_success(rounds)
+    rate, attempts = throughput(taken, case.launch.threads), attempts_per_success(taken)
     return AtomicResult(
         *asked,
         throughput=rate.value,
@@ -100,40 +100,39 @@ def measure_single(bench: Bench, case: Case, iterations: int, latency: bool) -> 
         timer=taken[-1].timer,
         longest_dispatch_ms=max(each.longest_dispatch_ns for each in taken) / 1e6,
         latency_ns=latency_ns,
-        rounds=rounds,
+        rounds=tuple(map(round_of, taken)),
         warnings=tuple(bench.notices),
     )
 
 
 def _take_rounds(bench: Bench, case: Case, iterations: int) -> list[Measurement]:
-    rig, taken = Rig(bench), list[Measurement]()
-    cost_ns = rig.pilot(case, allocation(case.variant, case.buffer_bytes, 0))
-    require_bearable(MIN_ROUNDS * iterations * cost_ns / 1e9)
-    began = time.monotonic()
-    for number in range(MAX_ROUNDS):
-        if number >= MIN_ROUNDS and time.monotonic() - began > ROUNDS_SECONDS:
-            break
-        words = allocation(case.variant, case.buffer_bytes, number)
-        try:
-            latest = rig.measure(case, words, iterations, SAMPLING_MS)
-        except AllocationError:
-            if not taken:
-                raise
-            seen = f"There was memory for only {len(taken)} of the allocations."
-            bench.notices.add(Notice("few-allocations", seen))
-            break
-        if latest.outdates_earlier:
-            outdate(taken)
-        taken.append(latest)
-    return taken
+    table = SampleTable()
+    atomics, words = (
+        AtomicPoints(bench, table),
+        partial(allocation, case.variant, case.buffer_bytes),
+    )
+    require_bearable(MIN_ROUNDS * iterations * atomics.pilot(case, words(0)) / 1e9)
+    point = atomics.point(case, words, iterations, SAMPLING_MS)
+
+    def make_do(_: Point, fault: Fault) -> bool:
+        if not (isinstance(fault, AllocationError) and len(table)):
+            raise fault
+        seen = f"There was memory for only {len(table)} of the allocations."
+        bench.notices.add(Notice("few-allocations", seen))
+        return False
+
+    run_rounds(bench, [point], table, SCHEDULE, recover=make_do)
+    return table.rounds(point.label)
 
 
 def _latencies(bench: Bench, variant: Variant) -> dict[str, Estimate]:
-    found = {}
-    for memory in dict.fromkeys(("device", "shared", variant.memory)):
-        rounds = chain_rounds(bench, memory)
-        times_ns = [[each.ns_per_iteration for each in taken.samples] for taken in rounds]
-        latency = estimate(times_ns).scaled(1 / CHAIN_WORDS)
+    table, found = SampleTable(), {}
+    chains = {
+        each: chain_point(bench.device, each) for each in ("device", "shared", variant.memory)
+    }
+    run_rounds(bench, list(chains.values()), table, CHAIN_SCHEDULE)
+    for memory, point in chains.items():
+        latency = estimate(table.rounds(point.label)).scaled(1 / point.label.work)
         if is_sharp(latency):
             found[memory] = with_rerun_spread(latency, memory)
         else:

@@ -4,20 +4,17 @@ a disturbance or an unlucky placement touches one round of a cell and never all 
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
-from vkbench.atomics.rounds import (
-    MIN_ROUNDS,
-    PILOT_MS,
-    Rig,
-    cell_of,
-    outdate,
-    require_bearable,
-    round_of,
-)
-from vkbench.kernels.atomic import Case, allocation
-from vkbench.measure.job import Bench
+from vkbench.analysis.estimator import MIN_ROUNDS
+from vkbench.atomics.rounds import PILOT_MS, AtomicPoints, cell_of, label_of, require_bearable
+from vkbench.device.steps import Buffer
+from vkbench.kernels.atomic import Case, allocation, atomic_job
+from vkbench.measure.allocation import largest_allocation
+from vkbench.measure.job import Bench, Job
+from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds
 from vkbench.model.atomic_options import (
     MAX_THREADS,
     POWERS_OF_TWO,
@@ -30,13 +27,14 @@ from vkbench.model.errors import AllocationError, MeasurementError, UsageError
 from vkbench.model.heatmap import NOT_REACHED, Cell, LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.progress import Progress
-from vkbench.model.samples import Measurement
+from vkbench.model.table import SampleTable
 from vkbench.model.units import format_bytes
 
 QUICK_ROUNDS = 2  # with one, a disturbed sample could not be told from a slow layout
 MAX_ROUNDS = 7  # the interval narrows little after this
 ROUNDS_SECONDS = 1.8  # without a budget, rounds beyond the least are taken while they fit in this
 FILL_FACTOR = 8  # atomics wait on memory, so they take more threads to fill a chip than arithmetic
+NO_MEMORY = "the device had no memory for the buffer"
 MIN_WORKGROUPS = 4  # so that the highest contention still has several words
 MIN_ITERATIONS = 32  # so that the loop outweighs finding the thread's word
 
@@ -62,6 +60,13 @@ class Plan:
     def least_rounds(self) -> int:
         return QUICK_ROUNDS if self.quick else MIN_ROUNDS
 
+    def schedule(self) -> Schedule:
+        spare_seconds = self.deadline - time.monotonic() if self.deadline else self.spare_seconds
+        most = QUICK_ROUNDS if self.quick else MAX_ROUNDS
+        return Schedule(
+            self.least_rounds, most, 0, spare_seconds, self.deadline, first_in_order=True
+        )
+
 
 @dataclass
 class Panel:
@@ -69,7 +74,6 @@ class Panel:
 
     variant: Variant
     iterations: int | None
-    taken: dict[Layout, list[Measurement]] = field(default_factory=dict)
     blank: dict[Layout, Cell] = field(default_factory=dict)
 
     def leave_blank(self, layout: Layout, reason: str, failed: bool = False) -> None:
@@ -95,12 +99,15 @@ def filling_workgroups(bench: Bench, plan: Plan) -> int:
 class Sweeper:
     """`sweeps` is whole at every moment, so whatever ends `run` loses nothing."""
 
-    def __init__(self, bench: Bench, plan: Plan) -> None:
-        self._bench, self._plan, self._rig = bench, plan, Rig(bench)
+    def __init__(self, bench: Bench, plan: Plan, table: SampleTable | None = None) -> None:
+        self._bench, self._plan = bench, plan
+        self._table = SampleTable() if table is None else table
+        self._atomics = AtomicPoints(bench, self._table)
         self.launch: Launch = launch_on(bench.device, plan.workgroup_size, plan.workgroups or 1)
         self.panels = [Panel(variant, plan.iterations) for variant in plan.variants]
         self.out_of_time = False
-        self._most_bytes = math.inf  # lowered when an allocation fails
+        # One size for all panels of a memory, so that they share a round's allocation.
+        self._allocation_bytes: dict[str, int] = {}
 
     def run(self, progress: Progress, checkpoint: Callable[[], None] = lambda: None) -> None:
         plan = self._plan
@@ -113,33 +120,36 @@ class Sweeper:
             reason = self.panels[0].blank[plan.layouts[0]].reason
             raise UsageError(f"no cell of this sweep can be measured: {reason}")
         self._pilot()
-        cells = [(panel, layout) for panel in self.panels for layout in plan.layouts]
-        finish = plan.deadline or time.monotonic() + plan.spare_seconds
-        planned = plan.least_rounds
-        for number in range(QUICK_ROUNDS if plan.quick else MAX_ROUNDS):
-            began = time.monotonic()
-            for index, (panel, layout) in enumerate(cells):
-                if layout == plan.layouts[0]:
-                    size_bytes = self._allocation_bytes(panel)
-                if plan.deadline and time.monotonic() > plan.deadline and self.has_figures:
-                    self.out_of_time = number < plan.least_rounds
-                    return
-                progress(
-                    f"round {number + 1} of {planned}", (number + index / len(cells)) / planned
+        cells: dict[Point, tuple[Panel, Case]] = {}
+        for panel in self.panels:
+            for case in self._cases(panel):
+                memory = case.variant.memory
+                self._allocation_bytes[memory] = max(
+                    self._allocation_bytes.get(memory, 0), case.buffer_bytes
                 )
-                size_bytes = self._visit(panel, layout, number, size_bytes)
-                checkpoint()
-            now = time.monotonic()
-            if number + 1 >= planned and now + (now - began) > finish:
-                return
-            planned = max(planned, min(MAX_ROUNDS, number + 2))
+                point = self._atomics.point(case, partial(self._words, case), panel.iterations or 1)
+                cells[point] = panel, case
+
+        def announce(number: int, done: float) -> None:
+            checkpoint()
+            planned = max(plan.least_rounds, number + 1)
+            progress(f"round {number + 1} of {planned}", (number + done) / planned)
+
+        self.out_of_time = not run_rounds(
+            self._bench,
+            list(cells),
+            self._table,
+            plan.schedule(),
+            recover=lambda point, fault: self._recover(*cells[point], fault),
+            announce=announce,
+        )
 
     def sweeps(self) -> list[LayoutSweep]:
         return [self._sweep(panel) for panel in self.panels]
 
     @property
     def has_figures(self) -> bool:
-        return any(panel.taken for panel in self.panels)
+        return len(self._table) > 0
 
     def _cases(self, panel: Panel) -> list[Case]:
         layouts = [layout for layout in self._plan.layouts if layout not in panel.blank]
@@ -162,13 +172,13 @@ class Sweeper:
             case = min(cases, key=lambda each: (each.layout.padding, each.layout.contention))
             words = allocation(case.variant, case.buffer_bytes, MAX_ROUNDS)
             try:
-                cost_ns = self._rig.pilot(case, words)
+                cost_ns = self._atomics.pilot(case, words)
             except MeasurementError as error:
                 for each in cases:
                     panel.leave_blank(each.layout, str(error), failed=True)
                 continue
             if panel.iterations is None:
-                fitting = self._plan.sample_ms * 1e6 * self._bench.effort / cost_ns
+                fitting = self._plan.sample_ms * 1e6 / cost_ns
                 panel.iterations = 1 << int(math.log2(max(MIN_ITERATIONS, fitting)))
                 self._rule_out(panel)
             round_seconds += len(cases) * panel.iterations * cost_ns / 1e9
@@ -177,58 +187,62 @@ class Sweeper:
         else:
             require_bearable(round_seconds / len(self._plan.layouts))
 
-    def _allocation_bytes(self, panel: Panel) -> int:
-        """One size for all panels of a memory, so that they share a round's allocation."""
-        sizes = [
-            case.buffer_bytes
-            for other in self.panels
-            if other.variant.memory == panel.variant.memory
-            for case in self._cases(other)
-        ]
-        return max((size for size in sizes if size <= self._most_bytes), default=0)
+    def _words(self, case: Case, number: int) -> Buffer:
+        size_bytes = self._allocation_bytes[case.variant.memory]
+        if case.buffer_bytes > size_bytes:
+            raise AllocationError(NO_MEMORY)
+        return allocation(case.variant, size_bytes, number)
 
-    def _visit(self, panel: Panel, layout: Layout, number: int, size_bytes: int) -> int:
-        """Measure a cell once. Returns the size of allocation to go on with."""
-        case = Case(panel.variant, self.launch, layout)
-        while layout not in panel.blank and panel.iterations:
-            if case.buffer_bytes > size_bytes:
-                if layout not in panel.taken:
-                    panel.leave_blank(layout, "the device had no memory for the buffer")
-                break
-            words = allocation(panel.variant, size_bytes, number)
-            try:
-                taken = self._rig.measure(case, words, panel.iterations)
-            except AllocationError:
-                seen = f"An allocation of {format_bytes(size_bytes)} failed, so the sweep shrinks."
-                self._bench.notices.add(Notice("allocation-failed", seen))
-                self._most_bytes = 0.75 * size_bytes  # on the default grid, the next is half
-                size_bytes = self._allocation_bytes(panel)
-            except MeasurementError as error:
-                panel.leave_blank(layout, str(error), failed=True)
-            else:
-                self._keep(panel, layout, taken)
-                break
-        return size_bytes
+    def _recover(self, panel: Panel, case: Case, fault: Fault) -> bool:
+        """Whether the cell can be tried again."""
+        if isinstance(fault, UsageError):
+            raise fault
+        if not isinstance(fault, AllocationError):
+            panel.leave_blank(case.layout, str(fault), failed=True)
+            return False
+        memory, rounds = case.variant.memory, self._table.rounds(label_of(case))
+        if case.buffer_bytes <= self._allocation_bytes[memory]:
+            self._shrink(case, len(rounds))
+        fits = case.buffer_bytes <= self._allocation_bytes[memory]
+        if not fits and not rounds:
+            panel.leave_blank(case.layout, NO_MEMORY)
+        return fits
 
-    def _keep(self, panel: Panel, layout: Layout, taken: Measurement) -> None:
-        if taken.outdates_earlier:
-            for each in self.panels:
-                for rounds in each.taken.values():
-                    outdate(rounds)
-        panel.taken.setdefault(layout, []).append(replace(taken, outdates_earlier=False))
+    def _shrink(self, case: Case, number: int) -> None:
+        memory = case.variant.memory
+        refused_bytes, self._allocation_bytes[memory] = self._allocation_bytes[memory], 0
+        seen = f"An allocation of {format_bytes(refused_bytes)} failed, so the sweep shrinks."
+        self._bench.notices.add(Notice("allocation-failed", seen))
+        cases = {
+            each.buffer_bytes: each
+            for panel in self.panels
+            for each in self._cases(panel)
+            if each.variant.memory == memory and each.buffer_bytes < refused_bytes
+        }
+
+        def job(size_bytes: int) -> Job:
+            words = allocation(case.variant, size_bytes, number)
+            return atomic_job(cases[size_bytes], words, self._bench.device)
+
+        with suppress(AllocationError):
+            sizes = sorted(cases, reverse=True)
+            self._allocation_bytes[memory] = largest_allocation(self._bench, sizes, job)
 
     def _sweep(self, panel: Panel) -> LayoutSweep:
-        operations = self.launch.threads * (panel.iterations or 0)
+        rounds = {
+            layout: self._table.rounds(label_of(Case(panel.variant, self.launch, layout)))
+            for layout in self._plan.layouts
+        }
         unreached = "the budget ran out before this cell" if self.out_of_time else NOT_REACHED
 
         def cell(layout: Layout) -> Cell:
             if layout in panel.blank:
                 return panel.blank[layout]
-            if rounds := [round_of(each) for each in panel.taken.get(layout, ())]:
-                return cell_of(layout.contention, layout.padding, rounds, operations)
+            if rounds[layout]:
+                return cell_of(layout, rounds[layout], self.launch.threads)
             return Cell(layout.contention, layout.padding, reason=unreached)
 
-        taken = [each for rounds in panel.taken.values() for each in rounds]
+        taken = [each for of_cell in rounds.values() for each in of_cell]
         return LayoutSweep(
             self._bench.device.label,
             panel.variant,

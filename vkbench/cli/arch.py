@@ -9,6 +9,7 @@ from vkbench.model.notices import log
 from vkbench.model.target import Target
 
 SHORT_FLAGS = {"a": "all", "l": "list", "o": "out", "v": "verbose"}
+Files = list[Path]  # in `command`, "list" is a flag
 
 
 def command(
@@ -21,6 +22,7 @@ def command(
     quick: bool = False,
     budget: float | None = None,
     config: Path | None = None,
+    load: Files | None = None,
     verbose: bool = False,
     json: bool = False,
     target: Target,
@@ -43,16 +45,19 @@ def command(
         quick: Trade precision for time.
         budget: Trade as much precision as it takes to end in about this time.
         config: A JSON file of ranges and sensitivities, ours or an ArchProbe.json.
+        load: Run this Python file, and measure its aspects as well. It may be repeated.
         verbose: Show every finding and note, and each aspect as it ends.
         json: Print report.json and nothing else.
     """
+    from vkbench.aspects.user_files import load_catalog
     from vkbench.cli.summary import aspect_lines, aspect_list, show_report
 
     if list:
+        catalog = load_catalog(load or ())
         if json:
-            print_json({"aspects": aspect_list()})
+            print_json({"aspects": aspect_list(catalog)})
         else:
-            print("\n".join(aspect_lines(verbose)))
+            print("\n".join(aspect_lines(catalog, verbose)))
         return 0
     if verbose:
         log.setLevel(logging.DEBUG)
@@ -66,6 +71,7 @@ def command(
             quick=quick,
             budget=budget,
             config=config,
+            load=load or (),
             target=target,
             progress=progress,
         )

@@ -56,7 +56,7 @@ def command(
         json: Print the result as one JSON document.
     """
     from vkbench.cli.profile_view import describe
-    from vkbench.profiling.arguments import named
+    from vkbench.kernels.arguments import named
 
     by_name = named(push, "--push") if any("=" in word for word in push) else None
     constants = named(spec, "--spec")

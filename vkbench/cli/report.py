@@ -8,7 +8,12 @@ SHORT_FLAGS = {"o": "out", "v": "verbose"}
 
 
 def command(
-    path: Path, *, out: Path | None = None, verbose: bool = False, json: bool = False
+    path: Path,
+    *,
+    out: Path | None = None,
+    load: list[Path] | None = None,
+    verbose: bool = False,
+    json: bool = False,
 ) -> int:
     """Analyse and draw a saved run, ours or ArchProbe's. Needs no GPU.
 
@@ -16,10 +21,11 @@ def command(
         path: A run folder, an ArchProbe folder or one of its tables, or a CSV of size and latency.
         out: Where to write. Without it our own run folder is brought up to date, and anything
             else gets a new folder in runs/.
+        load: Read the tables of this file's aspects again, with its readers as they are now.
         verbose: Show every finding and note.
         json: Print report.json and nothing else.
     """
     from vkbench.cli.summary import show_report
 
-    show_report(vkbench.report(path, out=out), verbose=verbose, json=json)
+    show_report(vkbench.report(path, out=out, load=load or ()), verbose=verbose, json=json)
     return 0

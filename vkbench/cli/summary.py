@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vkbench.aspects.levels import memory_levels
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import Catalog
 from vkbench.cli.display import plain, print_json, say
 from vkbench.formats.run_folder import PAGE
 from vkbench.model.findings import AspectResult, Finding, Report
@@ -59,7 +59,9 @@ def report_lines(report: Report, verbose: bool = False) -> Iterator[str]:
 
 def _aspect(name: str, result: AspectResult, verbose: bool) -> Iterator[str]:
     shown = {
-        key: each for key, each in result.findings.items() if verbose or _stands_out(key, each)
+        key: each
+        for key, each in result.findings.items()
+        if verbose or result.source or _stands_out(key, each)
     }
     is_grid = name == "Instructions" and bool(result.findings) and not verbose
     if is_grid:
@@ -131,7 +133,7 @@ def _wrap(text: str, first: str = "", later: str = "") -> list[str]:
     return textwrap.wrap(plain(text), WIDTH, initial_indent=first, subsequent_indent=later)
 
 
-def aspect_list() -> list[dict[str, Any]]:
+def aspect_list(catalog: Catalog) -> list[dict[str, Any]]:
     return [
         {
             "name": aspect.name,
@@ -139,13 +141,13 @@ def aspect_list() -> list[dict[str, Any]]:
             "needs": aspect.needs,
             "settings": {key: asdict(setting) for key, setting in aspect.settings.items()},
         }
-        for aspect in ASPECTS.values()
+        for aspect in catalog.values()
     ]
 
 
-def aspect_lines(verbose: bool) -> Iterator[str]:
-    margin = " " * (max(map(len, ASPECTS)) + 2)
-    for aspect in ASPECTS.values():
+def aspect_lines(catalog: Catalog, verbose: bool) -> Iterator[str]:
+    margin = " " * (max(map(len, catalog)) + 2)
+    for aspect in catalog.values():
         yield from _wrap(aspect.question, aspect.name.ljust(len(margin)), margin)
         if verbose and aspect.needs:
             yield from _wrap(f"needs {', '.join(aspect.needs)}", "  ", "    ")

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from vkbench.aspects.registry import find_aspect
+from vkbench.aspects.registry import ASPECTS, Catalog, find_aspect
 from vkbench.formats.documents import is_number, read_object
 from vkbench.model.errors import UsageError
 from vkbench.model.notices import Notice
@@ -27,7 +27,9 @@ _JUMP = {"Threshold": 10, "Compensate": 0.01}
 _ARCHPROBE_KEYS = (*_RANGES, *_JUMP, "NRegStep", "NGrpMin", "NGrpStep")
 
 
-def read_config(source: Path | str | Mapping[str, Any]) -> tuple[Config, list[Notice]]:
+def read_config(
+    source: Path | str | Mapping[str, Any], catalog: Catalog = ASPECTS
+) -> tuple[Config, list[Notice]]:
     """The settings that differ from their defaults, and what could not be used as it stood."""
     where = "config" if isinstance(source, Mapping) else str(source)
     document = source if isinstance(source, Mapping) else read_object(Path(source))
@@ -35,7 +37,7 @@ def read_config(source: Path | str | Mapping[str, Any]) -> tuple[Config, list[No
     unused, moved = [], []
     for name, section in document.items():
         try:
-            aspect = find_aspect(name)
+            aspect = find_aspect(name, catalog)
             given = _numbers(aspect, section)
             theirs, idle = _from_archprobe(aspect, given)
             values = {key: _nearest(aspect, key, value) for key, value in theirs.items()}

@@ -1,9 +1,10 @@
 """JSON files: reading one with a clear error, and turning its objects into dataclasses."""
 
 import json
+import math
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -60,6 +61,13 @@ def build(kind: Any, value: Any, where: str) -> Any:
         return {key: build(inner[1], item, f"{where}/{key}") for key, item in value.items()}
     elif origin is tuple and isinstance(value, list):
         return tuple(build(inner[0], item, f"{where}/{at}") for at, item in enumerate(value))
+    elif origin is Sequence and isinstance(value, list):  # of a plot, whose gaps are saved as null
+        return [
+            math.nan
+            if item is None and inner[0] is float
+            else build(inner[0], item, f"{where}/{at}")
+            for at, item in enumerate(value)
+        ]
     elif kind is int and is_number(value) and value == int(value):
         return int(value)
     elif (

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from vkbench.aspects.inference import ReaderError, infer, with_result
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import ASPECTS, Catalog
 from vkbench.formats.importing import find_file, import_tables
 from vkbench.formats.report_json import read_report
 from vkbench.formats.run_folder import PAGE, REPORT, is_our_report, is_our_table
@@ -34,7 +34,7 @@ def load_report(path: Path | str) -> Report:
     return load_run(path).report
 
 
-def load_run(path: Path | str) -> Run:
+def load_run(path: Path | str, catalog: Catalog = ASPECTS) -> Run:
     if path == "":
         raise UsageError("the path cannot be empty")
     path = Path(path)
@@ -43,30 +43,36 @@ def load_run(path: Path | str) -> Run:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if path.is_dir():
-        return _load_folder(path)
+        return _load_folder(path, catalog)
     if path.name.casefold() in _FOLDER_FILES:
-        return _load_folder(path.parent)
+        return _load_folder(path.parent, catalog)
     if path.name.casefold() == REPORT:
         saved = read_report(path)
-        return _load_folder(path.parent) if path.name == REPORT else _reread(saved, path.parent)
+        return (
+            _load_folder(path.parent, catalog)
+            if path.name == REPORT
+            else _reread(saved, path.parent, catalog)
+        )
     if path.suffix.casefold() == ".json":
-        return _reread(read_report(path), None)  # the tables beside it may be another run's
+        return _reread(
+            read_report(path), None, catalog
+        )  # the tables beside it may be another run's
     if is_our_table(path) and path.stem in ASPECTS and is_our_report(path.with_name(REPORT)):
-        run, name = _load_folder(path.parent), path.stem  # the record knows the device
+        run, name = _load_folder(path.parent, catalog), path.stem  # the record knows the device
         if name in run.tables:
             alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
             return Run(alone, {name: run.tables[name]}, (path,))
     return _import([path])
 
 
-def _load_folder(folder: Path) -> Run:
+def _load_folder(folder: Path, catalog: Catalog) -> Run:
     tables = [path for name in ASPECTS if (path := find_file(folder, f"{name}.csv"))]
     record = folder / REPORT
     # Somebody else's report.json may lie among ArchProbe's tables.
     if record.exists() and (is_our_report(record) or all(map(is_our_table, tables))):
         saved = read_report(record)
         if saved.origin == "vkbench" or all(map(is_our_table, tables)):
-            return replace(_reread(saved, folder), is_our_folder=True)
+            return replace(_reread(saved, folder, catalog), is_our_folder=True)
     if tables:
         return _import(tables)
     others = sorted(path for path in folder.iterdir() if path.suffix.casefold() == ".csv")
@@ -79,20 +85,25 @@ def _load_folder(folder: Path) -> Run:
     raise UsageError(f"{folder} holds no run: it has no {REPORT} and no CSV tables")
 
 
-def _reread(saved: Report, folder: Path | None) -> Run:
-    """An aspect whose table is not there keeps the findings that were saved."""
+def _reread(saved: Report, folder: Path | None, catalog: Catalog) -> Run:
+    """An aspect whose table or reader is not there keeps the findings that were saved."""
     report, tables, sources = saved, {}, []
-    for name in [name for name in ASPECTS if name in saved.aspects]:
+    loaded = [name for name, result in saved.aspects.items() if result.source]
+    for name in [name for name in dict.fromkeys([*catalog, *loaded]) if name in saved.aspects]:
         if path := folder and find_file(folder, f"{name}.csv"):
             tables[name], before = read_table(path), saved.aspects[name]
             sources.append(path)
             if tables[name].empty and before.findings:
                 raise UsageError(f"{path} has a header and no rows")
+            # A later release may have built in an aspect of the same name.
+            if name not in catalog or bool(catalog[name].source) != bool(before.source):
+                continue
             try:
-                result = infer(ASPECTS[name], tables[name], report, before.seconds)
+                result = infer(catalog[name], tables[name], report, before.seconds)
+                result = replace(result, source=before.source)  # the file that measured
                 report = with_result(report, name, result)
             except ReaderError as error:
-                if before.status != "failed":
+                if before.status != "failed" or before.source:
                     raise UsageError(f"{path}: {error}") from error
     warnings = [warning for warning in saved.warnings if warning.kind != TABLES_MISSING]
     if missing := [name for name in saved.aspects if name not in tables]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from vkbench.formats.documents import build, is_number, read_object
 from vkbench.model.errors import UsageError
-from vkbench.model.findings import FORMAT, Report
+from vkbench.model.findings import ASPECT_NAME, FORMAT, Report
+from vkbench.model.plots import require_drawable
 from vkbench.version import VERSION
 
 _SETTINGS = {
@@ -18,7 +19,7 @@ _SETTINGS = {
 
 
 def read_report(path: Path) -> Report:
-    """The findings as they were saved, without plots."""
+    """The findings as they were saved, with the plots of loaded aspects only."""
     document = read_object(path)
     version = document.get("format", 0)
     if is_number(version) and version > FORMAT:
@@ -30,6 +31,14 @@ def read_report(path: Path) -> Report:
         raise UsageError(f"{path} is not a report of `vkbench arch`")
     known = {**document, "version": document.get("vkbench", ""), "derived": {}}
     report: Report = build(Report, known, f"{path}: ")
+    for name, result in report.aspects.items():
+        try:
+            if result.source and not ASPECT_NAME.fullmatch(name):
+                raise UsageError("it is no name for an aspect")
+            for plot in result.plots:
+                require_drawable(plot)
+        except UsageError as error:
+            raise UsageError(f"{path}: /aspects/{name[:60]}: {error}") from None
     for key, kind in _SETTINGS.items():
         build(kind, report.settings.get(key, {}), f"{path}: /settings/{key}")
     return replace(report, path=str(path.parent))

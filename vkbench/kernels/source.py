@@ -1,17 +1,21 @@
 """From what the user names, GLSL or SPIR-V, to a module that is fit to give to a driver."""
 
+import math
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vkbench.device.steps import Kernel
 from vkbench.files import read_text
 from vkbench.kernels.spirv.module import Module, damaged, is_spirv
-from vkbench.kernels.spirv.reflection import parse
-from vkbench.model.errors import UsageError
+from vkbench.kernels.spirv.reflection import Interface, parse
+from vkbench.model.device import DeviceInfo
+from vkbench.model.errors import UnsupportedError, UsageError
 from vkbench.model.units import MIB, format_bytes
 
 MAX_SHADER_BYTES = 4 * MIB  # what one line of the worker protocol holds
@@ -27,7 +31,7 @@ class ShaderFile:
     module: Module
 
 
-def load_shader(source: Path | str | bytes) -> ShaderFile:
+def load_shader(source: Path | str | bytes, includes: Sequence[Path] = ()) -> ShaderFile:
     """Bytes are SPIR-V; a file is whichever its first word says."""
     if isinstance(source, bytes):
         return ShaderFile("shader", _checked(source))
@@ -43,7 +47,7 @@ def load_shader(source: Path | str | bytes) -> ShaderFile:
         raise UsageError(f"{path} is empty")
     if is_spirv(data) or path.suffix.casefold() == ".spv":
         return ShaderFile(path.name, _checked(data))
-    return ShaderFile(path.name, parse(compile_glsl(path)))
+    return ShaderFile(path.name, parse(compile_glsl(path, includes)))
 
 
 def find_tool(name: str) -> str | None:
@@ -51,7 +55,7 @@ def find_tool(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path=str(Path(sys.executable).parent))
 
 
-def compile_glsl(path: Path) -> bytes:
+def compile_glsl(path: Path, includes: Sequence[Path] = ()) -> bytes:
     if path.suffix in _OTHER_STAGES:
         raise UsageError(f"{path} is not a compute shader")
     text = read_text(path, MAX_SHADER_BYTES)
@@ -64,7 +68,8 @@ def compile_glsl(path: Path) -> bytes:
         copy, output = Path(folder, "source", "vkbench-shader"), Path(folder, "shader.spv")
         copy.parent.mkdir()
         copy.write_text(text, encoding="utf-8")
-        options = ["--target-env", "vulkan1.1", "-S", "comp", f"-I{path.absolute().parent}"]
+        options = ["--target-env", "vulkan1.1", "-S", "comp"]
+        options += [f"-I{each}" for each in (*includes, path.absolute().parent)]
         if "#include" in text:  # shaders written for glslc do not ask for it
             options.append("-P#extension GL_GOOGLE_include_directive : enable")
         done = _run([compiler, *options, "-o", str(output), str(copy)])
@@ -127,3 +132,38 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
         raise UsageError(f"{tool} did not finish in {TOOL_SECONDS} s") from None
     except OSError as error:
         raise UsageError(f"cannot start {tool}: {error.strerror}") from error
+
+
+def kernel_of(shader: ShaderFile, interface: Interface) -> Kernel:
+    # Defaults are passed too: declarations that share an id then agree, as reflection assumed.
+    constants = [constant for constant in interface.constants if constant.is_settable]
+    return Kernel(
+        shader.name,
+        tuple(constant.word for constant in constants),
+        interface.features,
+        shader.module.code,
+        tuple(constant.number for constant in constants),
+        tuple(slot.binding for slot in interface.slots),
+    )
+
+
+def require_fit(interface: Interface, device: DeviceInfo) -> None:
+    """The limits that only reflection can check."""
+    size, threads = interface.workgroup_size, math.prod(interface.workgroup_size)
+    checks = [
+        (threads, "threads", device.max_workgroup_invocations, "maxComputeWorkGroupInvocations"),
+        *(
+            (count, f"threads along {axis}", limit, "maxComputeWorkGroupSize")
+            for axis, count, limit in zip("xyz", size, device.max_workgroup_dimensions, strict=True)
+        ),
+        (
+            interface.shared_bytes,
+            "bytes of shared memory",
+            device.max_shared_bytes,
+            "maxComputeSharedMemorySize",
+        ),
+    ]
+    for amount, unit, limit, name in checks:
+        if amount > limit:
+            problem = f"a workgroup's {amount:,} {unit} exceed the device's {name} of {limit:,}"
+            raise UnsupportedError(problem)

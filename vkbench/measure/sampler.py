@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from vkbench.analysis.statistics import is_steady
+from vkbench.analysis.estimator import is_steady
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Step, Timing
 from vkbench.measure.governor import Governor
@@ -89,7 +89,11 @@ class Sampler:
         ceiling = min(job.max_iterations, total or job.max_iterations)
         known_ns, worst_ns = job.known_ns_per_iteration, job.worst_ns_per_iteration
         safe = worst_ns and total == ceiling and total * worst_ns <= self._max_ns
-        if total and (known_ns or safe) and not job.differential:
+        # A difference is of two whole dispatches, so it cannot be split.
+        whole = not job.differential or (
+            total == ceiling and (known_ns or 0) * ceiling <= target_ns
+        )
+        if total and (known_ns or safe) and whole:
             if self._gpu.lost_pipelines:  # so this may be a first dispatch again
                 self._unproved([1], job.setup)
             elif job.setup:
@@ -119,7 +123,7 @@ class Sampler:
         self._part = ceiling if fits == ceiling else _round_down(fits)
         if job.differential:
             self._part = max(2, self._part // 2 * 2)
-        self._iterations = total or self._part
+        self._iterations = total if total and not job.differential else self._part
         self._sample_ns = time_ns * self._iterations / count
 
     def take(self) -> Take:
@@ -134,8 +138,7 @@ class Sampler:
             wanted = max(1, int(2e9 / self._sample_ns))
         for _ in range(MAX_SAMPLES // wanted + 1):
             self._batch(wanted, take)
-            values = [sample.ns_per_iteration for sample in take.samples]
-            if is_steady(values) or time.monotonic() > deadline or self._is_throttled(take):
+            if is_steady(take.samples) or time.monotonic() > deadline or self._is_throttled(take):
                 break
         return take
 
@@ -144,7 +147,9 @@ class Sampler:
 
     def _target_ns(self) -> float:
         stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
-        return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * min(1.0, self._effort))
+        # A shorter dispatch would read a lower peak, since its fixed cost counts for more.
+        effort = 1.0 if self._job.wants_best_clock else min(1.0, self._effort)
+        return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * effort)
 
     def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> tuple[float, float]:
         """The last dispatch's time, and how much it could grow if only the host's were true."""

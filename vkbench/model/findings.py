@@ -1,5 +1,6 @@
 """What an architecture run found. Everything here is derived from the saved tables."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -14,6 +15,7 @@ Status = Literal["measured", "inconclusive", "unsupported", "failed"]
 Source = Literal["measured", "derived", "driver"]
 Better = Literal["higher", "lower"] | None
 FORMAT = 1
+ASPECT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,59}")  # it names a file, too
 _ALWAYS_WRITTEN = ("value", "unit", "low", "high", "source")
 VAGUE = 3  # an interval whose ends are this many times apart makes its value a guess
 
@@ -64,12 +66,16 @@ class AspectResult:
     findings: Mapping[str, Finding] = field(default_factory=dict)
     unknown: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    plots: tuple[Plot, ...] = ()  # not saved: they come from the table again
+    plots: tuple[Plot, ...] = ()
+    source: Mapping[str, str] | None = None  # of a loaded aspect: its file and that file's hash
 
     def to_json(self) -> dict[str, Any]:
         findings = {name: finding.to_json() for name, finding in self.findings.items()}
         document = {**vars(self), "findings": findings}
-        del document["plots"]
+        # Only a loaded aspect's plots are saved: the others come from their tables again.
+        if self.source:
+            return document | {"plots": [asdict(plot) for plot in self.plots]}
+        del document["plots"], document["source"]
         return document
 
 

@@ -9,7 +9,8 @@ def json_ready(value: Any) -> Any:
     """Only what strict JSON holds: no tuples or numpy scalars, and null for NaN and infinity."""
     if isinstance(value, Mapping):
         return {str(key): json_ready(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [json_ready(item) for item in value]
-    value = value.item() if hasattr(value, "item") else value
+    if hasattr(value, "tolist"):  # an array, or one of its scalars
+        return json_ready(value.tolist())
     return None if isinstance(value, float) and not math.isfinite(value) else value

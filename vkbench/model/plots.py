@@ -1,7 +1,10 @@
 """What an aspect wants drawn, as plain data. Aspects know nothing of seaborn."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from vkbench.model.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,22 @@ class Grid:
 
 
 Plot = Curve | Grid
+
+
+def require_drawable(plot: object) -> None:
+    """For plots that vkbench did not make itself."""
+    if not isinstance(plot, Curve | Grid):
+        raise UsageError(f"{plot!r:.40} is neither a Curve nor a Grid")
+    if not re.fullmatch(r"[\w-]{1,150}", plot.name, re.ASCII):
+        raise UsageError(f"a plot's name is letters, digits, _ and -, unlike {plot.name!r:.40}")
+    if isinstance(plot, Grid):
+        fits = [len(row) for row in plot.cells] == [len(plot.columns)] * len(plot.rows)
+    else:
+        fits = all(
+            len(each.x) == len(each.y)
+            and len(each.flagged) in (0, len(each.x))
+            and len(each.samples_x) == len(each.samples_y)
+            for each in plot.series
+        )
+    if not fits:
+        raise UsageError(f"the plot {plot.name} has lists of unequal lengths")

@@ -1,7 +1,7 @@
 """What a device was seen to do."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
@@ -39,10 +39,18 @@ class Measurement:
     def ns_per_iteration(self) -> float:
         return median(sample.ns_per_iteration for sample in self.samples)
 
+    def scaled(self, factor: float) -> "Measurement":
+        """As if each iteration had taken this many times as long."""
+        samples = [
+            replace(each, time_ns=each.time_ns * factor, base_time_ns=each.base_time_ns * factor)
+            for each in self.samples
+        ]
+        return replace(self, samples=tuple(samples))
+
 
 @dataclass(frozen=True)
 class Round:
-    """The samples of one case on one allocation."""
+    """The samples of an atomic case on one allocation, as they are saved."""
 
     times_ns: tuple[float, ...]
     slowdown: float = 1.0

@@ -1,27 +1,30 @@
 """What an aspect is, and what its sweep and its reader are handed."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from vkbench.analysis.estimator import estimate
+from vkbench.measure.allocation import largest_allocation
 from vkbench.measure.job import Bench, Job
+from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds, try_out
 from vkbench.model.device import DeviceInfo
 from vkbench.model.findings import AspectResult, Finding, Reading
 from vkbench.model.samples import Measurement
+from vkbench.model.table import SampleTable
 
 # No core holds more threads at once than this.
 RESIDENT_THREADS_PER_CORE = 2048
+# For points that are findings themselves, and for those that only shape a curve.
+FIGURES = Schedule(3, 9, half_width=0.005, retakes=3)
+CURVE = Schedule(2, 4, retakes=12)
 
 
 class InconclusiveError(Exception):
     """Raised by a sweep or a reader that can tell nothing at all; its message says why."""
-
-
-class ClockChangedError(Exception):
-    """The clock changed for good in mid-sweep, which would look like an edge: start again."""
 
 
 @dataclass(frozen=True)
@@ -55,56 +58,55 @@ class Context:
 class Probe:
     """A sweep's hold on the GPU. All that it measures goes into its table, a row a sample."""
 
-    def __init__(self, bench: Bench, context: Context) -> None:
+    def __init__(self, bench: Bench, context: Context, *, may_repeat: bool = False) -> None:
         self.bench, self.context, self.device = bench, context, context.device
-        self._rows: list[dict[str, Any]] = []
-        self.may_repeat = False
+        self.samples = SampleTable(may_repeat=may_repeat)
 
     @property
     def quick(self) -> bool:
         return self.bench.effort < 1
 
-    def measure(self, job: Job, series: str, work: float = 1, **columns: Any) -> Measurement:
-        """Time a job in which an iteration does `work` operations, loads or bytes."""
-        measurement = self.bench.measure(job)
-        self.record(measurement, series, work, **columns)
-        return measurement
+    def run(
+        self,
+        points: Iterable[Point],
+        schedule: Schedule = FIGURES,
+        recover: Callable[[Point, Fault], bool] | None = None,
+    ) -> None:
+        """Time these points in shuffled rounds; by default, until each can be stated."""
+        run_rounds(self.bench, list(points), self.samples, schedule, recover=recover)
 
-    def record(self, taken: Measurement, series: str, work: float = 1, **columns: Any) -> None:
-        if taken.calls_for_repeat and self.may_repeat:
-            raise ClockChangedError
-        if taken.outdates_earlier:
-            self._rows = [row | {"flagged": 1} if "flagged" in row else row for row in self._rows]
-        number = self._rows[-1].get("measurement", len(self._rows)) + 1 if self._rows else 1
-        self._rows += [
-            {
-                "series": series,
-                **columns,
-                "measurement": number,
-                "work_per_iteration": work,
-                "iterations": sample.iterations,
-                "time_ns": sample.time_ns,
-                "base_iterations": sample.base_iterations,
-                "base_time_ns": sample.base_time_ns,
-                "slowdown": round(taken.slowdown, 3),
-                "flagged": int(taken.flagged),
-                "engine": taken.engine,
-                "timer": taken.timer,
-                **taken.sensors,
-            }
-            for sample in taken.samples
-        ]
+    def measure(self, point: Point) -> Measurement:
+        """One more round of one point, for a sweep that must see it to choose the next."""
+        self.run([point], Schedule(len(self.rounds(point)) + 1))
+        return self.rounds(point)[-1]
+
+    def try_out(self, job: Job) -> Measurement:
+        """One round that is not kept: to size later work, or only for its proof."""
+        return try_out(self.bench, job)
+
+    def rounds(self, point: Point) -> list[Measurement]:
+        return self.samples.rounds(point.label)
+
+    def time_ns(self, point: Point) -> float:
+        """For a unit of work, so far. Only for steering: findings come from the table."""
+        rounds = self.rounds(point)
+        slowdown = rounds[-1].slowdown if all(each.flagged for each in rounds) else 1
+        return estimate(rounds).value / point.label.work / slowdown
+
+    def largest_allocation(self, sizes_bytes: Iterable[int], job: Callable[[int], Job]) -> int:
+        """The first of these falling sizes whose job can be allocated."""
+        return largest_allocation(self.bench, sizes_bytes, job)
 
     def add_row(self, series: str, **columns: Any) -> None:
         """Keep something observed that is not a time."""
-        self._rows.append({"series": series, **columns})
+        self.samples.add_row(series, **columns)
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.samples.rows() if len(self.samples) else {"series": []})
 
     def note(self, text: str, series: str = "note") -> None:
         """Keep a remark on the sweep itself. Those of the series "note" reach the report."""
         self.add_row(series, note=text)
-
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self._rows) if self._rows else pd.DataFrame({"series": []})
 
     def filling_groups(self, workgroup_size: int, waves: float = 1) -> int:
         """Workgroups enough to fill every core `waves` times, in whole rounds of cores."""
@@ -125,6 +127,7 @@ class Aspect:
     needs: tuple[str, ...] = ()  # aspects that run first; it must cope if they found nothing
     settings: Mapping[str, Setting] = field(default_factory=dict)
     typical_seconds: float = 1.0  # on a desktop GPU; weighs progress and shares out a budget
+    source: Mapping[str, str] | None = None  # set by `--load`: its file and that file's hash
 
     def context(
         self,

@@ -5,15 +5,15 @@ later rounds.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from statistics import median
 from typing import Any
 
 import pandas as pd
 
 from vkbench.measure.job import Job
+from vkbench.measure.rounds import ONCE, Point, Schedule
 from vkbench.model.errors import UnsupportedError
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding
@@ -22,9 +22,9 @@ from vkbench.model.samples import Measurement
 from vkbench.probe.aspect import Context, Probe
 from vkbench.probe.table import rate_estimate, remarks, select
 
-FINAL_ROUNDS = 3  # the fewest whose scatter gives an interval
 FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
-TRIAL_SAMPLES = 3
+SAMPLES = 3  # in a round
+FINAL_SCHEDULE = Schedule(3, 10, half_width=0.004)
 CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
 CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
 TRIAL_SLACK = 1.1  # luck does not put a trial this far above its own shape's final rounds
@@ -35,7 +35,7 @@ FLAGGED = "The device was throttled or shared meanwhile, so the true figure may 
 def search_peak(
     probe: Probe,
     series: str,
-    shapes: Mapping[str, tuple[Job, float]],
+    shapes: Mapping[str, tuple[Job | Callable[[int], Job], float]],
     *,
     traits: Mapping[str, Mapping[str, Any]] | None = None,
     trial_rounds: int = 1,
@@ -44,58 +44,47 @@ def search_peak(
 ) -> str:
     """Try each (job, work per iteration), time the best again, and return the winner's label.
 
-    A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank reach
-    the final rounds. `traits` holds more columns for each label.
+    A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank go to a
+    run-off at full length. `traits` holds more columns for each label.
     """
+    trials: dict[str, Measurement] = {}
 
-    def measure(label: str, stage: str, job: Job) -> Measurement:
+    def point(label: str, stage: str) -> Point:
+        given, work = shapes[label]
+
+        def job(number: int) -> Job:
+            made = given(number if stage == "final" else 0) if callable(given) else given
+            made = replace(made, min_samples=SAMPLES, max_seconds=0.0)
+            return made if stage == "trial" else _finalist(made, trials.get(label))
+
         extra = {**columns, **(traits or {}).get(label, {}), "shape": label, "stage": stage}
-        return probe.measure(job, series, shapes[label][1], **extra)
+        return Point(job, series, work, **extra)
 
-    def race(stage: str, jobs: dict[str, Job], rounds: int) -> dict[str, float]:
-        """Each shape's median rate over interleaved rounds, fastest first. Calibrates `jobs`."""
-        rates: dict[str, list[float]] = {label: [] for label in jobs}
-        for label in list(jobs) * rounds:
-            taken = measure(label, stage, replace(jobs[label], max_seconds=0.0))
-            rates[label].append(shapes[label][1] / taken.ns_per_iteration)
-            jobs[label] = calibrated(jobs[label], taken)
-        medians = {label: median(values) for label, values in rates.items()}
-        return dict(sorted(medians.items(), key=lambda item: -item[1]))
+    def race(labels: Sequence[str], stage: str, schedule: Schedule) -> list[str]:
+        """The fastest first, and after it those that are close."""
+        entered = {label: point(label, stage) for label in labels}
+        probe.run(entered.values(), schedule)
+        trials.update({label: probe.rounds(each)[-1] for label, each in entered.items()})
+        times = {label: probe.time_ns(each) for label, each in entered.items()}
+        ranked = sorted(labels, key=times.__getitem__)
+        return [label for label in ranked if CLOSE_RATIO * times[label] <= times[ranked[0]]]
 
-    finalists = {label: job for label, (job, _) in shapes.items()}
-    if len(shapes) > 1:
-        brief = {label: replace(job, min_samples=TRIAL_SAMPLES) for label, job in finalists.items()}
-        trials = race("trial", brief, trial_rounds)
-        leaders, least = (
-            list(trials)[: 1 if probe.quick else contenders],
-            CLOSE_RATIO * max(trials.values()),
-        )
-        finalists = {
-            label: _stretched(finalists[label], brief[label])
-            for label in leaders
-            if trials[label] >= least
-        }
-    longer = {
-        label: replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
-        for label, job in finalists.items()
-    }
-    return next(iter(race("final", longer, FINAL_ROUNDS)))
+    leaders = list(shapes)
+    if len(leaders) > 1:
+        leaders = race(leaders, "trial", Schedule(trial_rounds, first_in_order=True))[:contenders]
+    if len(leaders) > 1:
+        leaders = race(leaders, "run-off", ONCE)
+    return race(leaders[:1], "final", FINAL_SCHEDULE)[0]
 
 
-def calibrated(job: Job, taken: Measurement) -> Job:
-    """The job for a further round, which need not find its iterations again."""
-    if job.differential or not job.looped:
+def _finalist(job: Job, trial: Measurement | None) -> Job:
+    """Longer than a trial. A job that left its iterations open takes them from its trial."""
+    job = replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
+    if job.iterations or not job.looped or trial is None or trial.flagged:
         return job
-    iterations = taken.samples[0].iterations
-    return replace(job, iterations=iterations, known_ns_per_iteration=taken.ns_per_iteration)
-
-
-def _stretched(job: Job, trial: Job) -> Job:
-    """A job that left its iterations open takes them from its trial, which `race` calibrated."""
-    if job.iterations or not trial.iterations:
-        return job
-    iterations = min(job.max_iterations, FINAL_STRETCH * trial.iterations)
-    return replace(job, iterations=iterations, known_ns_per_iteration=trial.known_ns_per_iteration)
+    fitting = round(job.target_ms * 1e6 / trial.ns_per_iteration)
+    iterations = max(1, min(job.max_iterations, fitting))
+    return replace(job, iterations=iterations, known_ns_per_iteration=trial.ns_per_iteration)
 
 
 def shape_rates(rows: pd.DataFrame) -> dict[str, Estimate]:

@@ -7,7 +7,8 @@ import pandas as pd
 from vkbench.measure.job import Bench
 from vkbench.model.errors import MeasurementError, UnsupportedError
 from vkbench.model.findings import AspectResult, Status
-from vkbench.probe.aspect import Aspect, ClockChangedError, Context, InconclusiveError, Probe
+from vkbench.model.table import ClockChangedError
+from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.probe.table import remarks
 
 MAX_REPEATS = 2  # of one sweep
@@ -27,8 +28,7 @@ def sweep_aspect(aspect: Aspect, bench: Bench, context: Context) -> pd.DataFrame
 
 
 def _sweep(aspect: Aspect, bench: Bench, context: Context, may_repeat: bool) -> pd.DataFrame:
-    probe = Probe(bench, context)
-    probe.may_repeat = may_repeat
+    probe = Probe(bench, context, may_repeat=may_repeat)
     try:
         bench.start_afresh()
         aspect.sweep(probe)

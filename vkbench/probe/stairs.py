@@ -17,14 +17,13 @@ def climb(sweep: Sweep, largest: int) -> None:
     """Pin down the first three risers, with a point on each tread between them."""
     start = 1
     for ratio in _RISER_RATIOS:
-        tread = min(sweep.time(start), sweep.take(start))
+        tread = sweep.time(start, rounds=2)
         riser = sweep.first_above(geometric(start, largest, 1), start, ratio * tread)
         if riser is None:
             break
-        sweep.cover([(start + riser) // 2])
+        sweep.time((start + riser) // 2)
         start = riser
     sweep.cover([min(largest, start + start // 6)])
-    sweep.retake_flagged()
 
 
 def read_period(

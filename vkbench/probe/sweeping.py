@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from vkbench.analysis.changepoints import refine
 from vkbench.measure.job import Job
-from vkbench.probe.aspect import Probe
+from vkbench.measure.rounds import Point, Schedule
+from vkbench.probe.aspect import CURVE, Probe
 from vkbench.probe.table import Points, points, select
 
 REFINEMENTS = 4
-MAX_FRUITLESS_RETAKES = 12
+QUICK_RETAKES = 2
 
 
 def geometric(first: float, last: float, per_octave: float, unit: int = 1) -> list[int]:
@@ -29,41 +31,29 @@ class Sweep:
         probe: Probe,
         series: str,
         axis: str,
-        make: Callable[[int], tuple[Job, float]],
+        make: Callable[[int], tuple[Job | Callable[[int], Job], float]],
         /,
         **columns: Any,
     ) -> None:
         self._probe, self._series, self._axis = probe, series, axis
         self._make, self._columns = make, columns
-        self._times: dict[int, float] = {}
-        self._flagged: set[int] = set()
+        self._points: dict[int, Point] = {}
 
-    def time(self, x: int) -> float:
-        """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
-        return self._times[x] if x in self._times else self.take(x)
-
-    def take(self, x: int) -> float:
-        job, work = self._make(x)
-        taken = self._probe.measure(job, self._series, work, **{self._axis: x}, **self._columns)
-        (self._flagged.add if taken.flagged else self._flagged.discard)(x)
-        self._times[x] = taken.ns_per_iteration / work / (taken.slowdown if taken.flagged else 1)
-        return self._times[x]
-
-    def cover(self, xs: Iterable[int]) -> None:
+    def cover(self, xs: Iterable[int], schedule: Schedule = CURVE) -> None:
+        """Measure at these too, and confirm every point so far by a second pass."""
         for x in xs:
-            self.time(x)
+            self._point(x)
+        retakes = min(schedule.retakes, QUICK_RETAKES) if self._probe.quick else schedule.retakes
+        self._probe.run(self._points.values(), replace(schedule, retakes=retakes))
+
+    def time(self, x: int, rounds: int = 1) -> float:
+        """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
+        self._probe.run([self._point(x)], Schedule(rounds, rounds + (rounds > 1)))
+        return self._probe.time_ns(self._point(x))
 
     def exceeds(self, x: int, threshold: float) -> bool:
         """A wrong answer would send a search astray, so a yes or a near thing is taken again."""
-        if x in self._times:
-            return self._times[x] > threshold
-        times = [self.take(x)]
-        if times[0] > 0.9 * threshold:
-            times.append(self.take(x))
-            if (times[0] > threshold) != (times[1] > threshold):
-                times.append(self.take(x))
-        self._times[x] = sorted(times)[len(times) // 2]
-        return self._times[x] > threshold
+        return self.time(x) > 0.9 * threshold and self.time(x, rounds=2) > threshold
 
     def first_above(self, xs: Iterable[int], start: int, threshold: float) -> int | None:
         """The least x past `start` that is slower than the threshold: along xs, then by halving."""
@@ -74,30 +64,27 @@ class Sweep:
             below = x
         return None
 
-    def retake_flagged(self) -> None:
-        """A spell of throttling may be over by now."""
-        failures = 0
-        while self._flagged and failures < (2 if self._probe.quick else MAX_FRUITLESS_RETAKES):
-            x = min(self._flagged)
-            self.take(x)
-            failures += x in self._flagged
-
     def refine(self, min_step: float, unit: int = 1) -> None:
         """Measure more closely around the edges of a curve of plateaus."""
         for _ in range(2 if self._probe.quick else REFINEMENTS):
-            self.retake_flagged()
             curve = self.points().unflagged()
             if len(curve) < 4:
                 return
             wanted = refine(curve.x, curve.y, curve.known_error, min_step=min_step)
-            fresh = {max(1, round(x / unit)) * unit for x in wanted} - set(self._times)
-            self.cover(sorted(x for x in fresh if min(self._times) < x < max(self._times)))
+            fresh = {max(1, round(x / unit)) * unit for x in wanted} - set(self._points)
             if not fresh:
-                break
-        self.retake_flagged()
+                return
+            self.cover(sorted(x for x in fresh if min(self._points) < x < max(self._points)))
 
     def points(self) -> Points:
         return points(select(self._probe.table(), self._series, **self._columns), self._axis)
+
+    def _point(self, x: int) -> Point:
+        if x not in self._points:
+            job, work = self._make(x)
+            params = {self._axis: x, **self._columns}
+            self._points[x] = Point(job, self._series, work, **params)
+        return self._points[x]
 
 
 def bisect(below: int, above: int, is_past: Callable[[int], bool]) -> int:

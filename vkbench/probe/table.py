@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vkbench.analysis.statistics import estimate
+from vkbench.analysis.estimator import estimate, standard_error
 from vkbench.model.estimate import Estimate
 from vkbench.model.plots import Series
+from vkbench.model.samples import Measurement, Sample
 from vkbench.probe.aspect import InconclusiveError
 
 Floats = NDArray[np.float64]
@@ -17,7 +18,7 @@ Floats = NDArray[np.float64]
 MAX_FLAGGED_SHARE = 0.3
 CLEAR_FALL = 0.85  # from one point to the next
 MAX_FALLING_SHARE = 0.15
-SLOW_ROUND = 1.1  # times the fastest round of the same point
+_SAMPLE = ("iterations", "time_ns", "base_iterations", "base_time_ns")
 NO_ROWS = "the table has no rows for this sweep"
 DISTURBED = "the device was throttled or shared for much of the sweep"
 
@@ -29,44 +30,30 @@ def select(table: pd.DataFrame, series: str, **equal: Any) -> pd.DataFrame:
     return table[chosen]
 
 
-def ns_per_unit(rows: pd.DataFrame) -> Floats:
-    """Each sample's time for one unit of its work."""
-    time, base_time, count, base_count, work = (
-        rows[name].to_numpy(float)
-        for name in (
-            "time_ns",
-            "base_time_ns",
-            "iterations",
-            "base_iterations",
-            "work_per_iteration",
-        )
+def rounds_by(rows: pd.DataFrame, *columns: str) -> dict[tuple[Any, ...], list[Measurement]]:
+    """The rounds at each value of these columns. An iteration is here one unit of work."""
+    found: dict[tuple[Any, ...], dict[float, list[Any]]] = {}
+    names = [*columns, "measurement", *_SAMPLE, "work_per_iteration", "slowdown", "flagged"]
+    for row in zip(*(rows[name].tolist() for name in names), strict=True) if len(rows) else ():
+        point, (number, *sample) = row[: len(columns)], row[len(columns) :]
+        found.setdefault(point, {}).setdefault(number, []).append(sample)
+    return {point: list(map(_measurement, found[point].values())) for point in sorted(found)}
+
+
+def _measurement(rows: list[Any]) -> Measurement:
+    samples = tuple(
+        Sample(count * work, time_ns, base_count * work, base_time_ns)
+        for count, time_ns, base_count, base_time_ns, work, _, _ in rows
     )
-    return np.asarray((time - base_time) / ((count - base_count) * work), np.float64)
-
-
-def without_slow_rounds(rows: pd.DataFrame, x: str) -> pd.DataFrame:
-    """The median of two rounds follows a disturbed one, and a disturbance only ever slows."""
-    if rows.empty:
-        return rows
-    times = pd.Series(ns_per_unit(rows), rows.index)
-    rounds = times.groupby(rows["measurement"]).transform("median")
-    fastest = rounds.groupby([rows[x], rows["flagged"]]).transform("min")
-    return rows[rounds <= SLOW_ROUND * fastest]
+    *_, slowdown, flagged = rows[0]
+    return Measurement(samples, "native", slowdown=slowdown, flagged=flagged > 0)
 
 
 def time_estimate(rows: pd.DataFrame) -> Estimate:
-    """Nanoseconds for a unit of work, each measurement among the rows being a round.
-
-    Where the device ran slow the truth may be that much faster, and the interval says so.
-    """
+    """Nanoseconds for a unit of work, each measurement among the rows being a round."""
     if rows.empty:
         raise InconclusiveError(NO_ROWS)
-    clean = rows[rows["flagged"] == 0]
-    rows = clean if len(clean) else rows
-    times, rounds = ns_per_unit(rows), rows["measurement"].to_numpy()
-    found = estimate([times[rounds == number].tolist() for number in np.unique(rounds)])
-    slowdown = float(rows["slowdown"].median())
-    return replace(found, low=min(found.low, found.value / slowdown))
+    return estimate(rounds_by(rows)[()])
 
 
 def rate_estimate(rows: pd.DataFrame) -> Estimate:
@@ -126,30 +113,25 @@ class Points:
 
 def points(rows: pd.DataFrame, x: str, *, rate: bool = False) -> Points:
     """Time for a unit of work, or its inverse, against a column. Clean samples are preferred."""
-    if rows.empty:
-        none = np.empty(0)
-        return Points(none, none, none, np.empty(0, bool), none, none)
-    times = ns_per_unit(rows)
-    frame = pd.DataFrame(
-        {
-            "x": rows[x].to_numpy(float),
-            "y": 1 / times if rate else times,
-            "flagged": rows["flagged"].to_numpy(float) > 0,
-        }
-    )
-    used = frame[frame["flagged"] == frame.groupby("x")["flagged"].transform("min")]
-    groups = used.groupby("x")
-    middle = groups["y"].median()
-    deviation = (used["y"] / used["x"].map(middle) - 1).abs().groupby(used["x"]).median()
-    # 1.86: from a median absolute deviation to the standard error of a median, less the root.
-    error = 1.86 * deviation / np.sqrt(groups.size())
+    by_x = {
+        at: rounds
+        for (at,), rounds in rounds_by(rows[rows[x].notna()] if len(rows) else rows, x).items()
+    }
+    times = np.array([estimate(rounds).value for rounds in by_x.values()], float)
+    samples = [
+        (at, sample.ns_per_iteration)
+        for at, rounds in by_x.items()
+        for taken in rounds
+        for sample in taken.samples
+    ]
+    samples_x, samples_y = np.array(samples, float).reshape(-1, 2).T
     return Points(
-        middle.index.to_numpy(float),
-        middle.to_numpy(float),
-        np.where(groups.size() > 1, np.maximum(error, 1e-4), 0.0),
-        groups["flagged"].min().to_numpy(bool),
-        frame["x"].to_numpy(),
-        frame["y"].to_numpy(),
+        np.array(list(by_x), float),
+        1 / times if rate else times,
+        np.array(list(map(standard_error, by_x.values(), times)), float),
+        np.array([all(each.flagged for each in rounds) for rounds in by_x.values()], bool),
+        samples_x,
+        1 / samples_y if rate else samples_y,
     )
 
 

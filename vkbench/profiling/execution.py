@@ -10,13 +10,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from vkbench.analysis.estimator import estimate
 from vkbench.device.counters import Recorder
 from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step, Timing
 from vkbench.device.stopwatch import Stopwatch
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Job, Verdict
+from vkbench.measure.rounds import Point, Schedule, run_rounds
 from vkbench.model.errors import MeasurementError, WorkerError
-from vkbench.model.samples import Measurement, Timer
+from vkbench.model.samples import Timer
+from vkbench.model.table import SampleTable
 from vkbench.model.units import KIB
 from vkbench.profiling.buffers import Input
 from vkbench.profiling.launch import Launch
@@ -120,17 +123,17 @@ def read_back(
     return before, read(workspace.written, [launch.dispatch(workspace.buffers)])
 
 
-def time_round(bench: DeviceBench, launch: Launch, workspace: Workspace) -> Measurement:
+def timing_job(launch: Launch, workspace: Workspace) -> Job:
     check = Restoring(tuple(workspace.reset(workspace.in_place)))
-    dispatch = launch.dispatch(workspace.buffers)
-    return bench.measure(Job(dispatch, check, tuple(workspace.reset()), looped=False))
+    return Job(launch.dispatch(workspace.buffers), check, tuple(workspace.reset()), looped=False)
 
 
 def time_empty(bench: DeviceBench, launch: Launch) -> float:
     """Nanoseconds for the same grid of workgroups, with nothing to do."""
     kernel = Kernel("profile_empty", launch.interface.workgroup_size)
-    job = Job(Dispatch(kernel, launch.grid, (TALLY,)), Counting(), looped=False)
-    return min(bench.measure(job).ns_per_iteration for _ in range(EMPTY_ROUNDS))
+    point = Point(Job(Dispatch(kernel, launch.grid, (TALLY,)), Counting(), looped=False))
+    run_rounds(bench, [point], table := SampleTable(), Schedule(EMPTY_ROUNDS))
+    return estimate(table.rounds(point.label)).value
 
 
 def count_while_running(

@@ -7,12 +7,11 @@ from typing import Any
 
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Uniform
-from vkbench.kernels.source import ShaderFile
+from vkbench.kernels import arguments
+from vkbench.kernels.arguments import Number, Values
+from vkbench.kernels.source import ShaderFile, kernel_of
 from vkbench.kernels.spirv.reflection import Interface, reflect, spec_constants
-from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UnsupportedError, UsageError
-from vkbench.profiling import arguments
-from vkbench.profiling.arguments import Number, Values
 from vkbench.profiling.buffers import BufferArgument, Input, bind_buffers, require_room
 
 # The newest SPIR-V that each Vulkan takes; Kompute asks for Vulkan 1.1.
@@ -78,23 +77,10 @@ def make_plan(
         x, y, z = (-(-count // size) for count, size in zip(grid, per_group, strict=True))
         words = arguments.push_words(values, interface)
         launches.append(
-            Launch(_kernel(shader, interface), interface, (x, y, z), words, choice.swept)
+            Launch(kernel_of(shader, interface), interface, (x, y, z), words, choice.swept)
         )
     names = [scalar.name for scalar in interfaces[-1].push]
     return Plan(shader, inputs, dict(zip(names, values, strict=True)), swept, tuple(launches))
-
-
-def _kernel(shader: ShaderFile, interface: Interface) -> Kernel:
-    # Defaults are passed too: declarations that share an id then agree, as reflection assumed.
-    constants = [constant for constant in interface.constants if constant.is_settable]
-    return Kernel(
-        shader.name,
-        tuple(constant.word for constant in constants),
-        interface.features,
-        shader.module.code,
-        tuple(constant.number for constant in constants),
-        tuple(slot.binding for slot in interface.slots),
-    )
 
 
 def require_version(shader: ShaderFile, gpu: Gpu) -> None:
@@ -104,25 +90,3 @@ def require_version(shader: ShaderFile, gpu: Gpu) -> None:
         given, newest = (f"{a}.{b}" for a, b in (shader.module.version, _NEWEST_SPIRV[minor]))
         taker = "Kompute" if on_kompute else "the device"
         raise UnsupportedError(f"the shader is SPIR-V {given}, and {taker} takes up to {newest}")
-
-
-def require_fit(interface: Interface, device: DeviceInfo) -> None:
-    """The limits that only reflection can check."""
-    size, threads = interface.workgroup_size, math.prod(interface.workgroup_size)
-    checks = [
-        (threads, "threads", device.max_workgroup_invocations, "maxComputeWorkGroupInvocations"),
-        *(
-            (count, f"threads along {axis}", limit, "maxComputeWorkGroupSize")
-            for axis, count, limit in zip("xyz", size, device.max_workgroup_dimensions, strict=True)
-        ),
-        (
-            interface.shared_bytes,
-            "bytes of shared memory",
-            device.max_shared_bytes,
-            "maxComputeSharedMemorySize",
-        ),
-    ]
-    for amount, unit, limit, name in checks:
-        if amount > limit:
-            problem = f"a workgroup's {amount:,} {unit} exceed the device's {name} of {limit:,}"
-            raise UnsupportedError(problem)

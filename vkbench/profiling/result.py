@@ -8,10 +8,10 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 from vkbench.device.readings import Counters
+from vkbench.kernels.arguments import Number
 from vkbench.model.device import DeviceInfo
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
-from vkbench.profiling.arguments import Number
 from vkbench.version import VERSION
 
 FORMAT = 1

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 
-from vkbench.analysis.statistics import estimate
+from vkbench.analysis.estimator import estimate, trusted
+from vkbench.kernels.source import require_fit
 from vkbench.measure.bench import DeviceBench
-from vkbench.model.errors import MeasurementError, UnsupportedError, VkbenchError
+from vkbench.measure.job import Job
+from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds
+from vkbench.model.errors import UnsupportedError, VkbenchError, WorkerError
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.progress import Progress
 from vkbench.model.samples import Measurement
+from vkbench.model.table import SampleTable
 from vkbench.profiling import execution
-from vkbench.profiling.execution import Footprint, ShaderFaultError
-from vkbench.profiling.launch import Launch, Plan, require_fit, require_version
+from vkbench.profiling.execution import Footprint
+from vkbench.profiling.launch import Launch, Plan, require_version
 from vkbench.profiling.result import ConstantSweep, SweepPoint
 from vkbench.profiling.workspace import Workspace
 
@@ -32,12 +37,13 @@ class Trial:
     @property
     def samples_ns(self) -> tuple[tuple[float, ...], ...]:
         """Of the rounds that were not flagged, if there are any."""
-        kept = [each for each in self.rounds if not each.flagged] or self.rounds
-        return tuple(tuple(sample.time_ns for sample in each.samples) for each in kept)
+        return tuple(
+            tuple(sample.time_ns for sample in each.samples) for each in trusted(self.rounds)
+        )
 
     @property
     def time_ns(self) -> Estimate:
-        return estimate(self.samples_ns)
+        return estimate(self.rounds)
 
     @property
     def flagged(self) -> bool:
@@ -65,28 +71,32 @@ def admit(bench: DeviceBench, plan: Plan) -> list[Trial]:
 
 
 def run_trials(bench: DeviceBench, plan: Plan, trials: Sequence[Trial], progress: Progress) -> None:
-    """Values take turns within each round, so that a drifting clock favours none of them."""
-    first = Workspace(plan.inputs)
+    first, table = Workspace(plan.inputs), SampleTable()
     progress("uploading", 0.0)
     execution.run_steps(bench, _alive(trials)[0].launch, first, first.upload())
-    for number in range(ROUNDS):
+
+    def job(trial: Trial, number: int) -> Job:
         workspace = Workspace(plan.inputs, number)
-        for index, trial in enumerate(trials):
-            if trial.error:
-                continue
-            progress(f"timing, round {number + 1}", (number + index / len(trials)) / ROUNDS)
-            try:
-                with blaming(plan, trial.launch):
-                    if number == 0:
-                        trial.footprint = execution.run_once(bench, trial.launch, workspace)
-                        dispatch = trial.launch.dispatch(workspace.buffers)
-                        trial.statistics = bench.statistics(dispatch)
-                    trial.rounds.append(execution.time_round(bench, trial.launch, workspace))
-            except ShaderFaultError:
-                raise
-            except (MeasurementError, UnsupportedError) as error:
-                trial.error = error
+        if number == 0:
+            trial.footprint = execution.run_once(bench, trial.launch, workspace)
+            trial.statistics = bench.statistics(trial.launch.dispatch(workspace.buffers))
+        return execution.timing_job(trial.launch, workspace)
+
+    def exclude(point: Point, fault: Fault) -> bool:
+        if isinstance(fault, WorkerError):
+            with blaming(plan, points[point].launch):
+                raise fault
+        points[point].error = fault
         _alive(trials)
+        return False
+
+    def announce(number: int, done: float) -> None:
+        progress(f"timing, round {number + 1}", (number + done) / ROUNDS)
+
+    points = {Point(partial(job, each), value=at): each for at, each in enumerate(_alive(trials))}
+    run_rounds(bench, list(points), table, Schedule(ROUNDS), recover=exclude, announce=announce)
+    for point, trial in points.items():
+        trial.rounds = table.rounds(point.label)
 
 
 def _alive(trials: Sequence[Trial]) -> list[Trial]:
