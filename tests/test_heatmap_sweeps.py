@@ -13,7 +13,7 @@ from tests.atomic_support import MADE_UP_GPU, MadeUpBench, made_sweep, merging_r
 from vkbench.api import heatmaps
 from vkbench.atomics.findings import read_findings
 from vkbench.cli.main import main
-from vkbench.formats.folders import hold
+from vkbench.formats.folders import open_folder
 from vkbench.formats.heatmap_json import load_record, load_sweeps
 from vkbench.formats.result_txt import format_sweeps
 from vkbench.model.errors import AllocationError, ProofError
@@ -201,7 +201,7 @@ def test_drawing_in_place_leaves_the_sweep_as_it_is(undrawn, tmp_path):
 def test_bad_requests_are_refused_before_measuring(monkeypatch, tmp_path, files, given, message):
     bench = MadeUpBench().stand_in(monkeypatch)
     (tmp_path / "a file").touch()
-    with hold(tmp_path / "held"), pytest.raises(vkbench.UsageError, match=message):
+    with open_folder(tmp_path / "held"), pytest.raises(vkbench.UsageError, match=message):
         vkbench.heatmap(*files, **given)
     assert not bench.jobs
     assert not (tmp_path / "heatmaps").exists()

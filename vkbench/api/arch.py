@@ -18,7 +18,6 @@ from vkbench.api.request import Request, make_request
 from vkbench.api.resuming import plan_run, reread
 from vkbench.aspects.inference import ReaderError, context_for, infer, with_result
 from vkbench.aspects.registry import ASPECTS
-from vkbench.formats.folders import new_folder
 from vkbench.formats.run_folder import RunFolder, claim
 from vkbench.measure.bench import open_bench
 from vkbench.measure.job import Bench
@@ -70,7 +69,7 @@ def run_request(
     on_activity: Callable[[Callable[[object], None]], None] | None = None,
 ) -> Report:
     """`on_activity` takes a function to call while the device works, to keep progress moving."""
-    with claim(request.out or new_folder(bench.device.label)) as folder:
+    with claim(request.out, ASPECTS, bench.device.label) as folder:
         plan = plan_run(request, bench.device, folder)
         aspects = [ASPECTS[name] for name in plan.to_measure]
         pace = Pace(aspects, bench.effort, request.settings["budget_seconds"], progress)

@@ -38,9 +38,8 @@ def compare(
         None if out is None else str(out),
     )
     if out is not None:
-        from vkbench.reporting.comparison.writing import require_room, write_comparison
+        from vkbench.reporting.comparison.writing import write_comparison
 
-        require_room(Path(out))
         write_comparison(comparison, sides, Path(out))
     for warning in comparison.warnings:
         log.warning("%s", warning)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from importlib import import_module
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from vkbench.atomics.ratio import Ratio, ratios
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.device.shaders import shader_hashes
-from vkbench.formats.heatmap_folder import Output, open_output
+from vkbench.formats.folders import OutputFolder, open_folder
 from vkbench.formats.heatmap_json import (
     FORMAT,
     RECORD,
@@ -129,6 +129,16 @@ def draw_ratio(first: Path, second: Path, out: Path | str | None) -> Heatmap:
         return Heatmap(output.path / RATIO_PICTURES[0], record, ratios=tuple(found))
 
 
+@contextlib.contextmanager
+def open_output(
+    out: Path | str | None, subject: str, names: Sequence[str]
+) -> Iterator[OutputFolder]:
+    with open_folder(out, subject, Path("heatmaps")) as folder:
+        folder.expect(names, lambda _: False)  # even our own earlier sweep is worth keeping
+        folder.move_foreign_aside()
+        yield folder
+
+
 def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list[Variant]:
     """A grid goes on without the variants that cannot run, unless that is all of them."""
     refusals: dict[Variant, UnsupportedError] = {}
@@ -146,7 +156,7 @@ def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list
     return [variant for variant in variants if variant not in refusals]
 
 
-def _run(sweeper: Sweeper, bench: Bench, output: Output, progress: Progress) -> Record:
+def _run(sweeper: Sweeper, bench: Bench, output: OutputFolder, progress: Progress) -> Record:
     """Sweep, saving on the way and when anything stops it."""
     started = datetime.now().astimezone().isoformat(timespec="seconds")
     saved_at = time.monotonic()
@@ -189,7 +199,7 @@ def _data(record: Record, findings: Sequence["Findings"]) -> dict[str, str]:
     return {RECORD: document + "\n", RESULT_TXT: format_sweeps(record.sweeps)}
 
 
-def _save(record: Record, output: Output) -> tuple["Findings", ...]:
+def _save(record: Record, output: OutputFolder) -> tuple["Findings", ...]:
     findings = _findings(record)
     output.write(_data(record, findings))
     return findings

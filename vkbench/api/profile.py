@@ -18,7 +18,7 @@ from vkbench.profiling import cautions, execution, roofs, trials
 from vkbench.profiling.arguments import Values, constant_value, parse_amount
 from vkbench.profiling.buffers import BufferArgument
 from vkbench.profiling.launch import Plan, make_plan
-from vkbench.profiling.output import prepare_folder, write_files
+from vkbench.profiling.output import open_output, write_files
 from vkbench.profiling.result import BufferUse, KernelCounters, Profile
 from vkbench.profiling.roofs import Precision, Work
 from vkbench.profiling.trials import Trial
@@ -86,16 +86,15 @@ def profile(
     saved = arch if arch is None or isinstance(arch, Report) else load_report(arch)
     if outputs is None:
         outputs = any(each.array is not None for each in plan.inputs)
-    if out is not None:
-        prepare_folder(Path(out), plan.inputs, with_arrays=outputs)
     target = target or Target()
     if target.engine == "auto":  # only the native engine has the compiler's statistics
         target = replace(target, engine="native")
-    with open_bench(target) as bench:
-        result, report = _run(bench, plan, work, saved, ceilings, outputs, progress or _quiet)
-    if out is None:
-        return result
-    return write_files(result, roofs.roofs_for(report, work.precision), Path(out))
+    with open_output(out, plan.inputs, with_arrays=outputs) as folder:
+        with open_bench(target) as bench:
+            result, report = _run(bench, plan, work, saved, ceilings, outputs, progress or _quiet)
+        if folder is None:
+            return result
+        return write_files(result, roofs.roofs_for(report, work.precision), folder)
 
 
 def _quiet(_label: str, _done: float) -> None:

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from vkbench.aspects.registry import ASPECTS
 from vkbench.formats.folders import RUNS, new_folder
 from vkbench.formats.importing import NO_RECORD, find_file
 from vkbench.formats.loading import Run, load_run
@@ -24,7 +25,7 @@ def report(path: Path | str, *, out: Path | str | None = None) -> Report:
         raise UsageError("--out cannot be empty")
     run = load_run(path)
     source = Path(run.report.path or ".")
-    with claim(_default_out(run, source) if out is None else Path(out)) as folder:
+    with claim(_default_out(run, source) if out is None else Path(out), ASPECTS) as folder:
         beside_source = folder.path.samefile(source)
         folder.require_ours(beside_source=beside_source)
         if (there := folder.saved()) and not _may_replace(there, run.report):

@@ -1,4 +1,4 @@
-"""A folder of results: who may write in it, and which of its files are ours.
+"""A folder of results: the files of a run, and how to tell that they are ours.
 
 report.json is the record. A table counts only once report.json names it, so a table is written
 before the record that adds it, and removed after the record that drops it.
@@ -6,7 +6,6 @@ before the record that adds it, and removed after the record that drops it.
 
 import contextlib
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,11 +13,9 @@ from typing import Any
 
 import pandas as pd
 
-from vkbench.aspects.registry import ASPECTS
-from vkbench.files import remove_unfinished, write_atomically
 from vkbench.formats.archprobe_report import SIGNATURE, archprobe_document
 from vkbench.formats.documents import MAX_JSON_BYTES
-from vkbench.formats.folders import hold
+from vkbench.formats.folders import OutputFolder, open_folder
 from vkbench.formats.report_json import read_report
 from vkbench.formats.tables import table_csv
 from vkbench.model.errors import UsageError
@@ -28,6 +25,7 @@ REPORT, ARCHPROBE_REPORT, PAGE = "report.json", "ArchProbeReport.json", "report.
 PLOTS = "plots"
 _FIXED_FIGURES = ("chip", "chip_narrow", "roofline")
 _HEAD_BYTES = 4096
+_ASPECT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")  # a saved name must not lead out of the folder
 
 
 def _holds(path: Path, pattern: str, within_bytes: int = _HEAD_BYTES) -> bool:
@@ -49,26 +47,27 @@ def is_our_table(path: Path) -> bool:
 class RunFolder:
     """Made by `claim`. A file that is not ours is never written over or removed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.has_run = is_our_report(path / REPORT)
-        listed: Iterable[str] = ()
+    def __init__(self, folder: OutputFolder, names: Iterable[str]) -> None:
+        self._folder, self.path = folder, folder.path
+        self.has_run = is_our_report(self.path / REPORT)
+        saved = None
         with contextlib.suppress(UsageError):
-            if (saved := self.saved()) and saved.origin == "vkbench":
-                listed = saved.aspects
-        ours = {
-            **{f"{name}.csv": name in listed or is_our_table(self.table(name)) for name in ASPECTS},
-            REPORT: True,
-            ARCHPROBE_REPORT: _holds(path / ARCHPROBE_REPORT, SIGNATURE, MAX_JSON_BYTES),
-            PAGE: _holds(path / PAGE, "vkbench"),
-        }
-        self._foreign = [
-            name
-            for name in ours
-            if not (self.has_run and ours[name]) and os.path.lexists(path / name)
-        ]
-        if not self.has_run and (any((path / PLOTS).glob("*.svg")) or (path / PLOTS).is_file()):
-            self._foreign.append(PLOTS)
+            saved = self.saved()
+        listed = list(filter(_ASPECT_NAME.fullmatch, saved.aspects)) if saved else []
+        # An import lists its source's tables too.
+        self._measured = listed if saved and saved.origin == "vkbench" else []
+        self._tables = {name: f"{name}.csv" for name in (*names, *listed)}
+        files = [*self._tables.values(), REPORT, ARCHPROBE_REPORT, PAGE, PLOTS]
+        folder.expect(files, self._is_ours)
+
+    def _is_ours(self, path: Path) -> bool:
+        if not self.has_run:
+            return path.name == PLOTS and not (path.is_file() or any(path.glob("*.svg")))
+        if path.suffix == ".csv":
+            return path.stem in self._measured or is_our_table(path)
+        if path.name == ARCHPROBE_REPORT:
+            return _holds(path, SIGNATURE, MAX_JSON_BYTES)
+        return path.name != PAGE or _holds(path, "vkbench")
 
     def table(self, aspect: str) -> Path:
         return self.path / f"{aspect}.csv"
@@ -78,37 +77,19 @@ class RunFolder:
 
     def require_ours(self, *, beside_source: bool = False) -> None:
         """An import may be drawn beside its source, whose tables and JSON then stay as they are."""
-        for name in self._foreign:
-            if not beside_source or name in (REPORT, PAGE, PLOTS):
-                raise UsageError(
-                    f"{self.path / name} belongs to no vkbench run and would be overwritten; "
-                    "choose another --out"
-                )
+        self._folder.refuse_foreign("run", (REPORT, PAGE, PLOTS) if beside_source else None)
 
     def save_table(self, aspect: str, table: pd.DataFrame) -> None:
-        self._write(f"{aspect}.csv", table_csv(table))
+        self._folder.write({self._tables[aspect]: table_csv(table)})
 
     def save_report(self, report: Report) -> None:
-        self._write(REPORT, _dump(report.to_json()))
-        self._write(ARCHPROBE_REPORT, _dump(archprobe_document(report)))
+        self._folder.write({REPORT: _dump(report.to_json())})
+        self._folder.write({ARCHPROBE_REPORT: _dump(archprobe_document(report))})
 
     def drop_stale(self, keep: Iterable[str]) -> None:
         """Remove the page with its figures, and the tables of all aspects but these."""
-        tables = [f"{aspect}.csv" for aspect in ASPECTS.keys() - {*keep}]
-        for name in [*self._figures(), PAGE, *tables]:
-            if name not in self._foreign:
-                (self.path / name).unlink(missing_ok=True)
-
-    def _figures(self) -> list[str]:
-        """Only those that our page shows: a user's own may lie among them."""
-        if PAGE in self._foreign or not (self.path / PAGE).is_file():
-            return []
-        shown = re.findall(r'id="plot-([\w-]+)"', (self.path / PAGE).read_text("utf-8", "replace"))
-        return [f"{PLOTS}/{name}.svg" for name in (*shown, *_FIXED_FIGURES)]
-
-    def _write(self, name: str, text: str) -> None:
-        if name not in self._foreign:
-            write_atomically(self.path / name, text)
+        self._folder.remove_figures(PAGE, PLOTS, _FIXED_FIGURES)
+        self._folder.remove([PAGE, *(self._tables[name] for name in self._tables.keys() - {*keep})])
 
 
 def _dump(document: Any) -> str:
@@ -116,7 +97,10 @@ def _dump(document: Any) -> str:
 
 
 @contextlib.contextmanager
-def claim(path: Path) -> Iterator[RunFolder]:
-    with hold(path):
-        remove_unfinished(path / PLOTS)
-        yield RunFolder(path)
+def claim(path: Path | None, names: Iterable[str], subject: str = "") -> Iterator[RunFolder]:
+    """The caller may write or drop the tables of these aspects, and of those that are saved there.
+
+    Without a path, a new folder named after the subject.
+    """
+    with open_folder(path, subject) as folder:
+        yield RunFolder(folder, names)

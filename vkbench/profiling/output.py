@@ -2,13 +2,14 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from vkbench.files import require_writable, write_atomically
+from vkbench.formats.folders import OutputFolder, open_folder
 from vkbench.model.errors import UsageError
 from vkbench.model.plots import Axis, Curve, Marker, Series
 from vkbench.profiling.buffers import Input
@@ -22,37 +23,50 @@ SWEEP = "profile_sweep.png"
 LOG_AXIS_SPAN = 8  # values that span this factor are usually powers of two
 
 
-def prepare_folder(folder: Path, inputs: Sequence[Input], *, with_arrays: bool) -> None:
-    require_writable(folder)
-    targets = [folder / f"output_{each.slot.binding}.npy" for each in inputs if each.slot.writes]
-    targets += [folder / f"input_{each.slot.binding}.npy" for each in inputs if each.is_generated]
-    for source in (each.path for each in inputs if each.path and with_arrays):
-        if any(target.exists() and target.samefile(source) for target in targets):
-            raise UsageError(f"saving the outputs would replace the input {source}; change --out")
+@contextmanager
+def open_output(
+    out: Path | str | None, inputs: Sequence[Input], *, with_arrays: bool
+) -> Iterator[OutputFolder | None]:
+    """Whatever has the name of a profile's file is replaced, unless it is an input."""
+    if out is None:
+        yield None
+        return
+    arrays = [f"output_{each.slot.binding}.npy" for each in inputs if each.slot.writes]
+    arrays += [f"input_{each.slot.binding}.npy" for each in inputs if each.is_generated]
+    with open_folder(out) as folder:
+        folder.expect([DOCUMENT, ROOFLINE, SWEEP, *arrays], lambda _: True)
+        targets = [folder.path / name for name in arrays]
+        for source in (each.path for each in inputs if each.path and with_arrays):
+            if any(target.exists() and target.samefile(source) for target in targets):
+                raise UsageError(
+                    f"saving the outputs would replace the input {source}; change --out"
+                )
+        yield folder
 
 
-def write_files(profile: Profile, roofs: Ceilings, folder: Path) -> Profile:
+def write_files(profile: Profile, roofs: Ceilings, folder: OutputFolder) -> Profile:
     written = []
     for prefix, arrays in (("input", profile.random_inputs), ("output", profile.outputs)):
         for binding, array in arrays.items():
             stream = io.BytesIO()
             np.save(stream, array)
-            written.append(folder / f"{prefix}_{binding}.npy")
-            write_atomically(written[-1], stream.getvalue())
+            written.append(f"{prefix}_{binding}.npy")
+            folder.write({written[-1]: stream.getvalue()})
     place = profile.roofline
     if place.gflops and place.flops_per_byte and roofs.compute and roofs.memory:
         point = Point(profile.shader, place.flops_per_byte, place.gflops)
-        written.append(draw_roofline(roofs, [point], folder / ROOFLINE))
+        written.append(draw_roofline(roofs, [point], folder.path / ROOFLINE).name)
     if profile.sweep:
-        written.append(_draw_sweep(profile, profile.sweep, folder / SWEEP))
-    for plot in {folder / ROOFLINE, folder / SWEEP}.difference(written):
-        plot.unlink(missing_ok=True)  # an earlier profile's would pass for this one's
-    profile = replace(profile, files=tuple(map(str, [folder / DOCUMENT, *written])))
-    write_atomically(folder / DOCUMENT, json.dumps(profile.to_json(), indent=2) + "\n")
+        folder.write({SWEEP: _draw_sweep(profile, profile.sweep)})
+        written.append(SWEEP)
+    folder.remove({ROOFLINE, SWEEP} - {*written})  # an earlier profile's would pass for this one's
+    files = tuple(str(folder.path / name) for name in (DOCUMENT, *written))
+    profile = replace(profile, files=files)
+    folder.write({DOCUMENT: json.dumps(profile.to_json(), indent=2) + "\n"})
     return profile
 
 
-def _draw_sweep(profile: Profile, sweep: ConstantSweep, path: Path) -> Path:
+def _draw_sweep(profile: Profile, sweep: ConstantSweep) -> bytes:
     from vkbench.reporting.figures.curves import draw_curve
     from vkbench.reporting.figures.sheet import house_style
 
@@ -79,5 +93,4 @@ def _draw_sweep(profile: Profile, sweep: ConstantSweep, path: Path) -> Path:
         [Marker("best", best, best, best)],
     )
     with house_style():
-        write_atomically(path, draw_curve(curve, profile.device.label).render("png"))
-    return path
+        return draw_curve(curve, profile.device.label).render("png")

@@ -1,7 +1,6 @@
 """A comparison's files: a page with overlaid curves, the table as CSV, and the JSON."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -9,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from vkbench.files import require_writable, write_atomically
+from vkbench.files import require_writable
+from vkbench.formats.folders import open_folder
 from vkbench.formats.run_folder import is_our_report
 from vkbench.formats.tables import table_csv
-from vkbench.model.errors import UsageError
 from vkbench.model.plots import Curve, Series
 from vkbench.reporting.comparison import wording
 from vkbench.reporting.comparison.inputs import Side
@@ -24,28 +23,24 @@ from vkbench.reporting.text import format_interval
 PAGE, TABLE, RECORD, FIGURES = "compare.html", "compare.csv", "compare.json", "compare_plots"
 
 
-def require_room(folder: Path) -> None:
+def write_comparison(comparison: Comparison, sides: Sequence[Side], out: Path) -> None:
     """An earlier comparison may be replaced, but nobody else's files."""
-    require_writable(folder)
-    for name in () if is_our_report(folder / RECORD) else (RECORD, PAGE, TABLE, FIGURES):
-        if (folder / name).exists():
-            raise UsageError(f"{folder / name} is not vkbench's to overwrite; choose another --out")
+    with open_folder(out) as folder:
+        folder.expect((RECORD, PAGE, TABLE, FIGURES), lambda _: is_our_report(out / RECORD))
+        folder.refuse_foreign("comparison")
+        record = json.dumps(comparison.to_json(), indent=2) + "\n"
+        folder.write({RECORD: record, TABLE: table_csv(_flat_table(comparison))})
+        folder.remove_figures(PAGE, FIGURES)
+        require_writable(out / FIGURES)
+        folder.write(_page_files(comparison, sides))
 
 
-def write_comparison(comparison: Comparison, sides: Sequence[Side], folder: Path) -> None:
-    write_atomically(folder / RECORD, json.dumps(comparison.to_json(), indent=2) + "\n")
-    write_atomically(folder / TABLE, table_csv(_flat_table(comparison)))
-    if (folder / PAGE).is_file():
-        for name in re.findall(rb'id="plot-([\w-]+)"', (folder / PAGE).read_bytes()):
-            (folder / FIGURES / f"{name.decode()}.svg").unlink(missing_ok=True)
-    require_writable(folder / FIGURES)
+def _page_files(comparison: Comparison, sides: Sequence[Side]) -> dict[str, bytes | str]:
     groups = [(name, list(rows)) for name, rows in groupby(comparison.rows, lambda row: row.group)]
     names = dict.fromkeys([*(name for name, _ in groups), *(g for s in sides for g in s.curves)])
     pictures = {
         name: list(_overlays(name, f"{number:02}", sides)) for number, name in enumerate(names, 1)
     }
-    for picture in (picture for each in pictures.values() for picture in each):
-        picture.save(folder / FIGURES)
     page = render(
         "compare.html",
         comparison=comparison,
@@ -54,7 +49,8 @@ def write_comparison(comparison: Comparison, sides: Sequence[Side], folder: Path
         words=wording,
         interval=format_interval,
     )
-    write_atomically(folder / PAGE, page)
+    drawn = [picture for each in pictures.values() for picture in each]
+    return {**{f"{FIGURES}/{picture.name}.svg": picture.svg for picture in drawn}, PAGE: page}
 
 
 def _flat_table(comparison: Comparison) -> pd.DataFrame:
