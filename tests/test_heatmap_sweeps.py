@@ -20,7 +20,8 @@ from vkbench.model.errors import AllocationError, ProofError
 from vkbench.model.units import MIB
 from vkbench.reporting.heatmap.drawing import _figure
 from vkbench.reporting.heatmap.painter import Painter
-from vkbench.reporting.heatmap.picture import sweep_picture
+from vkbench.reporting.heatmap.picture import Picture, Tile, sweep_picture
+from vkbench.reporting.palette import INK, PAPER
 
 SMALL = {"contention": (1, 8), "padding": (1, 4)}
 FILES = {"atomic_heatmap.png", "atomic_heatmap.svg", "atomic_heatmap.json", "result.txt"}
@@ -232,6 +233,17 @@ def test_small_multiples_share_one_colour_scale():
     norms = [axes.collections[0].norm for axes in _figure(picture).axes[:4]]
     assert picture.columns == 2
     assert {(norm.vmin, norm.vmax) for norm in norms} == {(1, 4000)}
+
+
+@pytest.mark.filterwarnings("error")
+def test_labels_stand_out_from_their_cells_and_blanks_have_none():
+    tiles = [
+        Tile([], [1, 2, 4], [1], [[1, math.nan, 100]], [["dark", "blank", "light"]], []),
+        Tile([], [1], [1], [[math.nan]], [["blank"]], []),
+    ]
+    colors = {text.get_text(): text.get_color() for text in _figure(Picture("", "", tiles)).texts}
+    assert (colors["dark"], colors["light"]) == (PAPER, INK)
+    assert "blank" not in colors
 
 
 def test_the_child_draws_and_a_name_stays_text():

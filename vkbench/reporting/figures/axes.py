@@ -74,6 +74,12 @@ def fit_scale(axis: Axis, values: ArrayLike, *, from_zero: bool = False, room: f
     return scale
 
 
+def log_scale(title: str, low: float, high: float) -> Scale:
+    """A scale with exactly these ends."""
+    ticks = _log_ticks(low, high, MAX_TICKS, binary=False)
+    return Scale(title, low, high, True, ticks, [tick_label(tick) for tick in ticks])
+
+
 def _has_room(scale: Scale, room: float) -> bool:
     spots = [
         (scale.share(tick) * room, text_width(label, TICK_SIZE) / 2)

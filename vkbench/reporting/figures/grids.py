@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import seaborn as sns
-from matplotlib.colors import LogNorm, Normalize
 
 from vkbench.model.plots import Grid
 from vkbench.reporting.figures.axes import TICK_SIZE, axis_title, fit_scale, tick_label
+from vkbench.reporting.figures.cells import Panel, draw_heatmap
 from vkbench.reporting.figures.sheet import (
     EDGE,
     FOOT,
@@ -20,15 +20,12 @@ from vkbench.reporting.figures.sheet import (
     left_margin,
 )
 from vkbench.reporting.figures.thinning import Floats
-from vkbench.reporting.palette import HEATMAP, INK, MUTED, PAPER
 from vkbench.reporting.text import format_number, printable, shorten, text_width, wrap
 
 RIGHT = 20.0
 ROW_HEIGHT, MIN_HEIGHT, MAX_HEIGHT = 17.0, 110.0, 300.0
 CELL_TEXT_SIZE = 7.5
-# Past this many cells, a picture is smaller than a path for each.
-MAX_VECTOR_CELLS = 400
-BAR_HEIGHT, BAR_ROOM = 7.0, 40.0
+BAR_WIDTH, BAR_HEIGHT, BAR_ROOM = WIDTH * 0.6, 7.0, 40.0
 MIN_NAME_WIDTH, MAX_LABEL_WIDTH = 30.0, 130.0
 
 
@@ -43,19 +40,11 @@ def draw_grid(grid: Grid, caption: str = "") -> Sheet:
     below = FOOT + drop + BAR_ROOM
     sheet = Sheet(grid.title, caption, left=left, right=RIGHT, height=height, below=below)
     if np.isfinite(cells).any():
-        norm = _draw_bar(sheet, grid, cells, sheet.bottom - FOOT - drop - 4)
-        sns.heatmap(
-            cells,
-            ax=sheet.axes,
-            cmap=HEATMAP,
-            norm=norm,
-            cbar=False,
-            xticklabels=False,
-            yticklabels=False,
-            rasterized=cells.size > MAX_VECTOR_CELLS,
-        )
-        sheet.axes.collections[0].set(edgecolor="face", linewidth=0.3)  # no seams between cells
-        _annotate(sheet, cells, norm)
+        scale = fit_scale(grid.value, cells.ravel(), from_zero=True, room=BAR_WIDTH)
+        scale = replace(scale, title=shorten(scale.title, WIDTH - 2 * EDGE, TICK_SIZE))
+        bar = (WIDTH - BAR_WIDTH) / 2, sheet.bottom - FOOT - drop - 11, BAR_WIDTH, BAR_HEIGHT
+        panel = Panel(sheet.axes, cells, _cell_labels(sheet, cells))
+        draw_heatmap(sheet.figure, [panel], scale, bar, CELL_TEXT_SIZE)
     widest = max((text_width(line, TICK_SIZE) for lines in columns for line in lines), default=0)
     across = _spaced(["\n".join(lines) for lines in columns], sheet.width, widest + 3)
     sheet.label_ticks(across, _spaced(rows, height, LINE))
@@ -85,41 +74,16 @@ def _spaced(labels: list[str], room: float, each: float) -> Ticks:
     return [((index + 0.5) / len(labels), label) for index, label in enumerate(labels)][::step]
 
 
-def _draw_bar(sheet: Sheet, grid: Grid, cells: Floats, top: float) -> Normalize:
-    """The colour scale. Matplotlib's own takes a second set of axes, and as long again to draw."""
-    left, width = WIDTH * 0.2, WIDTH * 0.6
-    scale = fit_scale(grid.value, cells.ravel(), from_zero=True, room=width)
-    colors = sns.color_palette(HEATMAP, 48)
-    for index, color in enumerate(colors):
-        # Each piece reaches under the next, so that no seam shows.
-        xs = [left + width * min(at / len(colors), 1) for at in (index, index + 1.5)]
-        style = {"color": color, "linewidth": BAR_HEIGHT, "solid_capstyle": "butt"}
-        sheet.rule(xs, [top - BAR_HEIGHT / 2] * 2, **style)
-    note = {"ha": "center", "color": MUTED}
-    for tick, label in zip(scale.ticks, scale.labels, strict=True):
-        sheet.write(left + width * scale.share(tick), top - 14, label, TICK_SIZE, **note)
-    title = shorten(scale.title, WIDTH - 2 * EDGE, TICK_SIZE)
-    sheet.write(WIDTH / 2, top - 26, title, TICK_SIZE, **note)
-    return (LogNorm if scale.log else Normalize)(scale.low, scale.high)
-
-
-def _annotate(sheet: Sheet, cells: Floats, norm: Normalize) -> None:
-    """Write the values in, if every one fits its cell."""
+def _cell_labels(sheet: Sheet, cells: Floats) -> list[list[str]]:
+    """The values, if every one fits its cell."""
     width, height = sheet.width / cells.shape[1], sheet.height / cells.shape[0]
     if height < CELL_TEXT_SIZE + 4 or width < 2 * CELL_TEXT_SIZE:
-        return
-    places = np.argwhere(np.isfinite(cells))
+        return []
     for write in (format_number, _brief):
-        texts = {(row, column): write(cells[row, column]) for row, column in places}
-        if max(text_width(text, CELL_TEXT_SIZE) for text in texts.values()) <= width - 2:
-            break
-    else:
-        return
-    shades = norm(cells.ravel()).reshape(cells.shape)
-    for (row, column), text in texts.items():
-        x, y = sheet.left + (column + 0.5) * width, sheet.bottom + (row + 0.5) * height
-        color = INK if shades[row, column] > 0.55 else PAPER
-        sheet.write(x, y, text, CELL_TEXT_SIZE, ha="center", color=color)
+        labels = [["" if math.isnan(value) else write(value) for value in row] for row in cells]
+        if all(text_width(text, CELL_TEXT_SIZE) <= width - 2 for row in labels for text in row):
+            return labels
+    return []
 
 
 def _brief(value: float) -> str:
