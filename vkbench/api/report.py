@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vkbench.aspects.registry import ASPECTS
 from vkbench.aspects.user_files import load_catalog
 from vkbench.formats.folders import RUNS, new_folder
 from vkbench.formats.importing import NO_RECORD, find_file
@@ -29,7 +30,9 @@ def report(
         raise UsageError("--out cannot be empty")
     run = load_run(path, load_catalog(load))
     source = Path(run.report.path or ".")
-    with claim(_default_out(run, source) if out is None else Path(out)) as folder:
+    with claim(
+        _default_out(run, source) if out is None else Path(out), [*ASPECTS, *run.tables]
+    ) as folder:
         beside_source = folder.path.samefile(source)
         folder.require_ours(beside_source=beside_source)
         if (there := folder.saved()) and not _may_replace(there, run.report):
