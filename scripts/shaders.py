@@ -89,7 +89,7 @@ def build(
         orphan.unlink(missing_ok=True)
     _run_all(_compile_and_validate if validate else _compile, jobs)
     for include in sources.glob("proof.glsl"):  # users' probes are compiled with it
-        with replacing(target / include.name) as draft:
+        with replacing(target.with_name("include") / include.name) as draft:
             shutil.copyfile(include, draft)
 
 

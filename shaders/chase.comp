@@ -13,7 +13,7 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint VECTORS = 1u;
 layout(set = 0, binding = 2) buffer Cursor { uint cursor; };
 layout(push_constant) uniform Push {
-    uint iterations, done, warm_turns, slot_stride, zero, unused;
+    uint iterations, done, warm_turns, slot_stride, zero, chosen;
     Ring ring;
 };
 
@@ -39,6 +39,7 @@ Pointer follow_first(Pointer p) { return links[p]; }
 #endif
 
 void main() {
+    if (gl_WorkGroupID.x != chosen) return;
     uint slot = gl_LocalInvocationID.x / ring.lanes, lane = gl_LocalInvocationID.x % ring.lanes;
     uint block = (cursor + slot * ring.stride) % ring.blocks;
     uint hop = ring.hop != 0xFFFFFFFFu ? ring.hop : 0u;
@@ -62,5 +63,5 @@ void main() {
     }
     uint reached = place_of(p) / ring.pitch;
     if (lane == 0u) cursor = reached;
-    prove((reached + ring.blocks - block) % ring.blocks + iterations);
+    proof[lane] += (reached + ring.blocks - block) % ring.blocks + iterations;
 }

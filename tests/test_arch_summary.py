@@ -1,3 +1,4 @@
+from vkbench.aspects.registry import ASPECTS
 from vkbench.cli.summary import WIDTH, aspect_lines, report_lines
 from vkbench.model.device import DeviceInfo
 from vkbench.model.findings import AspectResult, Finding, Report
@@ -53,7 +54,7 @@ def test_verbose_shows_every_finding_and_note():
 
 
 def test_all_of_it_is_plain_text_within_80_columns():
-    lines = [*report_lines(REPORT), *report_lines(REPORT, True), *aspect_lines(True)]
+    lines = [*report_lines(REPORT), *report_lines(REPORT, True), *aspect_lines(ASPECTS, True)]
     assert max(map(len, lines)) <= WIDTH
     assert all(line.isprintable() and line == line.rstrip() for line in lines)
     assert lines[0].startswith("[bold]GPU")

@@ -81,7 +81,7 @@ def test_running_out_of_allocations_widens_the_interval(monkeypatch):
             raise AllocationError("no memory")
 
     MadeUpBench(mishap=mishap).stand_in(monkeypatch)
-    result = vkbench.atomic()
+    result = vkbench.atomic(iterations=4096)
     assert result.throughput_high == pytest.approx(1.2 * result.throughput)
     assert [notice.kind for notice in result.warnings] == ["few-allocations"]
 

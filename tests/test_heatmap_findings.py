@@ -13,7 +13,7 @@ from vkbench.atomics.rounds import throughput
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.model.errors import ProofError, UsageError
 from vkbench.model.notices import Notices
-from vkbench.model.samples import Round
+from vkbench.model.samples import Measurement, Round, Sample
 from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.reporting.heatmap.picture import sweep_picture
 
@@ -65,8 +65,8 @@ def test_a_scattered_cell_far_from_the_worst_is_not_called_worst():
     assert found.statements[1].endswith("Too scattered to rank: 1 more.")
 
 
-def test_allocations_that_agree_still_allow_for_a_rerun():
-    rate = throughput([Round((1000.0,) * 3)] * 7, 100)
+def test_allocations_that_agree_still_allow_for_the_timer():
+    rate = throughput([Measurement((Sample(1, 10_000.0),) * 3, "native")] * 7, 1000)
     assert rate.low < 98.5 < 101.5 < rate.high
 
 

@@ -12,6 +12,7 @@ from tests.made_aspects import MadeBench, contents, made_aspects, run, saved  # 
 from vkbench import UsageError
 from vkbench.formats.loading import load_report
 from vkbench.formats.report_json import read_report
+from vkbench.reporting.derived import with_derived
 
 CHASE = "BufferCacheHierarchyPChase"
 SIZES = [round(1024 * 2 ** (step / 4)) for step in range(48)]
@@ -54,7 +55,7 @@ def test_an_archprobe_folder_is_read_from_its_tables_and_left_alone(theirs):
     assert Path(report.path).parent == Path("runs")
     nearest = saved(Path(report.path))["levels"]["buffer"][0]
     assert nearest["latency_ns"]["value"] == pytest.approx(20)
-    assert load_report(report.path).to_json() == report.to_json()
+    assert with_derived(load_report(report.path)).to_json() == report.to_json()
 
 
 def test_not_even_from_within_is_their_folder_written_to(theirs, monkeypatch, tmp_path):
@@ -149,7 +150,7 @@ class TestOurRuns:
         measured, before = run("run"), contents(Path("run"))
         for _ in range(2):
             vkbench.report("run/report.json", out="copy")
-        assert load_report("copy").to_json() == measured.to_json()
+        assert with_derived(load_report("copy")).to_json() == measured.to_json()
         run("other", "Gflops")
         with pytest.raises(UsageError, match="holds another run"):
             vkbench.report("other", out="run")

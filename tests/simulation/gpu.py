@@ -26,6 +26,8 @@ def miss_rate(cache, size_bytes):
 
 
 class SimulatedBench:
+    max_dispatch_ms = 200
+
     def __init__(self, chip, seed=0):
         self.chip, self.device, self.effort, self.notices = chip, chip.info, 1.0, Notices()
         self.measurements = 0

@@ -29,6 +29,7 @@ from vkbench.probe import (
     Aspect,
     Axis,
     Context,
+    Estimate,
     Finding,
     Grid,
     InconclusiveError,
@@ -43,6 +44,7 @@ from vkbench.probe import (
 )
 
 PLOT = "atomics_heatmap"
+ROUNDS = 4  # two in each pass
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
 # What a rerun changes, which three allocations often miss. The worst layout crowds a few lines,
 # so it depends most on where they land; the best ends so soon that a dispatch's fixed cost shows.
@@ -57,7 +59,7 @@ _NAMES = {
 
 
 def sweep(probe: Probe) -> None:
-    plan = Plan(spare_seconds=0, sample_ms=SAMPLE_MS)
+    plan = Plan(rounds=ROUNDS, spare_seconds=0, sample_ms=SAMPLE_MS)
     sweeper = Sweeper(probe.bench, plan, probe.samples)
     sweeper.run(lambda _label, _done: None)
     for reason, cells in sweeper.sweeps()[0].blanks.items():
@@ -142,9 +144,8 @@ def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
         )
     }
     meaning = f"Relaxed atomic adds in a microsecond, in the {name} layout."
-    rate = Finding(
-        found.throughput, "ops/us", found.low, found.high, "measured", meaning, "higher", PLOT
-    )
+    figures = Estimate(found.throughput, found.low, found.high, "rounds")
+    rate = estimated(figures, "ops/us", meaning, better="higher", plot=PLOT)
     findings[f"{name}_ops_per_us"] = widened(rate, RERUN_SPREAD[name])
     return findings
 

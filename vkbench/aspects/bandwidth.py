@@ -110,8 +110,16 @@ def sweep(source: Source, probe: Probe) -> None:
     def search(
         series: str, shapes: tuple[TileShape, ...], size_bytes: float, **options: bool
     ) -> None:
+        def job(shape: TileShape, number: int) -> tuple[Job, float]:
+            """Where the data lands decides which slices of a cache it shares."""
+            fresh = storage(
+                min(data.size_bytes, 1 << int(size_bytes).bit_length()), f"set {number}"
+            )
+            own = fresh if source in ("buffer", "image") else data
+            return _job(probe, source, own, shape, size_bytes, **options)
+
         jobs = {
-            str(shape): _job(probe, source, data, shape, size_bytes, **options)
+            str(shape): (lambda number, shape=shape: job(shape, number)[0], job(shape, 0)[1])
             for shape in fitting(shapes, probe)
         }
         search_peak(probe, series, jobs, size_bytes=int(size_bytes))

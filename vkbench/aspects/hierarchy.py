@@ -15,7 +15,7 @@ from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.aspects import level_intervals, translation
 from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
-from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
+from vkbench.kernels.ring import DENSE_BLOCKS, PILOT_BLOCKS, Warming, chase_job, dense_ring
 from vkbench.model.units import KIB, format_bytes
 from vkbench.probe import (
     Aspect,
@@ -54,18 +54,22 @@ def sweep(path: Path, probe: Probe) -> None:
         *reach(probe.context, path),
         lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)[0],
     )
+    block_bytes, warming = DENSE_BLOCKS[path][0], None
+    if largest > PILOT_BLOCKS * block_bytes:
+        pilot, _ = chase_job(dense_ring(path, PILOT_BLOCKS * block_bytes), probe.device, largest)
+        warming = Warming.after(probe.try_out(pilot), probe.bench.max_dispatch_ms)
+        probe.add_row("warmed", size_bytes=warming.most_blocks * block_bytes)
     sizes = Sweep(
         probe,
         "chase",
         "size_bytes",
-        lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, largest),
+        lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, largest, warming),
     )
-    block_bytes = DENSE_BLOCKS[path][0]
     smallest = max(block_bytes, probe.context.settings["min_bytes"])
     sizes.cover(geometric(smallest, largest, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))
     sizes.refine(probe.context.settings["sensitivity"], block_bytes)
     if path == "buffer":
-        translation.sweep(probe, largest)
+        translation.sweep(probe, largest, warming)
 
 
 def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:

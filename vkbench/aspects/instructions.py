@@ -208,6 +208,7 @@ def _read_latency(rows: pd.DataFrame, instruction: Instruction, context: Context
         found.high,
         meaning=f"The time until the next one can use its result: {instruction.what}.",
         better="lower",
+        basis=found.basis,
         warning=" ".join(filter(None, warnings)) or None,
     )
 

@@ -7,6 +7,7 @@ falls short of both, because loads and FMAs compete for issue slots.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -118,22 +119,38 @@ def _storage(size_bytes: int) -> Buffer:
 
 def _sweep_level(probe: Probe, data: Buffer, key: str, label: str, size_bytes: int) -> None:
     groups, brief = probe.filling_groups(WORKGROUP_SIZE), probe.device.is_software or probe.quick
-    kernels = []
-    for fmas in BRIEF_FMAS_PER_WORD if brief else FMAS_PER_WORD:
-        job, work = intensity_job(data, size_bytes, fmas, groups, key in ("dram", "last"))
-        params = {"level": label, "size_bytes": size_bytes, "flop_per_byte": fmas / 2}
-        kernels.append(Point(replace(job, setup=()), key, work, None, **params))
+    counts, one_pass = BRIEF_FMAS_PER_WORD if brief else FMAS_PER_WORD, key in ("dram", "last")
+    filling, _ = intensity_job(data, size_bytes, counts[0], groups, one_pass)
+
+    def job(fmas: int, number: int) -> Job:
+        if one_pass:
+            return replace(intensity_job(data, size_bytes, fmas, groups, True)[0], setup=())
+        fresh = Buffer(f"intensity {number}", size_bytes, "private")  # where it lands matters
+        return intensity_job(fresh, size_bytes, fmas, groups, False)[0]
+
+    kernels = [
+        Point(
+            partial(job, fmas),
+            key,
+            intensity_job(data, size_bytes, fmas, groups, one_pass)[1],
+            level=label,
+            size_bytes=size_bytes,
+            flop_per_byte=fmas / 2,
+        )
+        for fmas in counts
+    ]
     refilled: set[Point] = set()
 
     def refill(point: Point, fault: Fault) -> bool:
-        """The data is filled once for all points, and lost with a worker that was replaced."""
+        """A pass's data is filled once for all points, and lost with a worker that was replaced."""
         if point in refilled or not isinstance(fault, ProofError):
             raise fault
         refilled.add(point)
-        probe.try_out(job)
+        probe.try_out(filling)
         return True
 
-    probe.try_out(job)
+    if one_pass:
+        probe.try_out(filling)
     probe.run(kernels, ONCE, refill)
     probe.run([kernels[0], kernels[-1]], FIGURES, refill)  # the two ends are findings
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge
-from vkbench.kernels.ring import DENSE_BLOCKS, chase_job, dense_ring
+from vkbench.kernels.ring import DENSE_BLOCKS, Warming, chase_job, dense_ring
 from vkbench.model.units import KIB
 from vkbench.probe import CURVE, Axis, Grid, Point, Points, Probe, geometric, points, select
 
@@ -22,13 +22,13 @@ EXPLAINED_SHARE = 0.7  # of an edge's rise
 FLAT_SHARE = 0.1  # the few lines must stay in one level, or their own edge would be counted
 
 
-def sweep(probe: Probe, largest: int) -> None:
+def sweep(probe: Probe, largest: int, warming: Warming | None) -> None:
     chases = []
     for sparseness in SPARSENESS[-1:] if probe.quick else SPARSENESS:
         pitch_bytes = sparseness * BLOCK_BYTES
         for span in geometric(FIRST_SPAN_BYTES, largest, 1) if largest > FIRST_SPAN_BYTES else ():
             ring = replace(dense_ring("buffer", span // sparseness), pitch_bytes=pitch_bytes)
-            job, loads = chase_job(ring, probe.device, largest)
+            job, loads = chase_job(ring, probe.device, largest, warming)
             chases.append(Point(job, "sparse", loads, size_bytes=span, stride_bytes=pitch_bytes))
     probe.run(chases, CURVE)
 

@@ -72,9 +72,10 @@ def sweep(probe: Probe) -> None:
     job = Job(step, TicketCheck(tickets, size), looped=False, min_samples=3, max_seconds=0)
     point = Point(job, "draw", workgroup_size=size)
     probe.run([point], Schedule(ROUNDS))
-    breaks = Counter(at for taken in probe.rounds(point) for each in taken.observed for at in each)
-    for thread, count in sorted(breaks.items()):
-        probe.add_row("breaks", thread=thread, workgroups=count)
+    for number, taken in enumerate(probe.rounds(point)):
+        breaks = Counter(thread for observed in taken.observed for thread in observed)
+        for thread, count in sorted(breaks.items()):
+            probe.add_row("breaks", thread=thread, workgroups=count, round=number)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -84,7 +85,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             "the tickets always came in thread order: warps take strict turns, "
             "or one warp spans the largest workgroup"
         )
-    threads, counts = (breaks[name].astype(int).tolist() for name in ("thread", "workgroups"))
+    by_thread = breaks.groupby("thread")["workgroups"].sum().astype(int)
+    threads, counts = by_thread.index.astype(int).tolist(), by_thread.tolist()
     size = math.gcd(*threads)
     if size == 1:
         raise InconclusiveError("no group of neighbouring threads drew its tickets in order")

@@ -1,7 +1,7 @@
 """One saved sweep over another, cell by cell."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 from vkbench.atomics.numbers import rounded
@@ -79,9 +79,10 @@ def _pair(
 
 def _ratio(a: LayoutSweep, b: LayoutSweep) -> Ratio:
     cells = [
-        RatioCell(cell.contention, cell.padding, *astuple(ours.over(theirs)))
+        RatioCell(cell.contention, cell.padding, ratio.value, ratio.low, ratio.high)
         for cell in a.cells
         if (ours := cell.estimate) and (theirs := b.cell(cell.contention, cell.padding).estimate)
+        for ratio in [ours.over(theirs)]
     ]
     if not cells:
         raise UsageError("the two sweeps have no measured layout in common")

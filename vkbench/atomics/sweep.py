@@ -49,6 +49,7 @@ class Plan:
     iterations: int | None = None
     quick: bool = False
     deadline: float | None = None  # on the clock of time.monotonic
+    rounds: int = MIN_ROUNDS  # at least
     spare_seconds: float = ROUNDS_SECONDS
     sample_ms: float = PILOT_MS  # what chosen iterations aim at, in the densest layout
 
@@ -58,7 +59,7 @@ class Plan:
 
     @property
     def least_rounds(self) -> int:
-        return QUICK_ROUNDS if self.quick else MIN_ROUNDS
+        return QUICK_ROUNDS if self.quick else self.rounds
 
     def schedule(self) -> Schedule:
         spare_seconds = self.deadline - time.monotonic() if self.deadline else self.spare_seconds

@@ -14,15 +14,19 @@ from vkbench.kernels.paths import TEXEL_BYTES, VECTOR_BYTES, Path, image_holding
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
 from vkbench.model.device import DeviceInfo
+from vkbench.model.samples import Measurement
 from vkbench.model.units import MIB
 
 LOADS_PER_ITERATION = 16
 _PLACE_BYTES = {"buffer": 4, "constant": VECTOR_BYTES, "image": TEXEL_BYTES}
 _NO_HOP = 0xFFFFFFFF
 _BLOCKS_PER_SLOT_AND_TURN = 4
-# Near caches start cold in each dispatch, so a small ring is warmed in the dispatch that chases
-# it. Past this many blocks that would swamp the chase, and the large caches keep their contents.
-_WARM_INSIDE_BLOCKS = 1 << 15
+# Near caches start cold in each dispatch, and another program empties the far ones between two
+# dispatches. So a ring is warmed in the dispatch that chases it, if that takes no longer than this.
+WARMING_NS = 4e6
+PILOT_BLOCKS = 1 << 15  # any device can afford these
+_LAPS = 2  # the first only pushes out what was there before
+_MAX_WARMING_TURNS = 20_000
 _LOADS_PER_SETUP_DISPATCH = 1 << 20
 _TWO_LAPS_BYTES = 128 * MIB  # a freshly written ring lingers in the last cache for a lap
 _MIN_ITERATIONS = 64
@@ -58,6 +62,23 @@ class Ring:
         return (self.blocks, self.stride, pitch, self.lanes, lane_pitch, hop)
 
 
+@dataclass(frozen=True)
+class Warming:
+    """What a pilot chase showed. Calibration would take a long warming for the chase itself."""
+
+    most_blocks: int = PILOT_BLOCKS  # of a ring that is warmed in its own dispatch
+    iterations: int | None = None
+    ns_per_iteration: float | None = None
+
+    @classmethod
+    def after(cls, pilot: Measurement, max_dispatch_ms: float) -> "Warming":
+        """The pilot chases a dense ring of PILOT_BLOCKS."""
+        each_ns = pilot.ns_per_iteration
+        warming_ns = min(each.time_ns - each.iterations * each_ns for each in pilot.samples)
+        laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / max(warming_ns, 1)
+        return cls(int(PILOT_BLOCKS * max(1, laps)), pilot.samples[0].iterations, each_ns)
+
+
 def dense_ring(path: Path, size_bytes: int) -> Ring:
     """A ring that touches every line of its range, whatever the lines' size and shape."""
     pitch_bytes, lanes = DENSE_BLOCKS[path]
@@ -68,12 +89,19 @@ def dense_ring(path: Path, size_bytes: int) -> Ring:
 DENSE_BLOCKS = {"buffer": (128, 4), "image": (256, 16), "constant": (64, 1)}
 
 
-def chase_job(ring: Ring, device: DeviceInfo, storage_bytes: int) -> tuple[Job, float]:
+def chase_job(
+    ring: Ring,
+    device: DeviceInfo,
+    storage_bytes: int,
+    warming: Warming | None = None,
+    chosen: int = 0,
+    name: str = "ring",
+) -> tuple[Job, float]:
     """The job, and the loads in an iteration. Rings of equal `storage_bytes` share a buffer."""
-    image = image_holding("ring", ring.size_bytes) if ring.path == "image" else None
-    storage = Buffer("ring", image.size_bytes if image else storage_bytes, "private")
+    image = image_holding(name, ring.size_bytes) if ring.path == "image" else None
+    storage = Buffer(name, image.size_bytes if image else storage_bytes, "private")
     links: Binding = image or (Uniform(storage) if ring.path == "constant" else storage)
-    size = min(256, device.max_workgroup_size)
+    size = min(1024, 1 << device.max_workgroup_size.bit_length() - 1)
     slots = size // ring.lanes
     vectors = storage_bytes // VECTOR_BYTES if ring.path == "constant" else 1
     kernel = Kernel(f"chase.{ring.path}", (size, vectors))
@@ -85,8 +113,8 @@ def chase_job(ring: Ring, device: DeviceInfo, storage_bytes: int) -> tuple[Job, 
 
     def chase(warm_blocks: int, *loop: int) -> Dispatch:
         turns = math.ceil(warm_blocks / (slots * _BLOCKS_PER_SLOT_AND_TURN))
-        push = (*loop, turns, slots * stride % ring.blocks, 0, 0, *ring.words)
-        return Dispatch(kernel, 1, (proof.buffer, links, _CURSOR), push)
+        push = (*loop, turns, slots * stride % ring.blocks, 0, chosen, *ring.words)
+        return Dispatch(kernel, chosen + 1, (proof.buffer, links, _CURSOR), push)
 
     chunk = _LOADS_PER_SETUP_DISPATCH // ring.lanes
     layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)
@@ -101,18 +129,23 @@ def chase_job(ring: Ring, device: DeviceInfo, storage_bytes: int) -> tuple[Job, 
     ]
     if image:
         setup.append(Upload(image, storage))
-    warm_inside = ring.blocks <= _WARM_INSIDE_BLOCKS
+    warming = warming or Warming()
+    loop_blocks = _MAX_WARMING_TURNS * slots * _BLOCKS_PER_SLOT_AND_TURN // _LAPS
+    warm_inside = ring.blocks <= min(warming.most_blocks, loop_blocks)
+    known = warming if warm_inside and ring.blocks > PILOT_BLOCKS else Warming()
     if not warm_inside:
-        laps = 2 if ring.size_bytes <= _TWO_LAPS_BYTES else 1
+        laps = _LAPS if ring.size_bytes <= _TWO_LAPS_BYTES else 1
         setup += [chase(min(chunk, ring.blocks), 0, 0)] * math.ceil(laps * ring.blocks / chunk)
     job = Job(
-        chase(ring.blocks if warm_inside else 0),
+        chase(_LAPS * ring.blocks if warm_inside else 0),
         proof,
         tuple(setup),
+        iterations=known.iterations,
+        known_ns_per_iteration=known.ns_per_iteration,
         min_iterations=_MIN_ITERATIONS,
         max_iterations=40_000,  # leaves room for the warming loop in lavapipe's count
         differential=True,
         target_ms=0.7,
-        max_seconds=0.015,
+        max_seconds=0.008,
     )
     return job, LOADS_PER_ITERATION

@@ -43,8 +43,8 @@ class TileShape:
 _SETUP_SHAPE = TileShape(128, 4)
 
 
-def storage(size_bytes: int) -> Buffer:
-    return Buffer("stream", max(SHARED_BYTES, size_bytes // SHARED_BYTES * SHARED_BYTES), "private")
+def storage(size_bytes: int, name: str = "stream") -> Buffer:
+    return Buffer(name, max(SHARED_BYTES, size_bytes // SHARED_BYTES * SHARED_BYTES), "private")
 
 
 def write_job(
@@ -89,7 +89,7 @@ def read_job(
     binding: Binding = Uniform(data) if source == "constant" else data
     setup = fill(data, max(size_bytes, SHARED_BYTES))
     if source == "image":
-        binding = image = image_holding("stream", size_bytes)
+        binding = image = image_holding(data.name, size_bytes)
         setup = (*fill(data, image.size_bytes), Upload(image, data))
     tiles = max(1, size_bytes // shape.tile_bytes)
     # Tiles of a size that is not known when compiling cost the loads their constant offsets.

@@ -52,6 +52,10 @@ class DeviceBench:
     def notices(self) -> Notices:
         return self.gpu.notices
 
+    @property
+    def max_dispatch_ms(self) -> float:
+        return self.gpu.target.max_dispatch_ms
+
     def busy_threads(self) -> int:
         try:
             engine = self.gpu.engine_for(busy_job(GROUP_SIZE, 1).all_steps)

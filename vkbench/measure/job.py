@@ -85,6 +85,9 @@ class Bench(Protocol):
     @property
     def notices(self) -> Notices: ...
 
+    @property
+    def max_dispatch_ms(self) -> float: ...
+
     def busy_threads(self) -> int:
         """Roughly the fewest threads that keep all arithmetic units busy; for sizing grids only."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from vkbench.analysis.estimator import is_steady
+from vkbench.analysis.estimator import DISAGREEMENT, is_steady, undisturbed
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Step, Timing
 from vkbench.measure.governor import Governor
@@ -16,8 +16,11 @@ from vkbench.model.samples import Engine, Sample
 AIM_NS = 10e6  # the GPU may be driving a display
 SLICE_NS = 0.8e6  # a shared GPU lets a dispatch this short run to its end
 MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
+MAX_START_SHARE = 16  # a shorter loop than this share of its dispatch is lost in the jitter
 TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
+BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
+EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
 MAX_SAMPLES = 200
 MAX_REQUEST_DISPATCHES = 512
 REFERENCE_LASTS_SECONDS = 0.01  # a clock holds each of its steps twenty times as long
@@ -39,6 +42,14 @@ class Take:
     @property
     def is_below_noise(self) -> bool:
         return 2 * len(self.below_noise) > len(self.samples)
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether too few samples are known to have run undisturbed."""
+        times = (
+            [each.ns_per_iteration for each in undisturbed(self.samples)] if self.samples else []
+        )
+        return len(times) < BRIEF_SAMPLES or max(times) > DISAGREEMENT * min(times)
 
     @property
     def is_timed(self) -> bool:
@@ -112,9 +123,13 @@ class Sampler:
                 f"the least work that {job.name} can do takes {least * time_ns / 1e6:,.1f} ms; "
                 f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
             )
-        # A dispatch's fixed cost makes `fits` too low, never too high.
+        # A dispatch's fixed cost makes `fits` too low, never too high. A difference must still
+        # reach its least iterations behind a long start, such as warming a cache.
+        starts_slowly = job.differential and 4 * time_ns > self._aim_ns
+        start_ns = self._trial([0])[0] if starts_slowly and job.min_iterations > 1 else 0.0
         while True:
-            wished = min(job.min_iterations, count * self._aim_ns / time_ns)
+            looping_ns = max(time_ns - start_ns, time_ns / MAX_START_SHARE)
+            wished = min(job.min_iterations, count * self._aim_ns / looping_ns)
             fits = min(ceiling, count * room, max(wished, count * target_ns / time_ns))
             if fits < 4 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
                 break
@@ -136,9 +151,13 @@ class Sampler:
         wanted = min(job.min_samples, BRIEF_SAMPLES) if brief else job.min_samples
         if self._sample_ns * wanted > 2e9:  # a sample of seconds has averaged itself
             wanted = max(1, int(2e9 / self._sample_ns))
-        for _ in range(MAX_SAMPLES // wanted + 1):
+        for batch in range(MAX_SAMPLES // wanted + 1):
             self._batch(wanted, take)
-            if is_steady(take.samples) or time.monotonic() > deadline or self._is_throttled(take):
+            if is_steady(take.samples) or self._is_throttled(take):
+                break
+            # A CPU's threads are interrupted all the time.
+            replaces = batch < EXTRA_BATCHES and wanted > 1 and not self._gpu.info.is_software
+            if time.monotonic() > deadline and not (replaces and take.is_interrupted):
                 break
         return take
 
@@ -176,8 +195,8 @@ class Sampler:
     def _batch(self, count: int, take: Take) -> None:
         whole, rest = divmod(self._iterations, self._part)
         parts = [self._part] * whole + [rest] * (rest > 0)
-        half = self._part // 2 if self._job.differential else 0
-        pattern = [[half], parts] if half else [parts]
+        base = max(1, self._part // BASE_SHARE) if self._job.differential else 0
+        pattern = [[base], parts] if base else [parts]
         ran, reference_ns = self._run(pattern * count)
         take.reference_ns = max(take.reference_ns, reference_ns)
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
@@ -185,11 +204,11 @@ class Sampler:
         take.observed += [each.observed for each in ran if each.observed]
         for index in range(len(pattern) - 1, len(ran), len(pattern)):
             full = ran[index]
-            base_ns = ran[index - 1].time_ns if half else 0.0
+            base_ns = ran[index - 1].time_ns if base else 0.0
             if full.time_ns is None or base_ns is None:
                 take.untimed += 1
             elif full.time_ns > base_ns:
-                sample = Sample(self._iterations, full.time_ns, half, base_ns, full.host_ns)
+                sample = Sample(self._iterations, full.time_ns, base, base_ns, full.host_ns)
                 take.samples.append(sample)
             else:
                 take.below_noise.append(

@@ -34,6 +34,7 @@ class Finding:
     confidence: float | None = None  # of the edge that it came from, from 0 to 1
     shape: str | None = None  # the kernel that won a search
     warning: str | None = None  # why not to trust it
+    basis: str | None = None  # what its interval rests on; docs/timing.md lists the words
 
     @property
     def is_in_doubt(self) -> bool:

@@ -60,16 +60,18 @@ class SampleTable:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """A row a sample, as the saved CSV has them."""
+        points = {key: number for number, key in enumerate(self._by_point, 1)}
         for number, entry in enumerate(self._entries, 1):
             if not isinstance(entry, _Entry):
                 yield entry
                 continue
-            label, taken = entry.label, entry.taken
+            label, taken, point = entry.label, entry.taken, points[entry.label.key]
             for sample in taken.samples:
                 yield {
                     "series": label.series,
                     **label.params,
                     "measurement": number,
+                    "point": point,
                     "round": entry.round,
                     "work_per_iteration": label.work,
                     **entry.observed,

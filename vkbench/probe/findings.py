@@ -27,7 +27,9 @@ def exact(value: float, unit: str, meaning: str, **more: Any) -> Finding:
 
 
 def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
-    return Finding(found.value, unit, found.low, found.high, meaning=meaning, **more)
+    return Finding(
+        found.value, unit, found.low, found.high, meaning=meaning, basis=found.basis, **more
+    )
 
 
 def widened(finding: Finding, share: float = PLACEMENT_SPREAD) -> Finding:

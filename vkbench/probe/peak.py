@@ -122,6 +122,7 @@ def read_peak(
         better="higher",
         shape=shape,
         warning=warning,
+        basis=best.basis,
     )
 
 

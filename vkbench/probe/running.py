@@ -9,6 +9,7 @@ from vkbench.model.errors import MeasurementError, UnsupportedError
 from vkbench.model.findings import AspectResult, Status
 from vkbench.model.table import ClockChangedError
 from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.confirmation import confirmed
 from vkbench.probe.table import remarks
 
 MAX_REPEATS = 2  # of one sweep
@@ -48,6 +49,7 @@ def read_aspect(
             return AspectResult(status, reasons[0], engine, seconds)
     try:
         reading = aspect.read(table, context)
+        reading = confirmed(reading, table, lambda half: aspect.read(half, context))
     except InconclusiveError as error:
         return AspectResult("inconclusive", str(error), engine, seconds)
     notes = [*remarks(table, "note"), *reading.notes]

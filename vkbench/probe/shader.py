@@ -25,7 +25,7 @@ class Shader:
 
     def __init__(self, path: Path | str) -> None:
         caller = inspect.stack(0)[1].frame.f_globals.get("__file__", ".")
-        self._file = load_shader(Path(caller).parent / path, [BUILT / "shaders"])
+        self._file = load_shader(Path(caller).parent / path, [BUILT / "include"])
         self._require_contract(reflect(self._file.module, {}))
 
     @property

@@ -65,7 +65,7 @@ def format_interval(finding: Finding) -> str:
     if low is None or high is None:
         return {"": "", "≤ ": "upper bound", "≥ ": "lower bound"}[bound_sign(finding)]
     if low == high:
-        return "exact"
+        return "one pass" if finding.basis == "one pass" else "exact"
     write = format_bytes if finding.unit in ("B", "bytes") else format_number
     if write(low) == write(high):
         return f"± {50 * (high - low) / abs(high or low):.1g}%"
