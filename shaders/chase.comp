@@ -13,7 +13,7 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint VECTORS = 1u;
 layout(set = 0, binding = 2) buffer Cursor { uint cursor; };
 layout(push_constant) uniform Push {
-    uint iterations, done, warm_turns, slot_stride, zero, chosen;
+    uint iterations, done, warm_turns, slot_stride, zero, unused;
     Ring ring;
 };
 
@@ -39,7 +39,6 @@ Pointer follow_first(Pointer p) { return links[p]; }
 #endif
 
 void main() {
-    if (gl_WorkGroupID.x != chosen) return;
     uint slot = gl_LocalInvocationID.x / ring.lanes, lane = gl_LocalInvocationID.x % ring.lanes;
     uint block = (cursor + slot * ring.stride) % ring.blocks;
     uint hop = ring.hop != 0xFFFFFFFFu ? ring.hop : 0u;
@@ -63,5 +62,5 @@ void main() {
     }
     uint reached = place_of(p) / ring.pitch;
     if (lane == 0u) cursor = reached;
-    proof[lane] += (reached + ring.blocks - block) % ring.blocks + iterations;
+    prove((reached + ring.blocks - block) % ring.blocks + iterations);
 }

@@ -45,7 +45,7 @@ def holds(finding, truth):
 def test_a_clean_curve_leaves_no_doubt():
     result = read_curve(20 + 80 * cliff(64 * KIB) + 200 * cliff(4 * MIB))
     assert (result.findings["cache_levels"].low, result.findings["cache_levels"].high) == (2, 2)
-    assert result.findings["level2_latency_ns"].high == pytest.approx(102, rel=0.01)
+    assert result.findings["level2_latency_ns"].high == pytest.approx(100, rel=0.01)
     assert not result.notes
 
 
@@ -151,6 +151,9 @@ def test_one_slow_round_does_not_move_an_image_line(chip_run):
     table = chip_run.tables["ImageCachelineSize"].copy()
     first = table.query("axis == 'y' and span_texels == 2")["measurement"].min()
     table.loc[table["measurement"] == first, "time_ns"] *= 2
+    assert "two separate passes" in chip_run.read("ImageCachelineSize", table).unknown["line_bytes"]
+    again = table.query("axis == 'y' and span_texels == 2 and round == 1")
+    table = pd.concat([table, again.assign(measurement=10**6, round=2)], ignore_index=True)
     assert chip_run.read("ImageCachelineSize", table).findings["line_bytes"].value == 64
 
 

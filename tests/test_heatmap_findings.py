@@ -164,16 +164,13 @@ def test_the_aspect_reads_its_findings_from_its_table():
     assert result.plots[0].cells[0][4] == pytest.approx(merging_rate(16, 1))
 
 
-def test_the_aspect_allows_for_what_a_rerun_changes():
-    findings = run_aspect(MadeUpBench()).findings
-    for name, share in (
-        ("best_ops_per_us", 0.02),
-        ("worst_ops_per_us", 0.15),
-        ("device_latency_ns", 0.04),
-        ("shared_latency_ns", 0.01),
-    ):
+def test_the_aspect_states_its_extremes_from_fresh_allocations():
+    bench = MadeUpBench(placement=lambda name: 0.9 + 0.05 * (int(name.split()[-1]) % 5))
+    findings = run_aspect(bench).findings
+    for name in ("best_ops_per_us", "worst_ops_per_us"):
         found = findings[name]
-        assert found.low < found.value * (1 - share) < found.value * (1 + share) < found.high
+        assert found.basis == "rounds"
+        assert found.low < 0.98 * found.value < 1.02 * found.value < found.high
 
 
 def test_the_aspect_fails_on_a_wrong_result():

@@ -15,7 +15,8 @@ from vkbench.aspects.registry import ASPECTS
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Timing
-from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.errors import UnsupportedError
 from vkbench.model.samples import Measurement, Sample
 from vkbench.model.target import Target

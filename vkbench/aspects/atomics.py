@@ -8,6 +8,7 @@ doing, so those cells count far more operations than reach memory.
 """
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 
@@ -17,10 +18,10 @@ from vkbench.atomics.latency import (
     SCATTERED,
     chain_point,
     is_sharp,
-    with_rerun_spread,
 )
-from vkbench.atomics.rounds import PLACEMENT_FACTOR, cell_of
+from vkbench.atomics.rounds import cell_of
 from vkbench.atomics.sweep import Plan, Sweeper
+from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.model.atomic_options import Layout, Variant
 from vkbench.model.errors import MeasurementError
 from vkbench.model.heatmap import LayoutSweep
@@ -33,22 +34,23 @@ from vkbench.probe import (
     Finding,
     Grid,
     InconclusiveError,
+    Job,
+    Point,
     Probe,
     Reading,
+    Schedule,
     estimated,
+    rate_estimate,
     rounds_by,
     select,
     sensitivity,
     time_estimate,
-    widened,
 )
 
 PLOT = "atomics_heatmap"
+EXTREME_SCHEDULE = Schedule(7, 15, half_width=0.01)
 ROUNDS = 4  # two in each pass
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
-# What a rerun changes, which three allocations often miss. The worst layout crowds a few lines,
-# so it depends most on where they land; the best ends so soon that a dispatch's fixed cost shows.
-RERUN_SPREAD = {"best": 0.08, "worst": PLACEMENT_FACTOR - 1}
 _NAMES = {
     "best": ("best_contention", "best_padding", "best_ops_per_us"),
     "worst": ("worst_contention", "worst_padding", "worst_ops_per_us"),
@@ -62,11 +64,31 @@ def sweep(probe: Probe) -> None:
     plan = Plan(rounds=ROUNDS, spare_seconds=0, sample_ms=SAMPLE_MS)
     sweeper = Sweeper(probe.bench, plan, probe.samples)
     sweeper.run(lambda _label, _done: None)
-    for reason, cells in sweeper.sweeps()[0].blanks.items():
+    (swept,) = sweeper.sweeps()
+    for reason, cells in swept.blanks.items():
         if cells[0].failed:
             raise MeasurementError(reason)
         probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
+    found = read_findings(swept, probe.context.settings["sensitivity"])
+    extremes = [
+        _extreme_point(
+            probe, name, Case(swept.variant, sweeper.launch, Layout(at.contention, at.padding))
+        )
+        for name, at in (("best", found.best), ("worst", found.worst))
+        if at
+    ]
+    probe.run(extremes, EXTREME_SCHEDULE)
     probe.run([chain_point(probe.device, each) for each in ("device", "shared")], CHAIN_SCHEDULE)
+
+
+def _extreme_point(probe: Probe, name: str, case: Case) -> Point:
+    """The sweep only chooses it: there it was the luckiest of many, and too short to time well."""
+
+    def job(number: int) -> Job:
+        words = allocation(case.variant, case.buffer_bytes, number)
+        return replace(atomic_job(case, words, probe.device), min_samples=3, max_seconds=0)
+
+    return Point(job, name, case.launch.threads, None, **vars(case.layout))
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -76,6 +98,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     swept = _as_sweep(adds, context.device.label)
     found = read_findings(swept, context.settings["sensitivity"])
     findings = _layout_findings(found)
+    for name in ("best", "worst"):
+        if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):
+            rate = rate_estimate(rows).scaled(1000)
+            findings[f"{name}_ops_per_us"] = replace(findings[f"{name}_ops_per_us"], **vars(rate))
     unknown = {name: why for key, why in found.unknown.items() for name in _NAMES[key]}
     for memory in ("device", "shared"):
         if (rows := select(table, f"{memory}_latency")).empty:
@@ -85,9 +111,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             unknown[f"{memory}_latency_ns"] = SCATTERED
             continue
         meaning = f"An atomic add in {memory} memory that waits for the one before it."
-        findings[f"{memory}_latency_ns"] = estimated(
-            with_rerun_spread(time, memory), "ns", meaning, better="lower"
-        )
+        findings[f"{memory}_latency_ns"] = estimated(time, "ns", meaning, better="lower")
     note = f"Measured with {swept.variant}; {swept.launch_label}, {swept.iterations_label}."
     return Reading(findings, unknown, [note], [_grid(swept)])
 
@@ -146,7 +170,7 @@ def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
     meaning = f"Relaxed atomic adds in a microsecond, in the {name} layout."
     figures = Estimate(found.throughput, found.low, found.high, "rounds")
     rate = estimated(figures, "ops/us", meaning, better="higher", plot=PLOT)
-    findings[f"{name}_ops_per_us"] = widened(rate, RERUN_SPREAD[name])
+    findings[f"{name}_ops_per_us"] = rate
     return findings
 
 

@@ -41,7 +41,6 @@ from vkbench.probe import (
     remarks,
     search_peak,
     select,
-    widened,
 )
 
 # With few workgroups, or many, less of the chip idles while the last ones finish.
@@ -52,7 +51,9 @@ NEAR_SHAPES = (
     TileShape(128, 32, waves=4),
 )
 FAR_SHAPES = (TileShape(256, 4), TileShape(512, 8))
-INSIDE_SHARE = 0.7  # of the largest working set that still showed a level's latency
+INSIDE_SHARE = 0.55  # of a level's capacity
+# A rerun finds the capacity a little elsewhere, so the rounds take these shares of their set.
+ROUND_SHARES = (1, 0.93, 0.86)
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
 MIN_SIZES = 4  # the very smallest sets are slow for reasons of their own
 MIN_PASS_BYTES = 64 * MIB  # a shorter pass would time its own start
@@ -76,7 +77,8 @@ def _inside(capacities: list[Finding], index: int) -> float:
     """A working set that fits this level and overflows the one before, if there is room for one."""
     top = _top(capacities[index])
     floor = capacities[index - 1].high or 0.0 if index else 0.0
-    return max(INSIDE_SHARE * top, min(top, (floor + top) / 2)) if index else top / 2
+    inside = max(INSIDE_SHARE * float(capacities[index].value), (floor + top) / 2)
+    return min(top, inside) if index else top / 2
 
 
 def _job(
@@ -116,7 +118,8 @@ def sweep(source: Source, probe: Probe) -> None:
                 min(data.size_bytes, 1 << int(size_bytes).bit_length()), f"set {number}"
             )
             own = fresh if source in ("buffer", "image") else data
-            return _job(probe, source, own, shape, size_bytes, **options)
+            share = 1 if series in ("level1", "broadcast") else ROUND_SHARES[number % 3]
+            return _job(probe, source, own, shape, share * size_bytes, **options)
 
         jobs = {
             str(shape): (lambda number, shape=shape: job(shape, number)[0], job(shape, 0)[1])
@@ -163,7 +166,7 @@ def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
     slowest = min([*by_size.values(), *reads], key=lambda found: found.value)
     reading.findings.update(
         max_read_gbps=replace(fastest, meaning=f"The fastest that the chip reads {source} memory."),
-        min_read_gbps=replace(widened(slowest), meaning="The slowest read rate of any set."),
+        min_read_gbps=replace(slowest, meaning="The slowest read rate of any set."),
     )
     meaning = "The read rate, counted for each thread, when all threads read the same address."
     if broadcast := read_peak(table, "broadcast", "GB/s", meaning):
@@ -210,7 +213,6 @@ def _read_levels(
         if found is None:
             reading.unknown[key] = f"no working set that was read lies inside level {number}"
         else:
-            found = widened(found) if number > 1 else found
             reading.findings[key] = at_most(found, ceiling, "the level before it delivers")
             ceiling = found.high
         floor = capacity.high or 0.0

@@ -29,13 +29,10 @@ from vkbench.probe import (
     points,
     select,
     time_estimate,
-    widened,
 )
 
-# From run to run; the round trip also depends on how the host schedules the worker.
-RERUN_SPREAD = {"gpu": 0.08, "round_trip": 0.25}
 PLOT = "dispatch_latency"
-SCHEDULE = Schedule(5)
+SCHEDULE = Schedule(9)
 SAMPLES = 25  # the host's scheduler scatters them widely
 MORE_GROUPS = (16, 256, 4096, 32768)
 SERIES = {
@@ -74,7 +71,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         latency = estimated(
             found, "us", meaning, better="lower", plot=PLOT, warning=flagged_warning(rows)
         )
-        reading.findings[name] = widened(latency, RERUN_SPREAD[series])
+        reading.findings[name] = latency
         in_us = select(table, series).assign(work_per_iteration=1000)
         curves.append(
             points(in_us, "workgroups").series(series.replace("_", " ").replace("gpu", "GPU"))

@@ -15,9 +15,17 @@ from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.aspects import level_intervals, translation
 from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
-from vkbench.kernels.ring import DENSE_BLOCKS, PILOT_BLOCKS, Warming, chase_job, dense_ring
+from vkbench.kernels.ring import (
+    DENSE_BLOCKS,
+    LOADS_PER_ITERATION,
+    PILOT_BLOCKS,
+    Warming,
+    chase_job,
+    dense_ring,
+)
 from vkbench.model.units import KIB, format_bytes
 from vkbench.probe import (
+    CURVE,
     Aspect,
     Axis,
     Context,
@@ -26,6 +34,7 @@ from vkbench.probe import (
     Finding,
     FittedLevel,
     InconclusiveError,
+    Job,
     Marker,
     Points,
     Probe,
@@ -49,21 +58,27 @@ SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # tha
 
 
 def sweep(path: Path, probe: Probe) -> None:
-    largest = largest_working_set(
-        probe,
-        *reach(probe.context, path),
-        lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)[0],
-    )
+    def chase(size_bytes: int, storage_bytes: int, name: str = "ring") -> Job:
+        return chase_job(dense_ring(path, size_bytes), probe.device, storage_bytes, warming, name)[
+            0
+        ]
+
     block_bytes, warming = DENSE_BLOCKS[path][0], None
+    wanted, limit = reach(probe.context, path)
+    largest = largest_working_set(probe, wanted, limit, lambda size: chase(size, size))
     if largest > PILOT_BLOCKS * block_bytes:
-        pilot, _ = chase_job(dense_ring(path, PILOT_BLOCKS * block_bytes), probe.device, largest)
-        warming = Warming.after(probe.try_out(pilot), probe.bench.max_dispatch_ms)
-        probe.add_row("warmed", size_bytes=warming.most_blocks * block_bytes)
+        pilot = probe.try_out(chase(PILOT_BLOCKS * block_bytes, largest))
+        warming = Warming.after(pilot, probe.bench.max_dispatch_ms)
+    # Where its pages land decides how soon a ring's lines collide in a large cache.
+    fresh_bytes = largest // (2 * CURVE.most) if largest == wanted and path != "constant" else 0
+
+    def job(size_bytes: int, number: int) -> Job:
+        if size_bytes > fresh_bytes:
+            return chase(size_bytes, largest)
+        return chase(size_bytes, fresh_bytes, f"ring {number % CURVE.most}")
+
     sizes = Sweep(
-        probe,
-        "chase",
-        "size_bytes",
-        lambda size_bytes: chase_job(dense_ring(path, size_bytes), probe.device, largest, warming),
+        probe, "chase", "size_bytes", lambda size: (partial(job, size), LOADS_PER_ITERATION)
     )
     smallest = max(block_bytes, probe.context.settings["min_bytes"])
     sizes.cover(geometric(smallest, largest, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))

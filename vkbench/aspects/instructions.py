@@ -34,7 +34,6 @@ from vkbench.probe import (
     time_estimate,
     upper_bound,
     why_absent,
-    widened,
 )
 
 RATE_PLOT, LATENCY_PLOT = "instruction_throughput", "instruction_latency"
@@ -180,7 +179,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             rate = at_most(rate, ceiling, "the lanes allow at the shader clock")
         for suffix, found, plot in (
             ("gops", rate, RATE_PLOT),
-            ("latency_ns", latency and widened(latency), LATENCY_PLOT),
+            ("latency_ns", latency, LATENCY_PLOT),
         ):
             name = f"{each.name}_{suffix}"
             if found is None:

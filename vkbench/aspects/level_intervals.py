@@ -14,7 +14,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vkbench.analysis.changepoints import Drift, Edge, Plateau, Segmentation
 from vkbench.model.units import MIB, format_bytes
 from vkbench.probe import Estimate, Points
-from vkbench.probe.findings import PLACEMENT_SPREAD
 
 NOTABLE_DRIFT = 1.1
 DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same
@@ -58,15 +57,15 @@ def hidden_edge(plateau: Plateau, drifts: Sequence[Drift]) -> float | None:
 
 def latency(plateau: Plateau, drifts: Sequence[Drift], *, follows_edge: bool) -> Estimate:
     level = plateau.level if hidden_edge(plateau, drifts) is None else plateau.start_level
-    lows = [level * (1 - PLACEMENT_SPREAD), plateau.low]
-    highs = [level * (1 + PLACEMENT_SPREAD), plateau.high]
+    lows = [level, plateau.low]
+    highs = [level, plateau.high]
     if _doubtful(plateau, drifts):
         lows.append(plateau.start_level)
         highs.append(plateau.end_level)
     if follows_edge:
         # Hits in the level before fade as 1 / size, so what remains to rise equals the slope.
         highs.append(plateau.level * (1 + plateau.least_slope / math.log(2)))
-    return Estimate(level, min(lows), max(highs))
+    return Estimate(level, min(lows), max(highs), "plateau")
 
 
 def past_slow_start(curve: Points, latest_bytes: float) -> Points:

@@ -24,14 +24,14 @@ from vkbench.probe import (
     Kernel,
     Probe,
     Reading,
+    Schedule,
     Write,
     at_most,
+    choose_peak,
     read_peak,
-    search_peak,
     select,
     shape_grid,
     shape_rates,
-    widened,
 )
 
 PLOT = "matrix_shapes"
@@ -49,6 +49,9 @@ MAX_UNROLLING_GAIN = 1.8  # moving A's tiles costs up to a quarter; keeping prod
 SUBGROUPS = 4  # in a workgroup: one for each scheduler of the usual core
 TRIAL_MS = 1.0
 SAMPLES = 3
+# Under this load a clock moves in slow steps that the reference kernel does not see, so all shapes
+# share their rounds, and each is spread over the whole time.
+FINAL_SCHEDULE = Schedule(5, 8, half_width=0.004)
 
 
 @dataclass(frozen=True)
@@ -123,13 +126,15 @@ def sweep(probe: Probe) -> None:
         raise UnsupportedError("the driver lists no fp16 or int8 shape for cooperativeMatrix")
     subgroups = min(SUBGROUPS, device.max_workgroup_size // device.subgroup_size)
     size = subgroups * device.subgroup_size
+    winners = []
     for shape in usable_shapes(device):
         jobs = {}
         groups = probe.filling_groups(size, FP16_WAVES if shape.c == "f16" else 1)
         for blocking in BLOCKINGS:
             work = 2.0 * shape.m * shape.n * shape.k * blocking.products * subgroups * groups
             jobs[blocking.label] = (matrix_job(shape, blocking, size, groups), work)
-        search_peak(probe, shape_name(shape), jobs, contenders=1)
+        winners.append(choose_peak(probe, shape_name(shape), jobs, contenders=1))
+    probe.run(winners, FINAL_SCHEDULE)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -146,8 +151,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 guarded = shape_rates(select(table, shape_name(shape))).get(GUARDED.label)
                 ceiling = MAX_UNROLLING_GAIN * guarded.high if guarded else None
                 peak = at_most(peak, ceiling, "a kernel with no repeated products makes credible")
-                # Two runs of one idle H100 differed by 2.5% here.
-                peaks[shape_name(shape)] = replace(widened(peak), plot=PLOT)
+                peaks[shape_name(shape)] = replace(peak, plot=PLOT)
         if not peaks:
             why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
             reading.unknown[f"{kind}_matrix_{suffix}"] = why

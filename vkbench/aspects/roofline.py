@@ -44,7 +44,6 @@ from vkbench.probe import (
     rate_estimate,
     select,
     upper_bound,
-    widened,
 )
 
 PLOT = "roofline_sweep"
@@ -177,9 +176,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 plot=PLOT,
                 warning=flagged_warning(end),
             )
-            reading.findings[f"{key}_kernel_{suffix}"] = at_most(
-                widened(found), ceiling, "Gflops found"
-            )
+            reading.findings[f"{key}_kernel_{suffix}"] = at_most(found, ceiling, "Gflops found")
     x, y = Axis("arithmetic intensity", "FLOP/B", log=True), Axis("rate", "GFLOP/s", log=True)
     reading.plots.append(Curve(PLOT, "One kernel at rising arithmetic intensity", x, y, curves))
     return reading

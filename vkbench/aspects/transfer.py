@@ -26,7 +26,6 @@ from vkbench.probe import (
     read_peak,
     search_peak,
     select,
-    widened,
 )
 
 PLOT = "transfer_rate"
@@ -77,7 +76,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         words = direction.replace("_", " ")
         meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
         if peak := read_peak(table, direction, "GB/s", meaning):
-            reading.findings[f"{direction}_gbps"] = replace(widened(peak), plot=PLOT)
+            reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
             curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
         else:
             reading.unknown[f"{direction}_gbps"] = "the table has no rows for it"

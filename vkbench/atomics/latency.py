@@ -17,12 +17,6 @@ CHAIN_MS = 0.3
 MIN_ITERATIONS = 32  # long against the scatter of a dispatch's fixed cost, even in shared memory
 MAX_SPREAD = 3.0  # an interval wider than this factor is scatter, not a latency
 SCATTERED = "its samples scatter too widely; the device may be shared"
-# From run to run the figure moves with the core that runs the chain, which one run cannot show.
-RERUN_SPREAD = {"device": 0.05, "shared": 0.02}
-
-
-def with_rerun_spread(latency: Estimate, memory: str) -> Estimate:
-    return latency.widened(RERUN_SPREAD[memory])
 
 
 def is_sharp(latency: Estimate) -> bool:

@@ -11,7 +11,6 @@ from vkbench.atomics.latency import (
     SCATTERED,
     chain_point,
     is_sharp,
-    with_rerun_spread,
 )
 from vkbench.atomics.rounds import (
     AtomicPoints,
@@ -134,7 +133,7 @@ def _latencies(bench: Bench, variant: Variant) -> dict[str, Estimate]:
     for memory, point in chains.items():
         latency = estimate(table.rounds(point.label)).scaled(1 / point.label.work)
         if is_sharp(latency):
-            found[memory] = with_rerun_spread(latency, memory)
+            found[memory] = latency
         else:
             seen = f"No latency is given for {memory} memory: {SCATTERED}."
             bench.notices.add(Notice(f"{memory}-latency", seen))

@@ -23,7 +23,7 @@ _NO_HOP = 0xFFFFFFFF
 _BLOCKS_PER_SLOT_AND_TURN = 4
 # Near caches start cold in each dispatch, and another program empties the far ones between two
 # dispatches. So a ring is warmed in the dispatch that chases it, if that takes no longer than this.
-WARMING_NS = 4e6
+WARMING_NS = 2e6
 PILOT_BLOCKS = 1 << 15  # any device can afford these
 _LAPS = 2  # the first only pushes out what was there before
 _MAX_WARMING_TURNS = 20_000
@@ -94,14 +94,17 @@ def chase_job(
     device: DeviceInfo,
     storage_bytes: int,
     warming: Warming | None = None,
-    chosen: int = 0,
     name: str = "ring",
 ) -> tuple[Job, float]:
     """The job, and the loads in an iteration. Rings of equal `storage_bytes` share a buffer."""
     image = image_holding(name, ring.size_bytes) if ring.path == "image" else None
     storage = Buffer(name, image.size_bytes if image else storage_bytes, "private")
     links: Binding = image or (Uniform(storage) if ring.path == "constant" else storage)
-    size = min(1024, 1 << device.max_workgroup_size.bit_length() - 1)
+    # Many threads warm a large ring sooner, but have as much in flight as a near cache holds.
+    size = min(
+        1024 if ring.blocks >= PILOT_BLOCKS else 256,
+        1 << device.max_workgroup_size.bit_length() - 1,
+    )
     slots = size // ring.lanes
     vectors = storage_bytes // VECTOR_BYTES if ring.path == "constant" else 1
     kernel = Kernel(f"chase.{ring.path}", (size, vectors))
@@ -113,8 +116,8 @@ def chase_job(
 
     def chase(warm_blocks: int, *loop: int) -> Dispatch:
         turns = math.ceil(warm_blocks / (slots * _BLOCKS_PER_SLOT_AND_TURN))
-        push = (*loop, turns, slots * stride % ring.blocks, 0, chosen, *ring.words)
-        return Dispatch(kernel, chosen + 1, (proof.buffer, links, _CURSOR), push)
+        push = (*loop, turns, slots * stride % ring.blocks, 0, 0, *ring.words)
+        return Dispatch(kernel, 1, (proof.buffer, links, _CURSOR), push)
 
     chunk = _LOADS_PER_SETUP_DISPATCH // ring.lanes
     layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)

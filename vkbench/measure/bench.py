@@ -11,7 +11,7 @@ from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job
 from vkbench.measure.reference import GROUP_SIZE
 from vkbench.measure.retries import RetryBudget
-from vkbench.measure.sampler import SLICE_NS, Sampler, Take
+from vkbench.measure.sampler import QUICK_EFFORT, SLICE_NS, Sampler, Take
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import AllocationError, MeasurementError, ProofError
 from vkbench.model.notices import Notice, Notices
@@ -22,7 +22,6 @@ MAX_RETAKES = 2
 WORST_STRETCH = 4.0  # a dispatch just longer than its time slice waits out all of another
 STALE_CALIBRATION = 2.0  # dispatches sized this slow would be too short to hide their start
 SENSE_SECONDS = 0.5  # temperature and clock move slowly, and each look is a round trip
-QUICK_EFFORT = 0.3
 
 
 def tidy_statistics(statistics: Mapping[str, float]) -> dict[str, float]:

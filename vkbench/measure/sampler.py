@@ -22,6 +22,7 @@ BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dis
 BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
 MAX_SAMPLES = 200
+QUICK_EFFORT = 0.3
 MAX_REQUEST_DISPATCHES = 512
 REFERENCE_LASTS_SECONDS = 0.01  # a clock holds each of its steps twenty times as long
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
@@ -166,8 +167,8 @@ class Sampler:
 
     def _target_ns(self) -> float:
         stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
-        # A shorter dispatch would read a lower peak, since its fixed cost counts for more.
-        effort = 1.0 if self._job.wants_best_clock else min(1.0, self._effort)
+        # A shorter dispatch reads lower, as its fixed cost counts for more: only for a budget.
+        effort = 1.0 if self._job.wants_best_clock else min(1.0, self._effort / QUICK_EFFORT)
         return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * effort)
 
     def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> tuple[float, float]:

@@ -34,9 +34,10 @@ from vkbench.probe.aspect import (
     Setting,
     sensitivity,
 )
-from vkbench.probe.findings import attempt, estimated, exact, latency_findings, warp_size, widened
+from vkbench.probe.findings import attempt, estimated, exact, latency_findings, warp_size
 from vkbench.probe.peak import (
     at_most,
+    choose_peak,
     flagged_warning,
     lane_ceiling_gops,
     optional,
@@ -109,6 +110,7 @@ __all__ = [
     "attempt",
     "bisect",
     "busy_job",
+    "choose_peak",
     "climb",
     "estimated",
     "exact",
@@ -134,5 +136,4 @@ __all__ = [
     "upper_bound",
     "warp_size",
     "why_absent",
-    "widened",
 ]

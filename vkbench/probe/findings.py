@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding, Reading
 from vkbench.probe.aspect import Context, InconclusiveError
-
-# From run to run a figure moves this much with where its buffer lands and which core runs it.
-PLACEMENT_SPREAD = 0.02
 
 
 @contextmanager
@@ -30,14 +26,6 @@ def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
     return Finding(
         found.value, unit, found.low, found.high, meaning=meaning, basis=found.basis, **more
     )
-
-
-def widened(finding: Finding, share: float = PLACEMENT_SPREAD) -> Finding:
-    """With an interval of at least this share of the value on either side."""
-    if isinstance(finding.value, str) or finding.low is None or finding.high is None:
-        return finding
-    found = Estimate(finding.value, finding.low, finding.high).widened(share)
-    return replace(finding, low=found.low, high=found.high)
 
 
 def latency_findings(

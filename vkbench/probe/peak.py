@@ -22,6 +22,8 @@ from vkbench.model.samples import Measurement
 from vkbench.probe.aspect import Context, Probe
 from vkbench.probe.table import rate_estimate, remarks, select
 
+Shapes = Mapping[str, tuple[Job | Callable[[int], Job], float]]
+
 FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
 SAMPLES = 3  # in a round
 FINAL_SCHEDULE = Schedule(3, 10, half_width=0.004)
@@ -32,17 +34,17 @@ INTERRUPTED = "A trial ran clearly faster than the final rounds: the device is s
 FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
 
 
-def search_peak(
+def choose_peak(
     probe: Probe,
     series: str,
-    shapes: Mapping[str, tuple[Job | Callable[[int], Job], float]],
+    shapes: Shapes,
     *,
     traits: Mapping[str, Mapping[str, Any]] | None = None,
     trial_rounds: int = 1,
     contenders: int = 2,
     **columns: Any,
-) -> str:
-    """Try each (job, work per iteration), time the best again, and return the winner's label.
+) -> Point:
+    """Try each (job, work per iteration), and return the winner as a point for the final rounds.
 
     A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank go to a
     run-off at full length. `traits` holds more columns for each label.
@@ -74,7 +76,14 @@ def search_peak(
         leaders = race(leaders, "trial", Schedule(trial_rounds, first_in_order=True))[:contenders]
     if len(leaders) > 1:
         leaders = race(leaders, "run-off", ONCE)
-    return race(leaders[:1], "final", FINAL_SCHEDULE)[0]
+    return point(leaders[0], "final")
+
+
+def search_peak(probe: Probe, series: str, shapes: Shapes, **options: Any) -> str:
+    """`choose_peak`, and then the final rounds. Returns the winner's label."""
+    winner = choose_peak(probe, series, shapes, **options)
+    probe.run([winner], FINAL_SCHEDULE)
+    return str(winner.label.params["shape"])
 
 
 def _finalist(job: Job, trial: Measurement | None) -> Job:

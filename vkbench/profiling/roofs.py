@@ -5,7 +5,8 @@ from typing import Literal
 
 from vkbench.aspects.levels import memory_levels
 from vkbench.aspects.registry import with_prerequisites
-from vkbench.measure.bench import QUICK_EFFORT, DeviceBench
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import AspectResult, Report
