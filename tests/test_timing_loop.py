@@ -288,3 +288,12 @@ def test_waiting_is_bounded_over_a_whole_run(gpu, name):
         bench.measure(work(target_ms=0.2, max_seconds=0))
     working_seconds = 1500 * 0.005  # at half speed
     assert gpu.clock.now < working_seconds + retries.WAIT_SECONDS
+
+
+def test_a_dispatch_that_starts_more_slowly_is_not_a_slower_clock(gpu):
+    bench = warm(gpu)
+    gpu.stretch = lambda _, time_ns: time_ns + 15_000
+    bench.start_afresh()
+    taken = bench.measure(work(wants_best_clock=True))
+    assert (taken.slowdown, taken.flagged) == (pytest.approx(1, abs=0.001), False)
+    assert (gpu.notices, gpu.clock.pauses) == ([], [])

@@ -24,6 +24,8 @@ LONG_LOOK_NS = 40e6  # long against the time that a host takes to wake up
 LONG_AGREEMENT = 0.08
 HOST_JITTER_NS = 2e6  # what a busy host may add to even the best of a few dispatches
 LONG_LOOKS = 3
+EMPTY_RUNS = 2
+MAX_FIXED_SHARE = 0.25  # a larger one comes of an interruption, or of another clock
 
 
 class Reference:
@@ -32,7 +34,7 @@ class Reference:
         self._max_ns = gpu.target.max_dispatch_ms * 1e6
         self._job = busy_job(GROUP_SIZE, 1)
         self._iterations = self._load_iterations = 1
-        self._least_host_ns = float("inf")
+        self._least_host_ns, self._fixed_ns = float("inf"), 0.0
         self.busy_threads = GROUP_SIZE
         self.sized_by_host = False  # the host's time overruled a timestamp in the last sizing
 
@@ -41,12 +43,19 @@ class Reference:
         return self._job.with_iterations(self._iterations)
 
     def times(self, count: int) -> list[float]:
-        return self._times(self._run(self._job, [self._iterations] * count))
+        """Of its loop alone. The fixed cost is timed afresh, since the driver moves it."""
+        times = self._times(self._run(self._job, [0] * EMPTY_RUNS + [self._iterations] * count))
+        self._fixed_ns = min(times[:EMPTY_RUNS])
+        return [self.looping_ns(each) for each in times[EMPTY_RUNS:]]
+
+    def looping_ns(self, dispatch_ns: float) -> float:
+        """The part of a dispatch's time that follows the clock."""
+        return dispatch_ns - min(self._fixed_ns, MAX_FIXED_SHARE * dispatch_ns)
 
     def load(self) -> float:
         """Full load for a moment. Returns its time for as much work as the reference does."""
         times = self._times(self._run(self._job, [self._load_iterations] * 3))
-        return median(times) * self._iterations / self._load_iterations
+        return self.looping_ns(median(times)) * self._iterations / self._load_iterations
 
     def size(self, *, wary: bool = False) -> None:
         """Find how many workgroups fill the chip, and the iterations for reference and load.

@@ -256,10 +256,13 @@ class Sampler:
                 observed = verdict.observed if index == 0 else ()
                 ran.append(self._timed([next(timings) for _ in parts], observed))
         if not shared:
-            opening_ns = self._timed(results[:1], ()).time_ns or 0.0
-        if closing_ns := self._timed(results[-1:], ()).time_ns:
+            opening_ns = self._reference_ns(results[0])
+        if closing_ns := self._reference_ns(results[-1]):
             self._governor.last_reference = (time.monotonic(), closing_ns)
-        return ran, max(opening_ns, closing_ns or 0.0)
+        return ran, max(opening_ns, closing_ns)
+
+    def _reference_ns(self, result: object) -> float:
+        return self._governor.reference.looping_ns(self._timed([result], ()).time_ns or 0.0)
 
     def _timed(self, results: Sequence[object], observed: tuple[int, ...]) -> _Ran:
         timings = [each for each in results if isinstance(each, Timing)]
