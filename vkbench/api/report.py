@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vkbench.aspects.registry import ASPECTS
 from vkbench.aspects.user_files import load_catalog
-from vkbench.formats.folders import RUNS, new_folder
+from vkbench.formats.folders import RUNS
 from vkbench.formats.importing import NO_RECORD, find_file
 from vkbench.formats.loading import Run, load_run
 from vkbench.formats.run_folder import RunFolder, claim
@@ -28,11 +28,14 @@ def report(
     """
     if out == "":
         raise UsageError("--out cannot be empty")
-    run = load_run(path, load_catalog(load))
+    catalog = load_catalog(load)
+    run = load_run(path, catalog)
+    if idle := [name for name in catalog if catalog[name].source and name not in run.tables]:
+        log.warning("%s has no table for %s.", path, ", ".join(idle))
     source = Path(run.report.path or ".")
-    with claim(
-        _default_out(run, source) if out is None else Path(out), [*ASPECTS, *run.tables]
-    ) as folder:
+    out = source if out is None and run.is_our_folder else out
+    parent = _default_parent(run, source) if out is None else RUNS
+    with claim(out, [*ASPECTS, *run.tables], run.report.device.label, parent) as folder:
         beside_source = folder.path.samefile(source)
         folder.require_ours(beside_source=beside_source)
         if (there := folder.saved()) and not _may_replace(there, run.report):
@@ -60,12 +63,9 @@ def publish(report: Report, folder: RunFolder) -> Report:
     return report
 
 
-def _default_out(run: Run, source: Path) -> Path:
-    if run.is_our_folder:
-        return source
+def _default_parent(run: Run, source: Path) -> Path:
     inside = Path.cwd().is_relative_to(source.resolve()) and run.report.origin == "archprobe"
-    parent = Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else RUNS
-    return new_folder(run.report.device.label, parent)
+    return Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else RUNS
 
 
 def _may_replace(there: Report, new: Report) -> bool:

@@ -1,12 +1,11 @@
 """`vkbench profile`."""
 
-import contextlib
 from pathlib import Path
 from typing import Literal
 
 import vkbench
 from vkbench.cli.display import plain, print_json, progress_bar
-from vkbench.formats.folders import new_folder
+from vkbench.formats.folders import NewFolder
 from vkbench.model.target import Target
 
 SHORT_FLAGS = {"o": "out", "w": "workgroups"}
@@ -60,30 +59,24 @@ def command(
 
     by_name = named(push, "--push") if any("=" in word for word in push) else None
     constants = named(spec, "--spec")
-    folder = out or new_folder(f"profile-{shader.stem}")
-    try:
-        with progress_bar() as progress:
-            result = vkbench.profile(
-                shader,
-                workgroups=workgroups,
-                threads=threads,
-                buffers=buffers,
-                push=by_name or push,
-                spec=constants,
-                flops=flops,
-                bytes=bytes,
-                precision=precision,
-                arch=arch,
-                ceilings=ceilings,
-                outputs=save_outputs,
-                out=folder,
-                target=target,
-                progress=progress,
-            )
-    finally:
-        if out is None:
-            with contextlib.suppress(OSError):
-                folder.rmdir()  # only if a failure left it empty
+    with progress_bar() as progress:
+        result = vkbench.profile(
+            shader,
+            workgroups=workgroups,
+            threads=threads,
+            buffers=buffers,
+            push=by_name or push,
+            spec=constants,
+            flops=flops,
+            bytes=bytes,
+            precision=precision,
+            arch=arch,
+            ceilings=ceilings,
+            outputs=save_outputs,
+            out=out or NewFolder(f"profile-{shader.stem}"),
+            target=target,
+            progress=progress,
+        )
     if json:
         print_json(result.to_json())
     else:

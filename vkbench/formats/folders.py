@@ -19,6 +19,10 @@ _LOCK = ".vkbench-lock"
 _MAX_NAME_LENGTH = 60
 
 
+class NewFolder(str):
+    """A subject, as the `out` of a function that writes nothing where `out` is None."""
+
+
 class OutputFolder:
     """Made by `open_folder`. A foreign file is never written over or removed."""
 
@@ -56,7 +60,7 @@ class OutputFolder:
         """Each atomically, in this order. One whose name a foreign file holds is left out."""
         if earlier := self._earlier:
             self._earlier = []
-            aside = new_folder("earlier", self.path)
+            aside = _new_folder("earlier", self.path)
             for each in earlier:
                 each.rename(aside / each.name)
             log.warning("%s already held results, which are now in %s", self.path, aside)
@@ -89,17 +93,18 @@ def open_folder(
 
     Without `out`, a new folder named after the subject, which is removed if it stays empty.
     """
-    path = new_folder(subject, parent) if out is None else Path(out)
+    wanted = NewFolder(subject) if out is None else out
+    path = _new_folder(wanted, parent) if isinstance(wanted, NewFolder) else Path(wanted)
     try:
         with _hold(path):
             yield OutputFolder(path)
     finally:
-        if out is None:
+        if isinstance(wanted, NewFolder):
             with contextlib.suppress(OSError):
                 path.rmdir()
 
 
-def new_folder(name: str, parent: Path = RUNS) -> Path:
+def _new_folder(name: str, parent: Path) -> Path:
     """`<parent>/<name>-<time>`, which no other run can have taken."""
     require_writable(parent)
     slug = "-".join(re.findall(r"[^\W_]+", name))[:_MAX_NAME_LENGTH].strip("-") or "device"

@@ -15,7 +15,7 @@ import pandas as pd
 
 from vkbench.formats.archprobe_report import SIGNATURE, archprobe_document
 from vkbench.formats.documents import MAX_JSON_BYTES
-from vkbench.formats.folders import OutputFolder, open_folder
+from vkbench.formats.folders import RUNS, OutputFolder, open_folder
 from vkbench.formats.report_json import read_report
 from vkbench.formats.tables import table_csv
 from vkbench.model.errors import UsageError
@@ -96,10 +96,12 @@ def _dump(document: Any) -> str:
 
 
 @contextlib.contextmanager
-def claim(path: Path | None, names: Iterable[str], subject: str = "") -> Iterator[RunFolder]:
+def claim(
+    path: Path | str | None, names: Iterable[str], subject: str = "", parent: Path = RUNS
+) -> Iterator[RunFolder]:
     """The caller may write or drop the tables of these aspects, and of those that are saved there.
 
     Without a path, a new folder named after the subject.
     """
-    with open_folder(path, subject) as folder:
+    with open_folder(path, subject, parent) as folder:
         yield RunFolder(folder, names)
