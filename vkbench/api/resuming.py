@@ -16,8 +16,9 @@ from vkbench.formats.run_folder import PAGE, RunFolder
 from vkbench.formats.tables import read_table
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
-from vkbench.model.findings import Report
+from vkbench.model.findings import AspectResult, Report
 from vkbench.model.notices import log
+from vkbench.probe.aspect import Aspect
 from vkbench.version import VERSION
 
 _FLAGS = {
@@ -56,25 +57,37 @@ def plan_run(request: Request, device: DeviceInfo, folder: RunFolder) -> Plan:
         return Plan(new, request.aspects)
     _require_resumable(saved, new, request)
     failed = [name for name, result in saved.aspects.items() if result.status == "failed"]
-    catalog, kept, unreadable = request.catalog, {}, {}
+    catalog, kept, as_saved = request.catalog, {}, {}
+    _require_distinct(saved, catalog)
     for name, result in saved.aspects.items():
         if name not in catalog:
-            unreadable[name] = result  # its file was not loaded, so it stays as it was saved
-        elif name not in (*failed, *request.clear) and result.source == catalog[name].source:
+            as_saved[name] = result  # its file was not loaded
+        elif name in (*failed, *request.clear):
+            continue
+        elif _has_changed(result, catalog[name]):
+            as_saved[name] = result
+            log.warning(
+                "%s was measured with other code and stays as saved; --clear %s measures it again.",
+                *(name, name),
+            )
+        else:
             kept[name] = result.seconds
-    report = reread(replace(saved, aspects=unreadable), folder, kept, catalog)
+    report = reread(replace(saved, aspects=as_saved), folder, kept, catalog)
     everything = {*saved.aspects, *saved.pending, *request.aspects}
     undone = [name for name in catalog if name in everything and name not in report.aspects]
-    if strange := [name for name in saved.pending if name not in catalog]:
-        raise UsageError(f"{saved.path} has yet to measure {strange[0]}; give its file with --load")
     to_measure = tuple(name for name in undone if name in (request.aspects or everything))
+    if not_loaded := [name for name in (*saved.pending, *failed) if name not in catalog]:
+        what = f"{saved.path} has yet to measure {not_loaded[0]}; give its file with --load"
+        if not to_measure:
+            raise UsageError(what)
+        log.warning("%s.", what)
     for name in failed:
         if name not in to_measure:
             report = with_result(report, name, saved.aspects[name])
     warnings = tuple(each for each in saved.warnings if each.kind != TABLES_MISSING)
     report = replace(
         report,
-        pending=tuple(name for name in undone if name not in report.aspects),
+        pending=tuple(name for name in (*undone, *not_loaded) if name not in report.aspects),
         warnings=warnings if report.aspects else (),
         settings=_merged_settings(saved.settings, request.settings, to_measure),
     )
@@ -86,6 +99,8 @@ def reread(
 ) -> Report:
     """With these aspects read from their saved tables. One that cannot be is left as it was."""
     for name in [name for name in catalog if name in seconds]:
+        if name in report.aspects and _has_changed(report.aspects[name], catalog[name]):
+            continue
         try:
             table = read_table(folder.table(name))
             if table.empty:
@@ -94,6 +109,19 @@ def reread(
         except (UsageError, ReaderError) as error:
             log.warning("%s cannot be reused: %s.", name, error)
     return report
+
+
+def _has_changed(result: AspectResult, aspect: Aspect) -> bool:
+    """A file that was only moved or renamed is the same code."""
+    return (result.source or {}).get("sha256") != (aspect.source or {}).get("sha256")
+
+
+def _require_distinct(saved: Report, catalog: Catalog) -> None:
+    """Where file names ignore case, the two would share a table."""
+    spellings = {name.casefold(): name for name in catalog}
+    for name in saved.aspects:
+        if (other := spellings.get(name.casefold(), name)) != name:
+            raise UsageError(f"{saved.path} holds {name}, which {other} is too like; {_WAYS_OUT}")
 
 
 def _require_resumable(saved: Report, new: Report, request: Request) -> None:

@@ -1,6 +1,7 @@
 """Finds out what a path holds, and runs the inference on its tables again."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,15 +55,23 @@ def load_run(path: Path | str, catalog: Catalog = ASPECTS) -> Run:
             else _reread(saved, path.parent, catalog)
         )
     if path.suffix.casefold() == ".json":
-        return _reread(
-            read_report(path), None, catalog
-        )  # the tables beside it may be another run's
-    if is_our_table(path) and path.stem in ASPECTS and is_our_report(path.with_name(REPORT)):
+        # The tables beside it may be another run's.
+        return _reread(read_report(path), None, catalog)
+    if is_our_table(path) and _is_table_of_run(path):
         run, name = _load_folder(path.parent, catalog), path.stem  # the record knows the device
         if name in run.tables:
             alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
             return Run(alone, {name: run.tables[name]}, (path,))
     return _import([path])
+
+
+def _is_table_of_run(path: Path) -> bool:
+    record = path.with_name(REPORT)
+    with suppress(UsageError):
+        return is_our_report(record) and (
+            path.stem in ASPECTS or path.stem in read_report(record).aspects
+        )
+    return False
 
 
 def _load_folder(folder: Path, catalog: Catalog) -> Run:
@@ -93,7 +102,7 @@ def _reread(saved: Report, folder: Path | None, catalog: Catalog) -> Run:
         if path := folder and find_file(folder, f"{name}.csv"):
             tables[name], before = read_table(path), saved.aspects[name]
             sources.append(path)
-            if tables[name].empty and before.findings:
+            if tables[name].empty and before.findings and not before.source:
                 raise UsageError(f"{path} has a header and no rows")
             # A later release may have built in an aspect of the same name.
             if name not in catalog or bool(catalog[name].source) != bool(before.source):
