@@ -1,6 +1,8 @@
 """`vkbench arch`."""
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import vkbench
@@ -45,7 +47,8 @@ def command(
         quick: Trade precision for time.
         budget: Trade as much precision as it takes to end in about this time.
         config: A JSON file of ranges and sensitivities, ours or an ArchProbe.json.
-        load: Run this Python file, and measure its aspects as well. It may be repeated.
+        load: Run this Python file of aspects, and measure them unless others are named. It may
+            be repeated.
         verbose: Show every finding and note, and each aspect as it ends.
         json: Print report.json and nothing else.
     """
@@ -53,7 +56,8 @@ def command(
     from vkbench.cli.summary import aspect_lines, aspect_list, show_report
 
     if list:
-        catalog = load_catalog(load or ())
+        with redirect_stdout(sys.stderr):  # a loaded file may print
+            catalog = load_catalog(load or ())
         if json:
             print_json({"aspects": aspect_list(catalog)})
         else:
@@ -61,7 +65,7 @@ def command(
         return 0
     if verbose:
         log.setLevel(logging.DEBUG)
-    with progress_bar() as progress:
+    with redirect_stdout(sys.stderr), progress_bar() as progress:
         report = vkbench.arch(
             *names,
             all=all,

@@ -1,5 +1,7 @@
 """`vkbench report`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import vkbench
@@ -27,5 +29,7 @@ def command(
     """
     from vkbench.cli.summary import show_report
 
-    show_report(vkbench.report(path, out=out, load=load or ()), verbose=verbose, json=json)
+    with redirect_stdout(sys.stderr):  # a loaded file may print
+        report = vkbench.report(path, out=out, load=load or ())
+    show_report(report, verbose=verbose, json=json)
     return 0

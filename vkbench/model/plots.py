@@ -1,10 +1,14 @@
 """What an aspect wants drawn, as plain data. Aspects know nothing of seaborn."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from itertools import chain
 
 from vkbench.model.errors import UsageError
+
+_LARGEST = 1e30  # an axis writes its numbers out in full
 
 
 @dataclass(frozen=True)
@@ -69,14 +73,16 @@ class Grid:
 Plot = Curve | Grid
 
 
-def require_drawable(plot: object) -> None:
-    """For plots that vkbench did not make itself."""
-    if not isinstance(plot, Curve | Grid):
-        raise UsageError(f"{plot!r:.40} is neither a Curve nor a Grid")
-    if not re.fullmatch(r"[\w-]{1,150}", plot.name, re.ASCII):
-        raise UsageError(f"a plot's name is letters, digits, _ and -, unlike {plot.name!r:.40}")
+def require_drawable(plot: Plot) -> None:
+    """For plots that vkbench did not make itself. Only a series or a cell may have gaps."""
+    if not re.fullmatch(r"[\w-]{1,100}", plot.name, re.ASCII):
+        raise UsageError(
+            f"a plot's name is up to 100 letters, digits, _ and -, unlike {plot.name!r:.40}"
+        )
     if isinstance(plot, Grid):
         fits = [len(row) for row in plot.cells] == [len(plot.columns)] * len(plot.rows)
+        places = [each for each in (*plot.columns, *plot.rows) if not isinstance(each, str)]
+        data = list(chain(*plot.cells))
     else:
         fits = all(
             len(each.x) == len(each.y)
@@ -84,5 +90,11 @@ def require_drawable(plot: object) -> None:
             and len(each.samples_x) == len(each.samples_y)
             for each in plot.series
         )
+        places = [end for each in plot.markers for end in (each.value, each.low, each.high)]
+        places += [end for each in plot.series for level in each.plateaus for end in astuple(level)]
+        data = [v for s in plot.series for v in chain(s.x, s.y, s.samples_x, s.samples_y)]
     if not fits:
         raise UsageError(f"the plot {plot.name} has lists of unequal lengths")
+    for value in chain(places, (each for each in data if abs(each) < math.inf)):
+        if value and not 1 / _LARGEST <= abs(value) <= _LARGEST:
+            raise UsageError(f"the plot {plot.name} has no place for {value!r:.40}")

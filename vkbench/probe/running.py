@@ -9,6 +9,7 @@ from vkbench.model.errors import MeasurementError, UnsupportedError
 from vkbench.model.findings import AspectResult, Status
 from vkbench.model.table import ClockChangedError
 from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
+from vkbench.probe.checked import CheckedProbe
 from vkbench.probe.confirmation import confirmed
 from vkbench.probe.table import remarks
 
@@ -29,7 +30,7 @@ def sweep_aspect(aspect: Aspect, bench: Bench, context: Context) -> pd.DataFrame
 
 
 def _sweep(aspect: Aspect, bench: Bench, context: Context, may_repeat: bool) -> pd.DataFrame:
-    probe = Probe(bench, context, may_repeat=may_repeat)
+    probe = (CheckedProbe if aspect.source else Probe)(bench, context, may_repeat=may_repeat)
     try:
         bench.start_afresh()
         aspect.sweep(probe)
