@@ -111,7 +111,7 @@ def test_heatmaps_are_compared_cell_by_cell_and_overlaid(tmp_path):
     ]
     comparison = vkbench.compare(*paths, fail_over=5, out=tmp_path / "out")
     assert (comparison.tally(1), comparison.tally(2)) == ({"unclear": 8}, {"lower": 7, "lost": 1})
-    assert len(comparison.failures) == 8
+    assert [each[0] for each in comparison.failures] == ["B", *"C" * 9]
     assert "workgroups is 8 (A: 46)" in kinds(comparison)["settings-differ"]
     figure = (tmp_path / "out/compare_plots/01_padding_2.svg").read_text("utf-8")
     assert all(f">{name}<" in figure for name in ("A a.txt", "B b.txt", "C c.txt"))
@@ -165,6 +165,8 @@ def test_twenty_runs_fit_eighty_plain_columns(saved):
         (["a", "b"], {"fail_over": -1}, "percentage"),
         (["a", "b"], {"fail_over": math.nan}, "percentage"),
         (["a", "b"], {"fail_over": True}, "percentage"),
+        (["a", "b"], {"allow_unjudged": True}, "needs --fail-over"),
+        (["a", "b"], {"fail_over": 5, "allow_unjudged": "no"}, "True or False"),
         (["no/such/run", "b"], {}, "cannot read no/such/run"),
     ],
 )

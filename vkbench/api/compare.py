@@ -5,7 +5,8 @@ from pathlib import Path
 from vkbench.formats.documents import is_number
 from vkbench.model.errors import UsageError
 from vkbench.model.notices import log
-from vkbench.reporting.comparison.checks import caveats, failures
+from vkbench.reporting.comparison.checks import caveats
+from vkbench.reporting.comparison.gate import run_gate
 from vkbench.reporting.comparison.inputs import MAX_INPUTS, load_sides
 from vkbench.reporting.comparison.model import Comparison, Input
 from vkbench.reporting.comparison.verdicts import judge_all
@@ -14,28 +15,41 @@ MAX_FAIL_OVER = 100
 
 
 def compare(
-    *paths: Path | str, fail_over: float | None = None, out: Path | str | None = None
+    *paths: Path | str,
+    fail_over: float | None = None,
+    allow_unjudged: bool = False,
+    out: Path | str | None = None,
 ) -> Comparison:
     """Compare saved runs, or saved heatmaps, with the first of them. Needs no GPU.
 
     Args:
         paths: Two to twenty of what `report` reads, or of what `heatmap` saved.
-        fail_over: A percentage. A clear regression beyond it, a changed device, a lost finding
-            or nothing to compare is then listed in `failures`, and `passed` is false.
+        fail_over: A percentage. A figure that is worse by more, one that cannot be judged, a
+            failed aspect, a changed device or nothing to compare is then listed in `failures`,
+            and `passed` is false. `gate` says what was not guarded, and what to rerun.
+        allow_unjudged: What cannot be judged is listed in `gate`, but is no failure.
         out: A folder for the page with overlaid curves, the CSV and the JSON. Without it
             nothing is written.
     """
     _validate(paths, fail_over, out)
+    if not isinstance(allow_unjudged, bool):
+        raise UsageError(f"allow_unjudged takes True or False, not {allow_unjudged!r}")
+    if allow_unjudged and fail_over is None:
+        raise UsageError("--allow-unjudged needs --fail-over")
     kind, sides = load_sides([Path(path) for path in paths])
     rows = judge_all(sides)
+    gate, failures = (
+        (None, ()) if fail_over is None else run_gate(kind, sides, rows, fail_over, allow_unjudged)
+    )
     comparison = Comparison(
         kind,
         tuple(Input(side.letter, side.path, side.device, side.driver) for side in sides),
         rows,
         tuple(caveats(sides, rows)),
         fail_over,
-        () if fail_over is None else tuple(failures(sides, rows, fail_over)),
+        failures,
         None if out is None else str(out),
+        gate,
     )
     if out is not None:
         from vkbench.reporting.comparison.writing import write_comparison

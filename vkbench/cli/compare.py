@@ -11,6 +11,7 @@ SHORT_FLAGS = {"o": "out", "v": "verbose"}
 def command(
     *paths: Path,
     fail_over: float | None = None,
+    allow_unjudged: bool = False,
     out: Path | None = None,
     verbose: bool = False,
     json: bool = False,
@@ -22,15 +23,18 @@ def command(
 
     Args:
         paths: Two to twenty run folders or ArchProbe folders, or as many saved heatmaps.
-        fail_over: Exit 1 on a clear regression of more than this percentage, and also on a changed
-            device, a lost finding or nothing to compare.
+        fail_over: Exit 1 if a rate or a latency is worse by more than this percentage, or cannot
+            be judged; also on a failed aspect, a changed device or nothing to compare.
+        allow_unjudged: With --fail-over, list what cannot be judged, but let it pass.
         out: Write a page with overlaid curves there, and the table as CSV and JSON.
         verbose: With more than two inputs, also list the findings that are the same.
         json: Print the comparison as one JSON document.
     """
     from vkbench.reporting.comparison.terminal import comparison_lines
 
-    comparison = vkbench.compare(*paths, fail_over=fail_over, out=out)
+    comparison = vkbench.compare(
+        *paths, fail_over=fail_over, allow_unjudged=allow_unjudged, out=out
+    )
     where = f"Results: {out / 'compare.html'}" if out else "Add --out DIR for overlaid curves."
     if json:
         print_json(comparison.to_json())

@@ -1,4 +1,4 @@
-"""What makes a comparison unfair, and what makes it fail."""
+"""What makes a comparison unfair."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,31 +22,33 @@ def caveats(sides: Sequence[Side], rows: Sequence[Row]) -> Iterator[Notice]:
             seen = f"{side.letter} ran other shaders than A: {_some(names)}."
             cause = "A change may come from vkbench's kernels, not from the device."
             yield Notice("shaders-differ", seen, cause, "Measure both with one vkbench.")
+        loaded = base.sources.keys() & side.sources.keys()
+        if names := sorted(
+            name
+            for name in loaded
+            if base.sources[name].get("sha256") != side.sources[name].get("sha256")
+        ):
+            seen = f"{side.letter} loaded other code than A for {_some(names)}."
+            cause = "A change may come from the aspect's file, not from the device."
+            yield Notice("sources-differ", seen, cause, "Measure both with one file.")
         if differences := _other_settings(base, side):
             seen = f"{side.letter} has other settings than A: {_some(differences)}."
             yield Notice("settings-differ", seen)
-        if not _has_anything(rows, index):
+        if not has_anything(rows, index):
             yield Notice(
                 "nothing-to-compare", f"{side.letter} has no measurement in common with A."
             )
+        elif is_copy(base, side):
+            seen = f"{side.letter} has exactly A's figures."
+            yield Notice("same-figures", seen, "It may be a copy of A, not another measurement.")
 
 
-def failures(sides: Sequence[Side], rows: Sequence[Row], percent: float) -> Iterator[str]:
-    for index, side in enumerate(sides[1:], 1):
-        if side.identity != sides[0].identity:
-            yield f"{side.letter}: the device changed from {sides[0].device} to {side.device}"
-        if not _has_anything(rows, index):
-            yield f"{side.letter}: there is nothing to compare with A"
-            continue
-        for row in rows:
-            entry, where = row.entries[index], f"{side.letter}: {row.group}: {row.name}"
-            if entry.verdict == "lost":
-                yield f"{where} is lost ({entry.reason})"
-            elif entry.effect == "worse" and (size := abs(entry.change_percent or 100)) > percent:
-                yield f"{where} is {size:.1f}% {entry.verdict}"
+def is_copy(base: Side, side: Side) -> bool:
+    """No two measurements agree to the last digit of every figure."""
+    return base.findings == side.findings
 
 
-def _has_anything(rows: Sequence[Row], index: int) -> bool:
+def has_anything(rows: Sequence[Row], index: int) -> bool:
     """Whether something measured on both sides. What drivers say of themselves does not count."""
     pairs = ((row.entries[0].finding, row.entries[index].finding) for row in rows)
     return any(base and other and other.source != "driver" for base, other in pairs)

@@ -1,18 +1,20 @@
 """Runs and heatmaps, read into the one shape that a comparison needs."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Literal
 
+from vkbench.aspects.registry import ASPECTS
 from vkbench.formats.documents import read_object
 from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
-from vkbench.formats.loading import load_report
+from vkbench.formats.loading import load_report, load_run
 from vkbench.formats.run_folder import REPORT
 from vkbench.model.errors import UsageError
-from vkbench.model.findings import Finding
+from vkbench.model.findings import Finding, Report
 from vkbench.model.heatmap import Cell, LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.plots import Axis, Curve, Series
@@ -22,6 +24,7 @@ Kind = Literal["run", "heatmap"]
 Key = tuple[str, str]  # an aspect and a finding, or a sweep and a cell
 MAX_INPUTS = 20
 _RATE_UNIT = "ops/us"
+_LEVEL = re.compile(r"level(\d+)_(\w+)")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ class Side:
     shaders: Mapping[str, str]
     curves: Mapping[str, Sequence[Curve]]  # by group
     warnings: Sequence[Notice]
+    broken: frozenset[Key] = frozenset()  # of `missing`, what failed or cannot run at all
+    unconfirmed: frozenset[Key] = frozenset()  # named after a level that a rerun may not find
+    sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of loaded aspects
+    folder: str | None = None  # where `arch --clear` can measure an aspect again
+    has_samples: bool = True
+
+    def why_missing(self, key: Key) -> str:
+        return self.missing.get(key) or self.missing.get((key[0], "")) or "not measured"
 
 
 def load_sides(paths: Sequence[Path]) -> tuple[Kind, list[Side]]:
@@ -68,7 +79,8 @@ def _kind(path: Path) -> Kind:
 
 
 def _run(letter: str, path: Path) -> Side:
-    report = load_report(path)
+    run = load_run(path)
+    report = run.report
     findings: dict[Key, Finding] = {}
     missing = {(name, ""): "not run yet" for name in report.pending}
     settings = {"origin": report.origin, **dict(flatten(report.settings))}
@@ -97,6 +109,27 @@ def _run(letter: str, path: Path) -> Side:
         report.shaders,
         curves,
         report.warnings,
+        broken=frozenset(
+            (aspect, "")
+            for aspect, result in report.aspects.items()
+            if result.status in ("failed", "unsupported")
+        ),
+        unconfirmed=frozenset(key for key in findings if _is_unconfirmed(report, *key)),
+        sources={name: each.source for name, each in report.aspects.items() if each.source},
+        folder=report.path if is_ours and run.is_our_folder else None,
+    )
+
+
+def _is_unconfirmed(report: Report, aspect: str, name: str) -> bool:
+    """Levels are numbered from the core, so an edge in doubt puts all later numbers in doubt."""
+    if not (level := _LEVEL.fullmatch(name)):
+        return False
+    return any(
+        finding.warning and edge[2] == "size_bytes" and int(edge[1]) <= int(level[1])
+        for each in (aspect, *(ASPECTS[aspect].needs if aspect in ASPECTS else ()))
+        if each in report.aspects
+        for other, finding in report.aspects[each].findings.items()
+        if (edge := _LEVEL.fullmatch(other))
     )
 
 
@@ -104,6 +137,7 @@ def _heatmap(letter: str, path: Path) -> Side:
     record = load_record(path)
     findings, missing, settings = {}, {}, {}
     curves: dict[str, list[Curve]] = {}
+    broken: set[Key] = set()
     for number, sweep in enumerate(record.sweeps, 1):
         group = str(sweep.variant)
         group += f" (sweep {number})" if group in curves else ""
@@ -114,6 +148,7 @@ def _heatmap(letter: str, path: Path) -> Side:
                 findings[key] = rate
             else:
                 missing[key] = cell.reason or "not measured"
+                broken |= {key} if cell.failed else set()
         for name in ("workgroup_size", "workgroups", "iterations", "engine", "timer"):
             settings[f"{name} of {group}"] = getattr(sweep, name) or "unknown"
     warnings = list(record.warnings)
@@ -134,6 +169,8 @@ def _heatmap(letter: str, path: Path) -> Side:
         record.shaders,
         curves,
         warnings,
+        broken=frozenset(broken),
+        has_samples=record.device is not None,
     )
 
 
@@ -165,6 +202,7 @@ def _as_single_sweep(side: Side) -> Side:
         side,
         findings={(group, name): each for (_, name), each in side.findings.items()},
         missing={(group, name): why for (_, name), why in side.missing.items()},
+        broken=frozenset((group, name) for _, name in side.broken),
         settings={"variant": variant, **settings},
         curves={group: curves},
     )

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from vkbench.model.findings import Better, Finding
+from vkbench.model.json_values import json_ready
 from vkbench.model.notices import Notice
 from vkbench.version import VERSION
 
@@ -52,6 +53,25 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """One that the gate left out, or could not judge."""
+
+    group: str
+    name: str
+    reason: str
+    input: str = "A"  # the letter of the input that is the cause
+
+
+@dataclass(frozen=True)
+class Gate:
+    guarded: int  # how many figures
+    unguarded: tuple[Figure, ...]
+    unjudged: tuple[Figure, ...]
+    allow_unjudged: bool
+    advice: tuple[str, ...]  # what to rerun
+
+
+@dataclass(frozen=True)
 class Comparison:
     kind: Literal["run", "heatmap"]
     inputs: tuple[Input, ...]
@@ -60,6 +80,7 @@ class Comparison:
     fail_over: float | None = None
     failures: tuple[str, ...] = ()  # always empty without `fail_over`
     path: str | None = None  # the folder that it was written to
+    gate: Gate | None = None  # with `fail_over`
 
     @property
     def passed(self) -> bool:
@@ -87,4 +108,5 @@ class Comparison:
             "fail_over": self.fail_over,
             "failures": list(self.failures),
             "passed": self.passed,
+            "gate": self.gate and json_ready(asdict(self.gate)),
         }

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
+from vkbench.reporting.comparison import wording
 from vkbench.reporting.comparison.model import Comparison, Entry, Row
-from vkbench.reporting.comparison.wording import outcome_text, tally_text, value_text, verdict_text
 from vkbench.reporting.text import bound_sign, format_rate, printable
 
 WIDTH = 80
@@ -27,10 +27,19 @@ def comparison_lines(comparison: Comparison, verbose: bool = False) -> Iterator[
             yield from _table(rows, index)
     yield ""
     for index, each in enumerate(comparison.inputs[1:], 1):
-        yield from _wrap(f"{each.letter} against A: {tally_text(comparison, index)}")
-    yield from _wrap(outcome_text(comparison))
-    for failure in comparison.failures:
-        yield from _wrap(f"  {failure}")
+        yield from _wrap(f"{each.letter} against A: {wording.tally_text(comparison, index)}")
+    if comparison.gate:
+        for heading, lines in wording.unguarded_lists(comparison.gate).items():
+            yield from _section(heading, lines)
+        yield from _section(wording.outcome_text(comparison), wording.reasons(comparison))
+        for line in wording.advice(comparison):
+            yield from _wrap(line)
+
+
+def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
+    yield ""
+    for line in (heading, *(f"  {each}" for each in lines)):
+        yield from _wrap(line)
 
 
 def _table(rows: Sequence[Row], index: int) -> Iterator[str]:
@@ -38,12 +47,14 @@ def _table(rows: Sequence[Row], index: int) -> Iterator[str]:
         yield from _wrap(group)
         for row in members:
             base, other = row.entries[0], row.entries[index]
-            yield from _cells((f" {row.name}", _value(base), _value(other), verdict_text(other)))
+            yield from _cells(
+                (f" {row.name}", _value(base), _value(other), wording.verdict_text(other))
+            )
 
 
 def _value(entry: Entry) -> str:
     """A rate too long for its column moves up to tera."""
-    text, found = value_text(entry), entry.finding
+    text, found = wording.value_text(entry), entry.finding
     if len(text) < _COLUMNS[1] or not found or isinstance(found.value, str):
         return text
     return bound_sign(found) + format_rate(found.value, found.unit)

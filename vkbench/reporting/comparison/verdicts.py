@@ -65,8 +65,7 @@ def _row(key: Key, sides: Sequence[Side]) -> Row:
     for side in sides:
         judged = side is not sides[0]
         if (found := side.findings.get(key)) is None:
-            why = side.missing.get(key) or side.missing.get((key[0], "")) or "not measured"
-            entries.append(Entry(None, "lost" if base else None, reason=why))
+            entries.append(Entry(None, "lost" if base else None, reason=side.why_missing(key)))
         elif base and judged:
             entries.append(judge(base, found))
         else:

@@ -1,7 +1,12 @@
 """Verdicts in words, alike in the terminal and on the page."""
 
-from vkbench.reporting.comparison.model import Comparison, Entry
+import re
+from collections.abc import Iterator
+
+from vkbench.reporting.comparison.model import Comparison, Entry, Gate
 from vkbench.reporting.text import format_finding
+
+_CELL = re.compile(r"contention (\d+), padding (\d+)")
 
 
 def value_text(entry: Entry) -> str:
@@ -27,11 +32,57 @@ def tally_text(comparison: Comparison, index: int) -> str:
 
 
 def outcome_text(comparison: Comparison) -> str:
-    if comparison.fail_over is None:
+    if (gate := comparison.gate) is None:
         return ""
-    if comparison.passed:
-        return f"Passed: no clear regression of more than {comparison.fail_over:g}%."
-    return f"Failed at --fail-over {comparison.fail_over:g}:"
+    threshold = f"{comparison.fail_over:g}"
+    if not comparison.passed:
+        return f"Failed at --fail-over {threshold}:"
+    if gate.unjudged:
+        return f"Passed at --fail-over {threshold}, but only by --allow-unjudged:"
+    if not gate.guarded:
+        return "Passed only because every figure is exactly A's; none was guarded."
+    counts = f"{gate.guarded} guarded" + f", {len(gate.unguarded)} not" * bool(gate.unguarded)
+    return f"Passed: no guarded figure is worse by more than {threshold}% ({counts})."
+
+
+def reasons(comparison: Comparison) -> list[str]:
+    """What stands under the outcome: the failures, and what was let pass."""
+    gate = comparison.gate
+    return [*comparison.failures, *(unjudged_lines(gate) if gate and gate.allow_unjudged else ())]
+
+
+def advice(comparison: Comparison) -> list[str]:
+    if not (gate := comparison.gate) or not gate.unjudged or gate.allow_unjudged:
+        return list(gate.advice) if gate else []
+    return [*gate.advice, "--allow-unjudged lets pass what cannot be judged."]
+
+
+def unjudged_lines(gate: Gate) -> Iterator[str]:
+    """A line for the figures of one group that share a cause."""
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for each in gate.unjudged:
+        alike.setdefault((each.input, each.group, each.reason), []).append(each.name)
+    for (letter, group, why), names in alike.items():
+        yield ": ".join(filter(None, (letter, group, f"cannot judge {_names(names)} ({why})")))
+
+
+def unguarded_lists(gate: Gate) -> dict[str, list[str]]:
+    """Under a heading for each cause, a line for each group."""
+    alike: dict[str, dict[str, list[str]]] = {}
+    for each in gate.unguarded:
+        alike.setdefault(each.reason, {}).setdefault(each.group, []).append(each.name)
+    return {
+        f"Not guarded, {why}:": [f"{group}: {_names(names)}" for group, names in groups.items()]
+        for why, groups in alike.items()
+    }
+
+
+def _names(names: list[str]) -> str:
+    """Cells are many and their names long, so they are given as in 8/4."""
+    cells = [cell for name in names if (cell := _CELL.fullmatch(name))]
+    if len(cells) < max(2, len(names)):
+        return ", ".join(names)
+    return "contention/padding " + ", ".join(f"{cell[1]}/{cell[2]}" for cell in cells)
 
 
 def _size_of(change_percent: float) -> str:

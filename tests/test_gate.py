@@ -1,0 +1,195 @@
+"""`compare --fail-over`: what is guarded, what is worse, and what cannot be judged."""
+
+import json
+import random
+import shlex
+from dataclasses import replace
+
+import pytest
+
+import vkbench
+from tests import made_reports as made
+from tests import released
+from vkbench.formats.heatmap_json import load_sweeps
+from vkbench.formats.loading import load_report
+from vkbench.formats.result_txt import format_sweeps
+from vkbench.model.findings import AspectResult, Finding
+from vkbench.reporting.comparison.terminal import comparison_lines
+
+BASE = made.desktop()
+SHARED = "The device was shared."
+
+
+def at_least(value):
+    return Finding(value, "GB/s", value, None, better="higher", warning=SHARED)
+
+
+def between(value, low, high):
+    return Finding(value, "GB/s", low, high, better="higher")
+
+
+def latency(value, spread=0.005, **extras):
+    return made.about(value, "ns", spread, better="lower", **extras)
+
+
+def with_aspect(report, name, result):
+    return replace(report, aspects={**report.aspects, name: result})
+
+
+@pytest.fixture
+def gate(tmp_path_factory):
+    def run(*reports, **options):
+        folder = tmp_path_factory.mktemp("gate")
+        paths = [made.save_run(folder / f"run {n}", each) for n, each in enumerate(reports)]
+        return vkbench.compare(*paths, **{"fail_over": 5, **options})
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [
+        (made.rate(100), made.rate(96), "held"),
+        (made.rate(100), made.rate(95), "held"),
+        (made.rate(100), made.rate(94), "worse"),
+        (latency(100), latency(104), "held"),
+        (latency(100), latency(106), "worse"),
+        (latency(100), latency(50), "held"),
+        (made.rate(100), made.rate(99, spread=0.06), "held"),
+        (made.rate(100), made.rate(99, spread=0.3), "unjudged"),
+        (made.rate(100), made.rate(200, spread=0.3), "held"),
+        (made.rate(100), made.rate(50, spread=0.3), "worse"),
+        (made.rate(100), between(50, 49, 101), "unjudged"),
+        (made.rate(100), at_least(98), "held"),
+        (made.rate(100), at_least(60), "unjudged"),
+        (made.rate(100), made.rate(100.1, warning="Impossible."), "unjudged"),
+        (latency(100), latency(200, warning=SHARED), "unjudged"),
+        (made.rate(100), made.rate(100, "TB/s"), "unjudged"),
+        (made.rate(100), None, "unjudged"),
+        (latency(100, 0.28), latency(130), "unguarded"),
+        (latency(100, 0.28), latency(300, 0.28), "worse"),
+        (latency(100, 0.28), None, "unguarded"),
+        (made.rate(100, spread=0.04), made.rate(93), "unguarded"),
+        (at_least(100), made.rate(50), "unguarded"),
+        (made.rate(100, warning="Impossible."), None, "unguarded"),
+        (made.exact(128, "B"), None, "trait"),
+        (made.about(100, "B", 0.1), made.about(50, "B", 0.1), "trait"),
+    ],
+)
+def test_one_figure(gate, before, after, outcome):
+    found = gate(*(made.with_findings(BASE, "Gflops", probe=each) for each in (before, after)))
+    assert found.passed == (outcome not in ("worse", "unjudged"))
+    assert any(each.name == "probe" for each in found.gate.unjudged) == (outcome == "unjudged")
+    assert any(each.name == "probe" for each in found.gate.unguarded) == (outcome == "unguarded")
+
+
+def rescaled(report, change):
+    for aspect, result in report.aspects.items():
+        speeds = {name: change(each) for name, each in result.findings.items() if each.better}
+        report = made.with_findings(report, aspect, **speeds)
+    return report
+
+
+def halved(found):
+    """As the estimator leaves it where the reference kernel ran at half speed."""
+    if found.better == "higher":
+        return replace(found, value=found.value / 2, low=found.low / 2)
+    return replace(found, value=found.value * 2, high=found.high * 2)
+
+
+def test_half_speed_fails_though_every_row_is_unclear(gate):
+    recorded = load_report(released.RUN)
+    found = gate(recorded, rescaled(recorded, halved))
+    assert set(found.tally(1)) == {"same", "unclear"}
+    assert len(found.gate.unjudged) == found.gate.guarded > 100
+    assert any(each.startswith("B: Gflops: cannot judge fp32_gflops") for each in found.failures)
+
+
+def test_what_to_rerun_is_a_command(gate):
+    found = gate(BASE, made.with_findings(BASE, "Gflops", fp32_gflops=None))
+    assert found.failures == ("B: Gflops: cannot judge fp32_gflops (not measured)",)
+    command = shlex.split(found.gate.advice[0].partition(": ")[2])
+    assert command == ["vkbench", "arch", "--clear", "Gflops", "--out", found.inputs[1].path]
+
+
+def test_allowing_unjudged_figures_allows_nothing_else(gate):
+    unsure = made.with_findings(BASE, "Gflops", fp32_gflops=None)
+    found = gate(BASE, unsure, allow_unjudged=True)
+    assert found.passed
+    assert "cannot judge fp32_gflops" in "\n".join(comparison_lines(found))
+    slow = made.with_findings(unsure, "Gflops", fp16_gflops=made.rate(1, "GFLOP/s"))
+    crashed = with_aspect(BASE, "CoreCount", AspectResult("failed", "it crashed"))
+    assert len(gate(BASE, slow, crashed, allow_unjudged=True).failures) == 2
+
+
+def test_a_baseline_that_guards_nothing_fails_and_names_a_threshold_that_would(gate):
+    def loose(factor):
+        return rescaled(
+            BASE, lambda f: made.about(f.value * factor, f.unit, 0.099, better=f.better)
+        )
+
+    found = gate(loose(1), loose(1.01))
+    assert found.failures == ("B: cannot judge anything (A pins no figure down to 5%)",)
+    assert "--fail-over 20," in found.gate.advice[0]
+    assert gate(loose(1), loose(1.01), fail_over=20).passed
+    copy = gate(loose(1), loose(1))
+    assert "none was guarded" in "\n".join(comparison_lines(copy))
+    assert "same-figures" in {each.kind for each in copy.warnings}
+
+
+def test_figures_named_after_an_unconfirmed_level_may_go(gate):
+    chase = "BufferCacheHierarchyPChase"
+    edge = replace(BASE.finding(chase, "level2_size_bytes"), warning="Not confirmed.")
+    before = made.with_findings(BASE, chase, level2_size_bytes=edge)
+    after = made.with_findings(BASE, chase, level2_size_bytes=None, level3_latency_ns=None)
+    after = made.with_findings(after, "BufferBandwidth", level2_read_gbps=made.rate(1))
+    assert gate(before, after).passed
+    assert len(gate(BASE, after).failures) == 2
+
+
+def test_a_loaded_aspect_from_another_file_is_named(gate):
+    def loaded(digest, **findings):
+        source = {"file": "mine.py", "sha256": digest}
+        return with_aspect(BASE, "Mine", replace(made.measured(**findings), source=source))
+
+    found = gate(loaded("1", speed=made.rate(1)), loaded("2"), loaded("1", speed=made.rate(1)))
+    (warning,) = [each for each in found.warnings if each.kind == "sources-differ"]
+    assert warning.seen == "B loaded other code than A for Mine."
+    assert "--clear Mine --load mine.py" in found.gate.advice[0]
+
+
+def result_txt(path, factor, seed):
+    """The recorded sweep, with the scatter of other allocations."""
+    (sweep,), draw = load_sweeps(released.HEATMAP), random.Random(seed)
+    cells = [
+        replace(cell, throughput=cell.throughput * factor * draw.lognormvariate(0, 0.08))
+        for cell in sweep.cells
+    ]
+    path.write_text(format_sweeps([replace(sweep, cells=tuple(cells))]), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(("factor", "passed"), [(1, True), (1.3, True), (0.9, False), (0.7, False)])
+@pytest.mark.parametrize("baseline", [released.HEATMAP, released.HEATMAP / "result.txt"])
+def test_a_result_txt_is_judged_by_its_median_cell(tmp_path, baseline, factor, passed):
+    found = vkbench.compare(baseline, result_txt(tmp_path / "b.txt", factor, 1), fail_over=5)
+    assert found.passed == passed
+    assert any("the median cell is" in each for each in found.failures) != passed
+
+
+def test_the_command_and_its_page(run_cli, tmp_path):
+    before = made.with_findings(BASE, "Gflops", **{made.NASTY: made.rate(1, spread=0.2)})
+    after = made.with_findings(before, "Gflops", fp32_gflops=made.rate(1, "GFLOP/s", warning="<i>"))
+    paths = made.save_run(tmp_path / "a", before), made.save_run(tmp_path / "b", after)
+    failed = run_cli("compare", *paths, "--fail-over", "5", "--out", tmp_path / "out")
+    assert failed.returncode == 1
+    assert "Not guarded, wider than" in failed.stdout
+    assert "--clear Gflops" in failed.stdout
+    page = (tmp_path / "out/compare.html").read_text("utf-8")
+    assert "cannot judge fp32_gflops (&lt;i&gt;)" in page
+    assert "<script" not in page
+    allowed = run_cli("compare", *paths, "--fail-over", "5", "--allow-unjudged", "--json")
+    assert allowed.returncode == 0
+    assert [each["name"] for each in json.loads(allowed.stdout)["gate"]["unjudged"]] == [
+        "fp32_gflops"
+    ]
