@@ -9,8 +9,9 @@ from tests.atomic_support import MADE_UP_GPU, MadeUpBench, made_sweep, merging_r
 from vkbench.aspects.atomics import ASPECTS
 from vkbench.atomics.findings import read_findings
 from vkbench.atomics.ratio import ratios
-from vkbench.atomics.rounds import throughput
+from vkbench.atomics.rounds import cell_of, throughput
 from vkbench.atomics.sweep import Plan, Sweeper
+from vkbench.model.atomic_options import Layout
 from vkbench.model.errors import ProofError, UsageError
 from vkbench.model.notices import Notices
 from vkbench.model.samples import Measurement, Round, Sample
@@ -180,3 +181,48 @@ def test_the_aspect_fails_on_a_wrong_result():
 
     result = run_aspect(MadeUpBench(mishap=mishap))
     assert (result.status, result.reason) == ("failed", "it lied")
+
+
+def with_collisions(padding, allocations):
+    """On these allocations of four, the few lines of contention 1024 collide at this padding."""
+    sweep = made_sweep()
+
+    def cell(made):
+        hit = allocations if (made.contention, made.padding) == (1024, padding) else ()
+        times = [(1.5 if number in hit else 1) * 1e12 / made.throughput for number in range(4)]
+        rounds = [Measurement((Sample(1, time),), "native") for time in times]
+        return cell_of(Layout(made.contention, made.padding), rounds, 10**9)
+
+    return read_findings(replace(sweep, cells=tuple(map(cell, sweep.cells))))
+
+
+def test_passes_that_agree_settle_on_one_padding():
+    for found, padding in ((with_collisions(64, ()), 16), (with_collisions(64, range(4)), 128)):
+        assert found.statements[3] == (
+            f"Settled padding: past padding {padding}, nothing changes by more than 30%."
+        )
+
+
+def test_passes_that_differ_give_the_range_between_them():
+    found = with_collisions(64, (1, 3))
+    assert (found.settled_padding.earliest, found.settled_padding.padding) == (9, 128)
+    assert found.statements[3].endswith("on some allocations, past 16 already.")
+
+
+def test_a_contention_that_one_pass_sees_unsettled_is_left_open():
+    found = with_collisions(1024, (1, 3))
+    assert found.settled_padding.unsettled == (1024,)
+    assert found.statements[3].endswith("at contention 1 to 512; contention 1024 may need more.")
+
+
+def test_a_sweep_without_rounds_says_that_it_is_one_pass():
+    assert read_findings(made_sweep()).statements[3].endswith("(one pass).")
+
+
+def test_the_aspect_gives_a_bound_where_a_contention_does_not_settle(monkeypatch):
+    def rate(contention, padding):
+        return merging_rate(contention, padding) / (2 if contention == padding == 1024 else 1)
+
+    monkeypatch.setattr("tests.atomic_support.merging_rate", rate)
+    found = run_aspect(MadeUpBench()).findings["settled_padding"]
+    assert (found.value, found.low, found.high, found.basis) == (16, 9, None, "bound")

@@ -8,11 +8,12 @@ doing, so those cells count far more operations than reach memory.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, read_findings
+from vkbench.atomics.findings import MIN_STEP, Change, Extreme, Findings, Settling, read_findings
 from vkbench.atomics.latency import (
     CHAIN_SCHEDULE,
     SCATTERED,
@@ -97,7 +98,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         raise InconclusiveError(NO_ROWS)
     swept = _as_sweep(adds, context.device.label)
     found = read_findings(swept, context.settings["sensitivity"])
-    findings = _layout_findings(found)
+    findings = _layout_findings(found, swept.paddings)
     for name in ("best", "worst"):
         if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):
             rate = rate_estimate(rows).scaled(1000)
@@ -123,7 +124,7 @@ def _as_sweep(rows: pd.DataFrame, device: str) -> LayoutSweep:
     return LayoutSweep(device, Variant(), tuple(cells), next(sizes), next(sizes), next(sizes))
 
 
-def _layout_findings(found: Findings) -> dict[str, Finding]:
+def _layout_findings(found: Findings, paddings: Sequence[int]) -> dict[str, Finding]:
     findings: dict[str, Finding] = {}
     for name, extreme in (("best", found.best), ("worst", found.worst)):
         if extreme:
@@ -135,13 +136,23 @@ def _layout_findings(found: Findings) -> dict[str, Finding]:
         meaning = "From this contention, adds to one word are merged before they reach memory."
         findings["merge_contention"] = _contention(merge, meaning)
     if level := found.settled_padding:
-        contentions = ", ".join(map(str, level.contentions))
-        meaning = f"Wider padding than this changes little, at contention {contentions}."
-        low = (level.previous or 0) + 1
-        findings["settled_padding"] = Finding(
-            level.padding, "words", low, level.padding, meaning=meaning, plot=PLOT
-        )
+        findings["settled_padding"] = _settled(level, paddings)
     return findings
+
+
+def _settled(level: Settling, paddings: Sequence[int]) -> Finding:
+    """Its passes keep the rounds that a placement made slow, which the general check drops."""
+    meaning = "Wider padding than this changes little."
+    basis = "edge" if level.has_passes else None
+    found = Finding(level.padding, "words", level.earliest, level.padding, plot=PLOT, basis=basis)
+    if not level.unsettled:
+        return replace(found, meaning=meaning)
+    others = ", ".join(map(str, level.unsettled))
+    meaning = (
+        f"Padding matters up to this at least; at contention {others} it is not seen to settle."
+    )
+    first = min(each for each in paddings if each >= level.earliest)
+    return replace(found, value=first, high=None, meaning=meaning)
 
 
 def _contention(change: Change, meaning: str) -> Finding:

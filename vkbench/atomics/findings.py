@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
+from vkbench.atomics.passes import passes
 from vkbench.atomics.statements import statements
 from vkbench.model.estimate import Estimate
 from vkbench.model.heatmap import Cell, LayoutSweep
@@ -50,11 +51,14 @@ class Change:
 
 @dataclass(frozen=True)
 class Settling:
-    """From this padding on, nothing changes at these contentions."""
+    """From this padding on, nothing changes at these contentions, in either pass."""
 
     padding: int
     previous: int | None
     contentions: tuple[int, ...]
+    earliest: int = 1  # the lowest padding from which they may be level
+    unsettled: tuple[int, ...] = ()  # contentions that may need more than the sweep shows
+    has_passes: bool = False  # it had the rounds for two
 
 
 @dataclass(frozen=True)
@@ -253,19 +257,36 @@ def _settled_from(column: Sequence[Cell], min_step: float) -> int | None:
     return None
 
 
-def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
+def _settled_paddings(cells: Sequence[Cell], min_step: float) -> dict[int, int | None]:
+    """For each contention that has enough paddings to tell."""
     columns: dict[int, list[Cell]] = {}
     for cell in sorted(cells, key=lambda cell: (cell.contention, cell.padding)):
         columns.setdefault(cell.contention, []).append(cell)
-    columns = {key: column for key, column in columns.items() if len(column) >= MIN_POINTS}
-    if not columns:
+    return {
+        key: None if (at := _settled_from(column, min_step)) is None else column[at].padding
+        for key, column in columns.items()
+        if len(column) >= MIN_POINTS
+    }
+
+
+def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
+    """The last column to settle decides, and it has the fewest words, whose placement matters
+    most. So each pass is read alone, and a column that one of them sees unsettled stays open."""
+    whole = _settled_paddings(cells, min_step)
+    if not whole:
         raise _UnknownError(f"it takes {MIN_POINTS} paddings at one contention")
-    starts = {key: _settled_from(column, min_step) for key, column in columns.items()}
-    settled = {key: columns[key][at].padding for key, at in starts.items() if at is not None}
-    if 2 * len(settled) < len(columns):
+    if 2 * sum(map(bool, whole.values())) < len(whole):
         raise _UnknownError(
             f"the {MIN_POINTS} widest paddings are level at fewer than half of the contentions"
         )
-    padding = max(settled.values())
-    previous = max((cell.padding for cell in cells if cell.padding < padding), default=None)
-    return Settling(padding, previous, tuple(settled))
+    readings = [whole, *(_settled_paddings(each, min_step) for each in passes(cells))]
+    settled = tuple(key for key in whole if all(each[key] for each in readings))
+    if 2 * len(settled) < len(whole):
+        raise _UnknownError("two separate passes disagree on whether the widest paddings are level")
+    seen = [max(each[key] or 0 for key in settled) for each in readings]
+
+    def before(padding: int) -> int | None:
+        return max((cell.padding for cell in cells if cell.padding < padding), default=None)
+
+    earliest, unsettled = (before(min(seen)) or 0) + 1, tuple(sorted(whole.keys() - settled))
+    return Settling(max(seen), before(max(seen)), settled, earliest, unsettled, len(readings) > 1)

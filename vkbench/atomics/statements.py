@@ -7,7 +7,7 @@ from vkbench.atomics.numbers import rounded
 from vkbench.model.heatmap import LayoutSweep
 
 if TYPE_CHECKING:
-    from vkbench.atomics.findings import Change, Extreme, Findings
+    from vkbench.atomics.findings import Change, Extreme, Findings, Settling
 
 _TOPICS = {
     "best": "Best layout",
@@ -55,6 +55,17 @@ def _break(fall: "Change", sweep: LayoutSweep) -> str:
     )
 
 
+def _settling(level: "Settling", sweep: LayoutSweep, min_step: float) -> str:
+    text = f"past padding {level.padding}, nothing changes by more than {min_step:.0%}"
+    if list(level.contentions) != sweep.contentions:
+        text += f", at contention {_spans(level.contentions, sweep.contentions)}"
+    if (first := min(each for each in sweep.paddings if each >= level.earliest)) < level.padding:
+        text += f"; on some allocations, past {first} already"
+    if level.unsettled:
+        text += f"; contention {_spans(level.unsettled, sweep.contentions)} may need more"
+    return text if level.has_passes else f"{text} (one pass)"
+
+
 def statements(sweep: LayoutSweep, found: "Findings", min_step: float) -> tuple[str, ...]:
     if len(found.unknown) == len(_TOPICS) and len(set(found.unknown.values())) == 1:
         return (f"Findings: none; {found.unknown['best']}.",)
@@ -67,12 +78,7 @@ def statements(sweep: LayoutSweep, found: "Findings", min_step: float) -> tuple[
     if fall := found.contention_break:
         said["contention_break"] = _break(fall, sweep)
     if level := found.settled_padding:
-        everywhere = list(level.contentions) == sweep.contentions
-        where = _spans(level.contentions, sweep.contentions)
-        said["settled_padding"] = (
-            f"past padding {level.padding}, nothing changes by more than {min_step:.0%}"
-            + ("" if everywhere else f", at contention {where}")
-        )
+        said["settled_padding"] = _settling(level, sweep, min_step)
     if merge := found.merge:
         said["merge"] = (
             f"from contention {merge.contention}, operations on one word are merged (throughput "
