@@ -10,10 +10,13 @@ import pytest
 import vkbench
 from tests import made_reports as made
 from tests import released
-from vkbench.formats.heatmap_json import load_sweeps
+from tests.atomic_support import MADE_UP_GPU, made_sweep
+from vkbench.atomics.findings import Findings
+from vkbench.formats.heatmap_json import load_sweeps, record_document
 from vkbench.formats.loading import load_report
 from vkbench.formats.result_txt import format_sweeps
 from vkbench.model.findings import AspectResult, Finding
+from vkbench.model.heatmap import Record
 from vkbench.reporting.comparison.terminal import comparison_lines
 
 BASE = made.desktop()
@@ -70,6 +73,7 @@ def gate(tmp_path_factory):
         (latency(100, 0.28), latency(300, 0.28), "worse"),
         (latency(100, 0.28), None, "unguarded"),
         (made.rate(100, spread=0.04), made.rate(93), "unguarded"),
+        (between(100, 100, 104.6), made.rate(93), "worse"),
         (at_least(100), made.rate(50), "unguarded"),
         (made.rate(100, warning="Impossible."), None, "unguarded"),
         (made.exact(128, "B"), None, "trait"),
@@ -108,7 +112,7 @@ def test_half_speed_fails_though_every_row_is_unclear(gate):
 def test_what_to_rerun_is_a_command(gate):
     found = gate(BASE, made.with_findings(BASE, "Gflops", fp32_gflops=None))
     assert found.failures == ("B: Gflops: cannot judge fp32_gflops (not measured)",)
-    command = shlex.split(found.gate.advice[0].partition(": ")[2])
+    command = shlex.split(found.gate.advice[1])
     assert command == ["vkbench", "arch", "--clear", "Gflops", "--out", found.inputs[1].path]
 
 
@@ -137,6 +141,12 @@ def test_a_baseline_that_guards_nothing_fails_and_names_a_threshold_that_would(g
     assert "same-figures" in {each.kind for each in copy.warnings}
 
 
+def test_a_baseline_of_bounds_guards_nothing(gate):
+    found = gate(rescaled(BASE, lambda each: replace(each, high=None, warning=SHARED)), BASE)
+    assert not found.passed
+    assert found.gate.advice == ("Measure A again on an idle device.",)
+
+
 def test_figures_named_after_an_unconfirmed_level_may_go(gate):
     chase = "BufferCacheHierarchyPChase"
     edge = replace(BASE.finding(chase, "level2_size_bytes"), warning="Not confirmed.")
@@ -155,7 +165,50 @@ def test_a_loaded_aspect_from_another_file_is_named(gate):
     found = gate(loaded("1", speed=made.rate(1)), loaded("2"), loaded("1", speed=made.rate(1)))
     (warning,) = [each for each in found.warnings if each.kind == "sources-differ"]
     assert warning.seen == "B loaded other code than A for Mine."
-    assert "--clear Mine --load mine.py" in found.gate.advice[0]
+    assert "--clear Mine --load mine.py" in found.gate.advice[1]
+
+
+def test_the_hosts_round_trip_raises_no_alarm(gate):
+    before, after = (
+        with_aspect(BASE, "DispatchLatency", made.measured(dispatch_round_trip_us=latency(each)))
+        for each in (47, 63)
+    )
+    found = gate(before, after)
+    assert found.passed
+    assert "dispatch_round_trip_us" in [each.name for each in found.gate.unguarded]
+
+
+def saved_sweep(path, count=0, factor=1.0, spread=1.01, **more):
+    """121 cells, of which the first few are changed."""
+    sweep = made_sweep(spread=1.01)
+    cells = [
+        replace(cell, throughput=value, low=value / spread, high=value * spread, **more)
+        for cell in sweep.cells[:count]
+        for value in [cell.throughput * factor]
+    ]
+    record = Record((replace(sweep, cells=(*cells, *sweep.cells[count:])),), MADE_UP_GPU)
+    path.write_text(json.dumps(record_document(record, [Findings()])), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("count", "change", "passed"),
+    [
+        (4, {"factor": 0.85}, True),
+        (11, {"factor": 0.9}, False),
+        (1, {"factor": 0.7}, False),
+        (20, {"spread": 1.3}, True),
+        (100, {"spread": 1.3}, False),
+        (2, {"flagged": True}, True),
+        (30, {"flagged": True}, False),
+        (121, {"factor": 0.5, "spread": 2.1}, False),
+    ],
+)
+def test_a_heatmap_allows_only_what_chance_and_placement_give(tmp_path, count, change, passed):
+    paths = saved_sweep(tmp_path / "a.json"), saved_sweep(tmp_path / "b.json", count, **change)
+    found = vkbench.compare(*paths, fail_over=5)
+    assert found.passed == passed
+    assert len(found.gate.unguarded) == count * passed
 
 
 def result_txt(path, factor, seed):
@@ -183,7 +236,7 @@ def test_the_command_and_its_page(run_cli, tmp_path):
     paths = made.save_run(tmp_path / "a", before), made.save_run(tmp_path / "b", after)
     failed = run_cli("compare", *paths, "--fail-over", "5", "--out", tmp_path / "out")
     assert failed.returncode == 1
-    assert "Not guarded, wider than" in failed.stdout
+    assert "Not guarded, with an interval wider than" in failed.stdout
     assert "--clear Gflops" in failed.stdout
     page = (tmp_path / "out/compare.html").read_text("utf-8")
     assert "cannot judge fp32_gflops (&lt;i&gt;)" in page

@@ -1,16 +1,24 @@
 """What a threshold can ask of one figure. docs/reports.md gives the reasons for the rule."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 from vkbench.model.findings import Finding
+from vkbench.reporting.comparison.inputs import Key, Side
+from vkbench.reporting.text import format_finding, format_interval
 
 Standing = Literal["held", "worse", "unjudged"]
-# Two runs may err in opposite directions, so each gets half of the threshold.
-RUNS = 2
 # A pass must rule out this many times the threshold. To rule out the threshold itself, an unchanged
 # figure would need a narrower interval than one that only just got it guarded.
 RULED_OUT = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    key: Key
+    standing: Standing | None  # None for a figure that is not guarded
+    why: str = ""
 
 
 def is_speed(finding: Finding) -> bool:
@@ -21,11 +29,11 @@ def is_speed(finding: Finding) -> bool:
 
 
 def least_threshold(base: Finding) -> float:
-    """The smallest share to which this baseline pins its figure down."""
+    """The smallest share to which this baseline pins its figure down: its interval's whole span,
+    since two runs may lie at opposite ends of it."""
     if base.is_in_doubt or base.low is None or base.high is None or float(base.value) <= 0:
         return math.inf
-    value = float(base.value)
-    return RUNS * max(base.high - value, value - base.low) / value
+    return (base.high - base.low) / float(base.value)
 
 
 def loss(base: Finding, before: float | str, after: float | str) -> float:
@@ -52,7 +60,7 @@ def possible_loss(base: Finding, other: Finding) -> float:
     return loss(base, base.value, _ends(base, other)[0])
 
 
-def standing(base: Finding, other: Finding, threshold: float) -> Standing:
+def _standing(base: Finding, other: Finding, threshold: float) -> Standing:
     """Of a figure that the baseline pins down to `threshold`, a share."""
     if base.unit != other.unit:
         return "unjudged"
@@ -62,3 +70,30 @@ def standing(base: Finding, other: Finding, threshold: float) -> Standing:
     if other.warning and (other.low is None) == (other.high is None):
         return "unjudged"
     return "held" if possible_loss(base, other) <= RULED_OUT * threshold else "unjudged"
+
+
+def judged(key: Key, before: Finding, after: Finding, threshold: float) -> Outcome:
+    standing = _standing(before, after, threshold)
+    if standing != "unjudged":
+        return Outcome(key, standing, change_text(before, after))
+    if before.unit != after.unit:
+        return Outcome(key, standing, f"it is in {after.unit}, against {before.unit}")
+    if after.warning:
+        return Outcome(key, standing, after.warning.rstrip("."))
+    if after.low is None or after.high is None:
+        return Outcome(key, standing, f"it is only a {format_interval(after) or 'value'}")
+    return Outcome(key, standing, f"{format_interval(after)}, against {format_finding(before)}")
+
+
+def lost(key: Key, side: Side) -> Outcome:
+    return Outcome(key, "worse", f"is lost ({side.why_missing(key)})")
+
+
+def unknown(key: Key, side: Side) -> Outcome:
+    return Outcome(key, "unjudged", side.why_missing(key))
+
+
+def change_text(before: Finding, after: Finding) -> str:
+    size = 100 * loss(before, before.value, after.value)
+    way = "lower" if before.better == "higher" else "higher"
+    return f"is {size:.1f}% {way}" if math.isfinite(size) else f"is {way}"

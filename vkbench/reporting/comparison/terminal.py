@@ -33,7 +33,8 @@ def comparison_lines(comparison: Comparison, verbose: bool = False) -> Iterator[
             yield from _section(heading, lines)
         yield from _section(wording.outcome_text(comparison), wording.reasons(comparison))
         for line in wording.advice(comparison):
-            yield from _wrap(line)
+            # A command stays whole, to be copied.
+            yield from [f"  {printable(line)}"] if line.startswith("vkbench ") else _wrap(line)
 
 
 def _section(heading: str, lines: Sequence[str]) -> Iterator[str]:
