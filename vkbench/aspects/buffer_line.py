@@ -47,10 +47,11 @@ MAX_OCTAVES_OFF = 0.4  # from a power of two
 
 
 def nearest_cache_bytes(context: Context, hierarchy: str) -> float:
-    size_bytes = context.number(hierarchy, "level1_size_bytes")
-    if size_bytes is None:
-        raise InconclusiveError(f"it needs the nearest cache's size, and {hierarchy} found none")
-    return size_bytes
+    size = context.finding(hierarchy, "level1_size_bytes")
+    if size is None or size.warning:
+        why = "found none" if size is None else "left it in doubt"
+        raise InconclusiveError(f"it needs the nearest cache's size, and {hierarchy} {why}")
+    return float(size.value)
 
 
 def sweep(probe: Probe) -> None:
@@ -90,7 +91,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     pairs_only = not select(table, "pairs", engine="archprobe").empty
     if not pairs_only:
         _read_line(scattered, context, reading)
-    with attempt(reading, "sector_bytes"):
+    with attempt(reading, "sector_bytes", *["line_bytes"] * pairs_only):
         fetched = _fetched(pairs, context.settings["sensitivity"])
         line = reading.findings.get("line_bytes")
         if pairs_only:
@@ -154,11 +155,31 @@ def is_main_step(step: Edge, curve: Points) -> bool:
     return bool(later[0] - step.before >= MAIN_SHARE * (np.median(later) - step.before))
 
 
+def _why_no_step(curve: Points, min_step: float) -> str:
+    if len(curve) < 2:
+        return "the table has only one distance between the loads of a pair"
+    changes = curve.y / np.median(curve.y) - 1
+    dips, rises = changes < -min_step / 2, changes > min_step / 2
+    if min(dips.sum(), rises.sum()) > 1 and np.sum(np.diff(changes) < -min_step / 2) > 1:
+        return "the times of pairs of loads scatter too much to show a step with distance"
+    if rises.any():
+        top = changes.argmax()
+        return (
+            f"time is up {changes[top]:.0%} at {curve.x[top]:.0f} B, but in no step that is "
+            "sudden, lasting and clear of the noise"
+        )
+    if dips.any():
+        bottom = changes.argmin()
+        never = "never rises in a step" if curve.y[-1] > curve.y[0] else "never rises"
+        return f"time dips {-changes[bottom]:.0%} at {curve.x[bottom]:.0f} B, and {never}"
+    return "the second load of a pair costs the same at every distance"
+
+
 def _fetched(curve: Points, min_step: float) -> Finding:
     trusted = curve.rising()
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
     if step is None:
-        raise InconclusiveError("the second load of a pair costs the same at every distance")
+        raise InconclusiveError(_why_no_step(trusted, min_step))
     size_bytes = int(step.high)
     if (
         size_bytes & (size_bytes - 1)

@@ -5,6 +5,8 @@ rate climbs while a wider read still costs one instruction, and falls once it is
 several with gaps between the lanes. The address moves in every iteration, so no load is hoisted.
 """
 
+import math
+
 import pandas as pd
 
 from vkbench.model.units import KIB
@@ -22,13 +24,16 @@ from vkbench.probe import (
     InconclusiveError,
     Job,
     Kernel,
+    Points,
     Probe,
     Reading,
     Sweep,
+    exact,
     marker,
     points,
     select,
 )
+from vkbench.probe.table import imported_margin
 
 WIDTHS = (1, 2, 4, 8, 16)
 READS_PER_ITERATION = 8
@@ -53,19 +58,12 @@ def sweep(probe: Probe) -> None:
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
-    curve = points(select(table, "read"), "width_words", rate=True)
+    rows = select(table, "read")
+    curve = points(rows, "width_words", rate=True)
     if len(curve.trusted()) < max(len(curve), 2):
         raise InconclusiveError("not every width has a clean measurement")
-    best = int(curve.y.argmax())
-    margin = TIE + 2 * (curve.error + curve.error[best])
-    tied = curve.x[curve.y >= curve.y[best] * (1 - margin)].astype(int).tolist()
-    if len(tied) == len(curve):
-        raise InconclusiveError("no width is clearly faster than another")
-    if tied[-1] == curve.x[-1] < WIDTHS[-1] or tied[-1] == curve.x[0] > WIDTHS[0]:
-        raise InconclusiveError(f"the table ends at its best width, {tied[-1]} words")
-    # Of equal rates the widest wins, since it takes the fewest instructions.
-    meaning = "The read width, in 32-bit words for each thread, that moves the most bytes."
-    width = Finding(tied[-1], "words", tied[0], tied[-1], meaning=meaning, plot=PLOT)
+    reading = Reading()
+    width = reading.findings["vector_width_words"] = _best(curve, imported_margin(rows), reading)
     plot = Curve(
         PLOT,
         "One workgroup's read rate against the width of a read",
@@ -74,7 +72,29 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         [curve.series("cached buffer")],
         marker("best", width),
     )
-    return Reading({"vector_width_words": width}, plots=[plot])
+    reading.plots.append(plot)
+    return reading
+
+
+def _best(curve: Points, row_margin: float, reading: Reading) -> Finding:
+    best = int(curve.y.argmax())
+    doubt = 2 * (curve.error + curve.error[best]) + math.sqrt(2) * row_margin
+    close = curve.y * (1 + TIE + doubt) >= curve.y[best]
+    tied, is_noisy = curve.x[close].astype(int).tolist(), bool(doubt[close].max() > 2 * TIE)
+    if close.all():
+        why = ": the times scatter too much" * is_noisy
+        raise InconclusiveError(f"no width is clearly faster than another{why}")
+    if tied == [curve.x[-1]] != [WIDTHS[-1]] or tied == [curve.x[0]] != [WIDTHS[0]]:
+        raise InconclusiveError(f"the table ends at its best width, {tied[-1]} words")
+    meaning = "The read width, in 32-bit words for each thread, that moves the most bytes."
+    if len(tied) == 1 or not close[-1]:
+        # The fall that follows shows a read being split, so the widest is still one instruction.
+        return Finding(tied[-1], "words", tied[0], tied[-1], meaning=meaning, plot=PLOT)
+    if is_noisy:
+        raise InconclusiveError(f"the times scatter too much to rank {tied[0]} words and more")
+    # With no fall, nothing shows that a wider read saves anything.
+    reading.notes.append(f"Reads of up to {tied[-1]} words move no more than those of {tied[0]}.")
+    return exact(tied[0], "words", meaning, plot=PLOT)
 
 
 ASPECTS = (

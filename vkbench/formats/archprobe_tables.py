@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vkbench.analysis.row_scatter import row_margin
+
 Device = Mapping[str, Any]
 
 _CHASE = ("range (byte)", "stride (byte)", "niter", "t (us)")
@@ -30,6 +32,17 @@ _GFLOPS_GROUPS_PER_CORE = 64
 _GFLOPS_OPERATIONS = 1024
 _TEXEL_BYTES = 16
 _MAY_BE_ZERO = ("dim (x/y)", "pitch (byte)")
+# Where a finding is one row's figure: that figure, and the column along which it has flat stretches.
+# The other tables are read by the changepoint detectors, which judge their noise themselves.
+_FIGURES: dict[str, tuple[str, str | None]] = {
+    "Gflops": ("t (us)", "ncomp"),
+    "BufferVecWidth": ("t (us)", None),  # so few widths have no flat stretch, only a repeated row
+    **{
+        name: ("bandwidth (gbps)", "range (byte)")
+        for name, columns in COLUMNS.items()
+        if columns == _BANDWIDTH
+    },
+}
 
 
 def convert(name: str, frame: pd.DataFrame, device: Device) -> pd.DataFrame:
@@ -39,7 +52,19 @@ def convert(name: str, frame: pd.DataFrame, device: Device) -> pd.DataFrame:
     frame = frame[(frame[positive] > 0).all(axis="columns")]
     if frame.empty:
         return _remark("inconclusive", "ArchProbe's table has no measurements")
-    return _CONVERTERS[name](frame, device)
+    table = _CONVERTERS[name](frame, device)
+    margin = _margin(frame, *_FIGURES[name]) if name in _FIGURES else None
+    return table if margin is None else table.assign(margin=margin)
+
+
+def _margin(frame: pd.DataFrame, figure: str, along: str | None) -> float | None:
+    """From all rows that differ in nothing else, also those that the conversion drops."""
+    same = [column for column in frame if column not in (figure, along, "t (us)")]
+    ordered = frame.sort_values(along, kind="stable") if along else frame
+    logs = np.log(ordered[figure])
+    differences = (logs.groupby([ordered[column] for column in same]) if same else logs).diff()
+    # Without a flat stretch, rows are only compared with one another, and none is a figure itself.
+    return row_margin(differences.dropna(), len(frame) if along else 1)
 
 
 def convert_latency(sizes_bytes: Sequence[float], latencies_ns: Sequence[float]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -115,6 +116,10 @@ def read_peak(
         return None
     shape = max(rates, key=lambda label: rates[label].value)
     best, warning = rates[shape], flagged_warning(rows[rows["shape"] == shape])
+    if best.basis == "scatter":
+        # The best of noisy rows is lucky, so all that may be as fast stand for the peak together.
+        tied = median(each.value for each in rates.values() if each.high >= best.low)
+        best = replace(best, value=max(tied, best.low))
     trials = select(table, series, stage="trial", shape=shape, **equal)
     fastest = max(
         (rate_estimate(each).value for _, each in trials.groupby("measurement")), default=0

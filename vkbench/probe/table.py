@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vkbench.analysis.estimator import estimate, standard_error
+from vkbench.analysis.estimator import ASSUMED_HALF_WIDTH, estimate, standard_error
 from vkbench.model.estimate import Estimate
 from vkbench.model.plots import Series
 from vkbench.model.samples import Measurement, Sample
@@ -53,7 +53,15 @@ def time_estimate(rows: pd.DataFrame) -> Estimate:
     """Nanoseconds for a unit of work, each measurement among the rows being a round."""
     if rows.empty:
         raise InconclusiveError(NO_ROWS)
-    return estimate(rounds_by(rows)[()])
+    margin = imported_margin(rows)
+    found = estimate(rounds_by(rows)[()], max(ASSUMED_HALF_WIDTH, margin))
+    from_scatter = found.basis == "assumed" and margin > ASSUMED_HALF_WIDTH
+    return replace(found, basis="scatter") if from_scatter else found
+
+
+def imported_margin(rows: pd.DataFrame) -> float:
+    """The share by which a row may be off, by the scatter of the table it was imported from."""
+    return float(rows["margin"].max()) if "margin" in rows and rows["margin"].any() else 0.0
 
 
 def rate_estimate(rows: pd.DataFrame) -> Estimate:

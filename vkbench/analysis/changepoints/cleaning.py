@@ -1,10 +1,18 @@
 """Prepares a sweep over sizes for fitting: thinned, turned to rise, and rid of outliers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vkbench.analysis.changepoints.curve import Curve, Floats, Mask, merge, point_noise
+from vkbench.analysis.changepoints.curve import (
+    MEDIAN_ERROR,
+    Curve,
+    Floats,
+    Mask,
+    merge,
+    point_noise,
+    scatter,
+)
 from vkbench.analysis.changepoints.outliers import rising_fit, runs, strays
 
 # The fit costs the square of the points, and this many still resolve an edge to about 1%.
@@ -55,9 +63,17 @@ def prepare(curve: Curve) -> CleanCurve:
 
 
 def _thin(curve: Curve) -> Curve:
-    """Pools neighbours evenly along the curve's length, which keeps the detail of its edges."""
+    """Pooling quietens most points, so those that pool few rows must keep the rows' own noise."""
     if len(curve) <= MAX_POINTS:
         return curve
+    pooled = _pool(curve)
+    gain = np.minimum(1, MEDIAN_ERROR * np.sqrt(np.median(curve.rows) / pooled.rows))
+    error = gain * scatter(np.log2(curve.x), curve.log_y)
+    return replace(pooled, error=np.maximum(pooled.error, error))
+
+
+def _pool(curve: Curve) -> Curve:
+    """Pools neighbours evenly along the curve's length, which keeps the detail of its edges."""
     octave = np.log2(curve.x)
     bins_per_octave = max(FINE_BINS_PER_OCTAVE, MAX_POINTS / max(np.ptp(octave), 1e-9))
     curve = merge(curve, np.floor(octave * bins_per_octave))

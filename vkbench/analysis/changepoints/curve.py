@@ -30,6 +30,8 @@ MAX_LOG_RATIO = 50.0
 MAX_X = 1e30
 # The median absolute value of a standard normal variable.
 NORMAL_MEDIAN = 0.6745
+# The standard error of a median is this many times a mean's.
+MEDIAN_ERROR = 1.25
 
 
 @dataclass(frozen=True)

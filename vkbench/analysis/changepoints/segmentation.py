@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from vkbench.analysis.changepoints.cleaning import CleanCurve, prepare
 from vkbench.analysis.changepoints.curve import (
+    MEDIAN_ERROR,
     Curve,
     Floats,
     gap_slopes,
@@ -32,8 +33,8 @@ DOUBTFUL_SHARE = 0.7
 SETTLED_SLOPE = 0.15
 # A smaller change along a plateau is not worth a note.
 MIN_DRIFT = 0.07
-# The standard error of a median is this many times a mean's, and 1.96 of them hold 95%.
-MEDIAN_INTERVAL = 1.25 * 1.96
+# 1.96 standard errors hold 95%.
+MEDIAN_INTERVAL = MEDIAN_ERROR * 1.96
 
 
 @dataclass(frozen=True)
