@@ -57,7 +57,9 @@ def score(folder, seeds, noises=NOISES):
                 counts["in doubt" if each.is_in_doubt else "wrong" if wrong else "right"] += 1
                 if wrong and not each.is_in_doubt:
                     said = f"{each.value} ({each.low} to {each.high})"
-                    misses.append(f"{name} {noise:.0%} seed {seed}: {said}, not {clean[name].value}")
+                    misses.append(
+                        f"{name} {noise:.0%} seed {seed}: {said}, not {clean[name].value}"
+                    )
     return counts, misses
 
 

@@ -12,7 +12,7 @@ from functools import partial
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
-from vkbench.aspects import level_intervals, translation
+from vkbench.aspects import faint_steps, level_intervals, translation
 from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
 from vkbench.kernels.ring import (
@@ -104,7 +104,15 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         trusted = level_intervals.past_slow_start(trusted, SMALLEST_CACHE_BYTES[path])
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
         found, joined = level_intervals.without_shelves(found)
+        _note_rises(trusted, found, reading)
         plateaus, edges = _levels(table, trusted, found, reading)
+        if len(plateaus) > len(edges) and (
+            rise := faint_steps.last_rise(trusted, plateaus[-1], min_step)
+        ):
+            if faint_steps.may_be_cache(rise):
+                edges.append(rise)
+            else:
+                reading.notes.append(faint_steps.spike_note(rise))
         latencies = [
             level_intervals.latency(each, found.drifts, follows_edge=index > 0)
             for index, each in enumerate(plateaus)
@@ -114,7 +122,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
             for plateau, edge in zip(plateaus, edges, strict=False)
         ]
         for number, (latency, edge) in enumerate(zip(latencies, edges, strict=False), 1):
-            _read_level(number, latency, edge, plot.name, context, reading)
+            _read_level(number, latency, edge, trusted, plot.name, context, reading)
         _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
@@ -136,14 +144,23 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
     return reading
 
 
-def _levels(
-    table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
-) -> tuple[list[Plateau], list[Edge]]:
+def _note_rises(curve: Points, found: Segmentation, reading: Reading) -> None:
+    steps = [
+        step
+        for each in found.plateaus
+        for step in faint_steps.small_steps(curve, each, found.noise)
+    ]
+    reading.notes.extend(map(faint_steps.step_note, steps))
     reading.notes.extend(
         level_intervals.drift_note(each)
         for each in found.drifts
-        if each.ratio > level_intervals.NOTABLE_DRIFT
+        if each.ratio > level_intervals.NOTABLE_DRIFT and not faint_steps.is_step(each, steps)
     )
+
+
+def _levels(
+    table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
+) -> tuple[list[Plateau], list[Edge]]:
     plateaus = list(found.plateaus[:1])
     edges: list[Edge] = []
     for number, edge in enumerate(found.edges):
@@ -187,6 +204,8 @@ def _read_count(
             )
     if any(edge.confidence < SURE_CONFIDENCE for edge in edges):
         fewest, most = max(1, count - 1), max(most, count + 1)
+    if faint_steps.rests_on_one_point(edges[-1], curve):
+        fewest = count - 1
     unchecked = path == "buffer" and select(table, "sparse").empty
     if unchecked and count > 1 and level_intervals.may_be_translation(edges[-1]):
         fewest = count - 1
@@ -211,7 +230,13 @@ def _read_count(
 
 
 def _read_level(
-    number: int, latency: Estimate, edge: Edge, plot: str, context: Context, reading: Reading
+    number: int,
+    latency: Estimate,
+    edge: Edge,
+    curve: Points,
+    plot: str,
+    context: Context,
+    reading: Reading,
 ) -> None:
     reading.findings[f"level{number}_size_bytes"] = Finding(
         round(edge.value),
@@ -221,6 +246,7 @@ def _read_level(
         meaning=f"Level {number}'s capacity; a working set under the interval stays inside it.",
         plot=plot,
         confidence=edge.confidence,
+        warning=faint_steps.ONE_POINT if faint_steps.rests_on_one_point(edge, curve) else None,
     )
     meaning = f"The time for a dependent load that hits level {number}."
     reading.findings.update(latency_findings(f"level{number}_", latency, meaning, plot, context))

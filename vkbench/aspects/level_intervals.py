@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vkbench.analysis.changepoints import Drift, Edge, Plateau, Segmentation
+from vkbench.analysis.changepoints.curve import scatter
 from vkbench.model.units import MIB, format_bytes
 from vkbench.probe import Estimate, Points
 
@@ -71,6 +72,8 @@ def latency(plateau: Plateau, drifts: Sequence[Drift], *, follows_edge: bool) ->
 def past_slow_start(curve: Points, latest_bytes: float) -> Points:
     """Without the first sizes, if a cold clock or a fixed cost made them slower than later ones."""
     floor = np.median(sliding_window_view(curve.y, 3), axis=1).min()
+    # The lowest of many noisy stretches lies under the level by luck.
+    floor *= math.exp(2 * scatter(np.log2(curve.x), np.log(curve.y)))
     start = curve.x[np.argmax(curve.y <= SLOW_START_RATIO * floor)]
     return curve.where(curve.x >= start) if start <= latest_bytes else curve
 

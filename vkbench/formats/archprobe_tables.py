@@ -32,7 +32,7 @@ _GFLOPS_GROUPS_PER_CORE = 64
 _GFLOPS_OPERATIONS = 1024
 _TEXEL_BYTES = 16
 _MAY_BE_ZERO = ("dim (x/y)", "pitch (byte)")
-# Where a finding is one row's figure: that figure, and the column along which it has flat stretches.
+# Where a finding is one row's figure: that figure, and the column along which it is partly flat.
 # The other tables are read by the changepoint detectors, which judge their noise themselves.
 _FIGURES: dict[str, tuple[str, str | None]] = {
     "Gflops": ("t (us)", "ncomp"),
