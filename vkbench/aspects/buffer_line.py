@@ -49,7 +49,8 @@ MAX_OCTAVES_OFF = 0.4  # from a power of two
 def nearest_cache_bytes(context: Context, hierarchy: str) -> float:
     size = context.finding(hierarchy, "level1_size_bytes")
     if size is None or size.warning:
-        why = "found none" if size is None else "left it in doubt"
+        cause = context.earlier[hierarchy].reason if hierarchy in context.earlier else None
+        why = "left it in doubt" if size else f"found none: {cause}" if cause else "found none"
         raise InconclusiveError(f"it needs the nearest cache's size, and {hierarchy} {why}")
     return float(size.value)
 

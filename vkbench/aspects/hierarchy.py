@@ -13,6 +13,7 @@ import pandas as pd
 
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.aspects import faint_steps, level_intervals, translation
+from vkbench.aspects.level_latency import latency
 from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
 from vkbench.kernels.paths import Path
 from vkbench.kernels.ring import (
@@ -105,7 +106,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
         found, joined = level_intervals.without_shelves(found)
         _note_rises(trusted, found, reading)
-        plateaus, edges = _levels(table, trusted, found, reading)
+        plateaus, latencies, edges = _levels(table, trusted, found, reading)
         if len(plateaus) > len(edges) and (
             rise := faint_steps.last_rise(trusted, plateaus[-1], min_step)
         ):
@@ -113,28 +114,23 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
                 edges.append(rise)
             else:
                 reading.notes.append(faint_steps.spike_note(rise))
-        latencies = [
-            level_intervals.latency(each, found.drifts, follows_edge=index > 0)
-            for index, each in enumerate(plateaus)
-        ]
         edges = [
             replace(edge, low=level_intervals.hidden_edge(plateau, found.drifts) or edge.low)
             for plateau, edge in zip(plateaus, edges, strict=False)
         ]
-        for number, (latency, edge) in enumerate(zip(latencies, edges, strict=False), 1):
-            _read_level(number, latency, edge, trusted, plot.name, context, reading)
+        for number, (time_ns, edge) in enumerate(zip(latencies, edges, strict=False), 1):
+            _read_level(number, time_ns, edge, trusted, plot.name, context, reading)
         _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
         _read_count(path, table, trusted, found, edges, joined, reading)
+        fitted = [
+            FittedLevel(plateau.start, plateau.end, time_ns.value)
+            for plateau, time_ns in zip(plateaus, latencies, strict=True)
+        ]
         plot = replace(
             plot,
-            series=[
-                curve.series(
-                    "pointer chase",
-                    plateaus=[FittedLevel(each.start, each.end, each.level) for each in plateaus],
-                )
-            ],
+            series=[curve.series("pointer chase", plateaus=fitted)],
             markers=[
                 Marker(f"level {number}", edge.value, edge.low, edge.high)
                 for number, edge in enumerate(edges, 1)
@@ -160,8 +156,9 @@ def _note_rises(curve: Points, found: Segmentation, reading: Reading) -> None:
 
 def _levels(
     table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
-) -> tuple[list[Plateau], list[Edge]]:
-    plateaus = list(found.plateaus[:1])
+) -> tuple[list[Plateau], list[Estimate], list[Edge]]:
+    rows = select(table, "chase")
+    plateaus, latencies = [found.plateaus[0]], [latency(rows, curve, found, 0)]
     edges: list[Edge] = []
     for number, edge in enumerate(found.edges):
         where = format_bytes(edge.value)
@@ -171,17 +168,19 @@ def _levels(
             reading.unknown[f"level{len(edges) + 1}_size_bytes"] = (
                 f"latency {change} near {where}, and no level can be told from there on"
             )
-            return plateaus[: len(edges)], edges
+            return plateaus[: len(edges)], latencies[: len(edges)], edges
         if translation.explains(table, curve, edge):
             reading.notes.append(
                 f"Latency rises by {edge.after / edge.before - 1:.0%} near {where} even when few "
                 "lines are touched: that is address translation, not a cache."
             )
-            plateaus[-1] = replace(plateaus[-1], high=max(plateaus[-1].high, edge.after))
+            latencies[-1] = replace(latencies[-1], high=max(latencies[-1].high, edge.after))
             continue
         edges.append(edge)
-        plateaus += found.plateaus[number + 1 : number + 2]
-    return plateaus, edges
+        if edge.complete:
+            plateaus.append(found.plateaus[number + 1])
+            latencies.append(latency(rows, curve, found, number + 1))
+    return plateaus, latencies, edges
 
 
 def _read_count(
@@ -231,7 +230,7 @@ def _read_count(
 
 def _read_level(
     number: int,
-    latency: Estimate,
+    time_ns: Estimate,
     edge: Edge,
     curve: Points,
     plot: str,
@@ -249,7 +248,7 @@ def _read_level(
         warning=faint_steps.ONE_POINT if faint_steps.rests_on_one_point(edge, curve) else None,
     )
     meaning = f"The time for a dependent load that hits level {number}."
-    reading.findings.update(latency_findings(f"level{number}_", latency, meaning, plot, context))
+    reading.findings.update(latency_findings(f"level{number}_", time_ns, meaning, plot, context))
 
 
 def _read_end(

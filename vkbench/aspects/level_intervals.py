@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vkbench.analysis.changepoints import Drift, Edge, Plateau, Segmentation
 from vkbench.analysis.changepoints.curve import scatter
 from vkbench.model.units import MIB, format_bytes
-from vkbench.probe import Estimate, Points
+from vkbench.probe import Points
 
 NOTABLE_DRIFT = 1.1
 DOUBTFUL_DRIFT = 1.2  # a cache that replaces at random, and saves this little, looks the same
@@ -45,28 +45,15 @@ def drift_note(drift: Drift) -> str:
     )
 
 
-def _doubtful(plateau: Plateau, drifts: Sequence[Drift]) -> Drift | None:
+def doubtful_drift(plateau: Plateau, drifts: Sequence[Drift]) -> Drift | None:
     inside = (each for each in drifts if plateau.start <= each.start < plateau.end)
     return next((each for each in inside if each.ratio > DOUBTFUL_DRIFT), None)
 
 
 def hidden_edge(plateau: Plateau, drifts: Sequence[Drift]) -> float | None:
     """The size at which a level that was taken for a drift would end."""
-    drift = _doubtful(plateau, drifts)
+    drift = doubtful_drift(plateau, drifts)
     return drift.start if drift and drift.start >= OWN_START_RATIO * plateau.start else None
-
-
-def latency(plateau: Plateau, drifts: Sequence[Drift], *, follows_edge: bool) -> Estimate:
-    level = plateau.level if hidden_edge(plateau, drifts) is None else plateau.start_level
-    lows = [level, plateau.low]
-    highs = [level, plateau.high]
-    if _doubtful(plateau, drifts):
-        lows.append(plateau.start_level)
-        highs.append(plateau.end_level)
-    if follows_edge:
-        # Hits in the level before fade as 1 / size, so what remains to rise equals the slope.
-        highs.append(plateau.level * (1 + plateau.least_slope / math.log(2)))
-    return Estimate(level, min(lows), max(highs), "plateau")
 
 
 def past_slow_start(curve: Points, latest_bytes: float) -> Points:

@@ -1,5 +1,6 @@
 """A count, a word or an edge is stated only if each half of the rounds shows it alone."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import median
@@ -11,6 +12,8 @@ from vkbench.model.findings import Finding, Reading
 from vkbench.probe.aspect import InconclusiveError
 from vkbench.probe.table import rounds_by
 
+_LEVEL_NUMBER = re.compile(r"^level\d+_")
+
 
 def confirmed(
     reading: Reading, table: pd.DataFrame, read: Callable[[pd.DataFrame], Reading]
@@ -20,7 +23,7 @@ def confirmed(
     unknown, open_names = dict(reading.unknown), [n for n in findings if not findings[n].basis]
     passes = [_read_or_nothing(read, half) for half in _halves(table)] if open_names else []
     for name in open_names:
-        found, seen = findings[name], [each.findings.get(name) for each in passes]
+        found, seen = findings[name], [_counterpart(name, findings[name], each) for each in passes]
         if not passes:
             findings[name] = replace(found, basis="one pass")
         elif all(_agrees(found, each) for each in seen):
@@ -32,7 +35,11 @@ def confirmed(
                 del findings[name]
                 unknown[name] = why
             else:  # later levels are numbered after an edge, so it keeps its place
-                findings[name] = replace(found, basis="one pass", warning=f"Not confirmed: {why}.")
+                warning = f"Not confirmed: {why}."
+                findings[name] = replace(found, basis="one pass", warning=warning)
+                if level := _LEVEL_NUMBER.match(name):  # which may then be no level at all
+                    for other in [each for each in findings if each.startswith(level[0])]:
+                        findings[other] = replace(findings[other], warning=warning)
     return replace(reading, findings=findings, unknown=unknown)
 
 
@@ -81,14 +88,36 @@ def _holds(finding: Finding, value: float | str) -> bool:
     return (finding.low or 0) <= value <= (float("inf") if finding.high is None else finding.high)
 
 
+def _counterpart(name: str, whole: Finding, half: Reading) -> Finding | None:
+    """A pass that sees one level more or fewer numbers the later ones anew, so look by size."""
+    kind = _LEVEL_NUMBER.sub("level_", name)
+    alike = [
+        each for key, each in half.findings.items() if _LEVEL_NUMBER.sub("level_", key) == kind
+    ]
+    if len(alike) < 2:
+        return next(iter(alike), None)
+    return min(alike, key=lambda each: _ratio(whole, each))
+
+
+def _ratio(first: Finding, second: Finding) -> float:
+    low, high = sorted(float(each.value) for each in (first, second))
+    return high / low if low > 0 else float("inf")
+
+
 def _agrees(whole: Finding, half: Finding | None) -> bool:
-    return half is not None and (_holds(whole, half.value) or _holds(half, whole.value))
+    if half is None:
+        return False
+    # Each level is confirmed by itself, so their number needs only to cover both passes.
+    if whole.unit == "levels" or _holds(whole, half.value) or _holds(half, whole.value):
+        return True
+    # Each pass has its own allocation, which may move an edge past a narrow interval.
+    return whole.unit == "B" and whole.low != whole.high and _ratio(whole, half) <= DISAGREEMENT
 
 
 def _covering(whole: Finding, halves: list[Finding]) -> Finding:
     if isinstance(whole.value, str):
         return replace(whole, basis="exact")
-    values = [float(each.value) for each in halves]
+    values = [each.value for each in halves if not isinstance(each.value, str)]
     low = None if whole.low is None else min(whole.low, *values)
     high = None if whole.high is None else max(whole.high, *values)
     if low is None or high is None:
