@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.simulation.chips import random_chip
-from tests.simulation.gpu import SimulatedBench
+from tests.simulation.chips import PLAIN
+from tests.simulation.gpu import run_aspects, simulated
 from vkbench.aspects.dram import fitting
-from vkbench.aspects.registry import ASPECTS, with_prerequisites
+from vkbench.aspects.registry import ASPECTS
 from vkbench.formats.archprobe_tables import COLUMNS, convert, convert_latency
 from vkbench.kernels.streams import TileShape
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
-from vkbench.probe.running import read_aspect, sweep_aspect
+from vkbench.probe.running import read_aspect
 
 BUFFER = "BufferCacheHierarchyPChase"
 SIZES = np.geomspace(KIB, GIB, 81)
@@ -98,14 +98,11 @@ def test_one_row_of_archprobes_tells_nothing(name, value):
 @pytest.fixture(scope="module")
 def chip_run():
     """Tables and results of a quiet chip with 32 B sectors, 2 x 2 patches and pooled registers."""
-    chip = random_chip(5)
-    chip = replace(chip, noise=0.005, throttles=False, vector_words=4, image_patch=(2, 2))
-    bench, tables, results = SimulatedBench(replace(chip, line_bytes=128, sector_bytes=32)), {}, {}
+    chip, tables = PLAIN, {}
     names = ["Occupancy", "RegCount", "BufferVecWidth", "LocalMemBanks", "BufferBandwidth"]
-    for aspect in with_prerequisites([*names, "BufferCachelineSize", "ImageCachelineSize"]):
-        context = aspect.context(chip.info, results)
-        tables[aspect.name] = sweep_aspect(aspect, bench, context)
-        results[aspect.name] = read_aspect(aspect, tables[aspect.name], context)
+    with simulated(chip) as bench:
+        names += ["BufferCachelineSize", "ImageCachelineSize"]
+        results = run_aspects(bench, names, tables=tables)
     return SimpleNamespace(
         tables=tables,
         results=results,

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 import vkbench
-from tests.faults.phone import PIXEL_4, Phone, PhoneBench
+from tests.faults.phone import PIXEL_4
 from tests.faults.tap import SHADERS, tap  # noqa: F401
 from tests.runner_support.harness import VALIDATION
+from tests.simulation.gpu import SimulatedBench, SimulatedGpu
 from tests.test_atomic_kernel import EVERY, LAUNCH, RAGGED
 from vkbench.aspects.registry import ASPECTS
 from vkbench.device.gpu import Gpu
@@ -37,13 +38,13 @@ def jobs_of_every_aspect():
     """As the real sweeps make them, for a chip with little memory."""
     jobs, results = [], {}
 
-    class Recorder(PhoneBench):
+    class Recorder(SimulatedBench):
         def measure(self, job):
             jobs.append(job)
             return super().measure(job)
 
     with pytest.MonkeyPatch.context() as monkeypatch:
-        phone = Phone(monkeypatch)
+        phone = SimulatedGpu(monkeypatch, PIXEL_4)
         phone.info = replace(phone.info, max_storage_bytes=2 * MIB, subgroup_size=8)
         bench = Recorder(phone)
         bench.effort = 0.3

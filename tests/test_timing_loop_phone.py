@@ -1,9 +1,14 @@
 """Every aspect through the real timing loop, on a simulated GPU as slow as a Pixel 4's."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.faults.phone import CACHE, PIXEL_4, Phone, run_all
-from tests.simulation.scoring import verdict
+from tests.faults.phone import CACHE, PIXEL_4
+from tests.simulation.conditions import CONDITIONS, Conditions
+from tests.simulation.gpu import SimulatedBench, SimulatedGpu, run_aspects
+from tests.simulation.scoring import RIGHT, WRONG, Truth, verdict
+from vkbench.aspects.registry import ASPECTS
 from vkbench.measure.retries import REPEAT_SECONDS, WAIT_SECONDS
 
 STRUCTURE = [
@@ -26,12 +31,22 @@ RATES = [
     ("BufferBandwidth", "last_read_gbps", 30),
     ("TextureRate", "nearest_gtexels", 25),
 ]
+HEAVY = CONDITIONS["heavy"].neighbour
+DISTURBANCES = {
+    "noisy": Conditions(spikes=0.2),
+    "shared": Conditions(neighbour=HEAVY),
+    "shared later": Conditions(neighbour=replace(HEAVY, from_seconds=20)),
+}
+
+
+def run_all(phone):
+    return run_aspects(SimulatedBench(phone), ASPECTS)
 
 
 def verdicts(results):
     return {
-        (aspect, name): verdict(results[aspect].findings.get(name), truth, tolerance)
-        for aspect, name, truth, tolerance in STRUCTURE
+        (aspect, name): verdict(results[aspect].findings.get(name), Truth(aspect, name, *truth))
+        for aspect, name, *truth in STRUCTURE
     }
 
 
@@ -43,13 +58,14 @@ def missed_rates(results):
 @pytest.fixture(scope="module")
 def undisturbed():
     with pytest.MonkeyPatch.context() as monkeypatch:
-        phone = Phone(monkeypatch)
+        phone = SimulatedGpu(monkeypatch, PIXEL_4)
         return phone, run_all(phone)
 
 
 @pytest.fixture
-def phone(monkeypatch, undisturbed):
-    disturbed = Phone(monkeypatch)
+def phone(monkeypatch, undisturbed, request):
+    conditions = DISTURBANCES.get(getattr(request, "param", None), CONDITIONS["quiet"])
+    disturbed = SimulatedGpu(monkeypatch, PIXEL_4, conditions)
     yield disturbed
     # Slower work takes longer, and all else is waiting and repeating.
     assert disturbed.clock.now < 1.5 * undisturbed[0].clock.now + WAIT_SECONDS + REPEAT_SECONDS
@@ -61,7 +77,7 @@ def test_the_whole_run_fits_a_phone(undisturbed):
     phone, results = undisturbed
     assert (phone.clock.now < 300, phone.longest_ms < 200, phone.notices) == (True, True, [])
     assert [name for name, each in results.items() if each.status != "measured"] == ["Matrix"]
-    assert set(verdicts(results).values()) == {"right"}
+    assert set(verdicts(results).values()) == {RIGHT}
     assert not missed_rates(results)
 
 
@@ -75,7 +91,7 @@ def test_throttling_for_good_keeps_the_structure_and_widens_the_rates(phone, und
         elapsed += result.seconds
     phone.slowness = lambda now: 1.25 if now > onset_seconds else 1.0
     results = run_all(phone)
-    assert set(verdicts(results).values()) == {"right"}
+    assert set(verdicts(results).values()) == {RIGHT}
     assert results["TextureRate"].findings["nearest_gtexels"].value == pytest.approx(20, rel=0.02)
     assert not missed_rates(results)
     assert {"throttling", "slowed"} <= phone.kinds
@@ -90,17 +106,13 @@ def test_a_phone_that_heats_up_again_after_every_pause_keeps_the_structure(phone
 
     phone.clock.sleep = cool
     phone.slowness = lambda now: 1.25 if now - cooled_at[-1] > 2 else 1.0
-    assert set(verdicts(run_all(phone)).values()) == {"right"}
+    assert set(verdicts(run_all(phone)).values()) == {RIGHT}
     assert sum(phone.clock.pauses) <= WAIT_SECONDS
 
 
-@pytest.mark.parametrize("disturbance", ["noisy", "shared", "shared later"])
-def test_a_disturbed_phone_gives_a_warning_and_no_wrong_structure(phone, disturbance):
-    if disturbance == "noisy":
-        phone.stretch = lambda _, ns: ns * (1.5 if phone.rng.random() < 0.2 else 1)
-    else:
-        phone.share(from_seconds=20 if disturbance == "shared later" else 0)
+@pytest.mark.parametrize("phone", DISTURBANCES, indirect=True)
+def test_a_disturbed_phone_gives_a_warning_and_no_wrong_structure(phone):
     results = run_all(phone)
-    assert "wrong" not in verdicts(results).values()
+    assert WRONG not in verdicts(results).values()
     assert "failed" not in {each.status for each in results.values()}
     assert phone.kinds & {"clock-sag", "busy"}

@@ -1,11 +1,13 @@
 """A GPU and a clock made of arithmetic, under the real timing loop. No real time passes."""
 
 import random
+import sys
+import time
 from dataclasses import dataclass, replace
 
 from vkbench.device.limits import require_supported
 from vkbench.device.steps import Buffer, Copy, Dispatch, Kernel, Read, Timing
-from vkbench.measure import bench, governor, retries, rounds, sampler
+from vkbench.measure import bench  # noqa: F401 (it loads every module that reads the clock)
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job, Verdict
 from vkbench.model.device import DeviceInfo
@@ -15,6 +17,15 @@ from vkbench.model.target import Target
 DEVICE = DeviceInfo("fake", kind="integrated", timestamp_bits=48)
 START_NS = 2_000  # what a dispatch of no work takes
 GROUPS_AT_ONCE = 16
+ON_THE_CLOCK = ("vkbench.measure.", "vkbench.probe.", "vkbench.aspects.", "vkbench.atomics.")
+
+
+class Blank(bytes):
+    """What is read from a device that computes nothing."""
+
+
+def judge_unless_blank(check, dispatched, reads, judge=Checksum.judge):
+    return Verdict(0) if isinstance(reads[0], Blank) else judge(check, dispatched, reads)
 
 
 class Clock:
@@ -47,9 +58,11 @@ class FakeGpu:
     def __init__(self, monkeypatch, info=DEVICE, **target):
         self.info, self.target, self.notices = info, Target(**target), Notices()
         self.clock, self.rng, self.ran, self.pipelines = Clock(), random.Random(0), [], set()
-        for module in (bench, governor, retries, rounds, sampler):
-            monkeypatch.setattr(module, "time", self.clock)
-        monkeypatch.setattr(Checksum, "judge", lambda *_: Verdict(0))
+        for name, module in list(sys.modules.items()):
+            clock = vars(module).get("time") if name.startswith(ON_THE_CLOCK) else None
+            if clock is time or isinstance(clock, Clock):
+                monkeypatch.setattr(module, "time", self.clock)
+        monkeypatch.setattr(Checksum, "judge", judge_unless_blank)
 
     def slowness(self, now):
         return 1.0
@@ -82,7 +95,7 @@ class FakeGpu:
         clock = self.clock
         if not isinstance(step, Dispatch | Copy):
             clock.now += self.submit_ns / 1e9
-            return bytes(step.size_bytes) if isinstance(step, Read) else None
+            return Blank(step.size_bytes) if isinstance(step, Read) else None
         if isinstance(step, Dispatch) and step.kernel not in self.pipelines:
             self.pipelines.add(step.kernel)
             clock.now += self.compile_seconds

@@ -9,8 +9,7 @@ import pytest
 import vkbench
 from tests.remote.minimum_device import DESCRIPTION, Audit
 from tests.simulation.chips import random_chip
-from tests.simulation.gpu import SimulatedBench
-from tests.simulation.scoring import run_aspects
+from tests.simulation.gpu import run_aspects, simulated
 from vkbench.aspects.registry import ASPECTS
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
@@ -22,6 +21,8 @@ from vkbench.model.samples import Measurement, Sample
 from vkbench.model.target import Target
 
 ANDROID = Target(android=True)
+# The kernels whose times decide what a sweep asks for next.
+STEERING = ("busy", "tickets", "registers", "vec_width", "chase", "shared_chase", "read", "write")
 
 
 class OnceBench(DeviceBench):
@@ -30,11 +31,10 @@ class OnceBench(DeviceBench):
     On lavapipe's own times many sweeps give up early, before they ask for their largest sizes.
     """
 
-    def __init__(self, gpu):
+    def __init__(self, gpu, simulated_bench):
         super().__init__(gpu)
         self.effort, self.refused, self._taken = QUICK_EFFORT, set(), {}
-        chip = replace(random_chip(1), info=gpu.info, warp=16, cores=2, throttles=False, noise=0.01)
-        self._simulated = SimulatedBench(chip)
+        self._simulated, simulated_bench.effort = simulated_bench, QUICK_EFFORT
 
     def busy_threads(self):
         return self._simulated.busy_threads()
@@ -43,7 +43,7 @@ class OnceBench(DeviceBench):
         steps = tuple(job.all_steps)
         if steps not in self._taken:
             self._taken[steps] = self._run_once(job)
-        if hasattr(self._simulated, "_" + job.name.partition(".")[0]):
+        if job.name.partition(".")[0] in STEERING:
             return self._simulated.measure(job)
         return self._taken[steps]
 
@@ -74,8 +74,10 @@ def steps(phone):
 
 def test_every_aspect_keeps_within_the_limits(steps):
     with closing(Gpu(ANDROID)) as gpu:
-        bench = OnceBench(gpu)
-        results = run_aspects(bench, list(ASPECTS))
+        info = replace(gpu.info, kind="integrated", timestamp_bits=48, timestamp_period_ns=1)
+        with simulated(replace(random_chip(1), info=info, warp=16, cores=2)) as simulated_bench:
+            bench = OnceBench(gpu, simulated_bench)
+            results = run_aspects(bench, list(ASPECTS))
     ended_early = {
         name: (result.status, result.reason)
         for name, result in results.items()

@@ -1,18 +1,11 @@
 """Seeded random chips, each family drawn from the ranges of one vendor's published parts."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from tests.simulation.caches import Cache, Tlb
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
-
-
-@dataclass(frozen=True)
-class Cache:
-    size_bytes: int
-    latency_ns: float
-    gbps: float
-    miss_curve: str  # "cliff" (LRU), "ramp" (hashed sets), "smooth" (S-shaped) or "tail" (random)
 
 
 @dataclass(frozen=True)
@@ -22,7 +15,7 @@ class Chip:
     warp: int
     cores: int
     engines: int
-    issue_cycles: int
+    issue_cycles: int  # that an engine takes for a warp's instruction
     fma_cycles: int
     clock_ghz: float
     threads_per_core: int
@@ -38,14 +31,66 @@ class Chip:
     caches: dict
     dram_ns: float
     dram_gbps: float
-    translation: tuple[int, float]  # the span from which it costs, and its share of DRAM's latency
-    noise: float = 0.05
-    throttles: bool = True
+    tlb: Tlb
+    warp_issue_cycles: int = 1  # between two instructions of one warp
+    warp_jitter: float = 2  # how far a warp may stray from its place in the order, in warps
+    spill_instructions: int = 8  # for each value that has no register
+    launch_ns: float = 20  # for each workgroup
+    start_ns: float = 2_000  # for each dispatch
+    slice_ns: float = 2e6
+    submit_ns: float = 500_000
+    compile_seconds: float = 0.3
 
     @property
     def lanes(self):
         return self.engines * self.warp // self.issue_cycles
 
+
+_NEAR = Cache(96 * KIB, 20, 10_000, line_bytes=128)
+_FAR = Cache(4 * MIB, 120, 3_000, line_bytes=128, ways=16, index="hashed")
+# For tests that change one thing: a desktop chip with nothing hard about it.
+PLAIN = Chip(
+    family="nvidia",
+    info=DeviceInfo(
+        "simulated",
+        kind="discrete",
+        max_workgroup_size=1024,
+        max_storage_bytes=4 * GIB - 1,
+        max_allocation_bytes=4 * GIB,
+        max_uniform_bytes=64 * KIB,
+        max_image_size=16384,
+        heap_bytes=8 * GIB,
+        timestamp_bits=48,
+        features=("shaderSubgroupClock",),
+    ),
+    warp=32,
+    cores=46,
+    engines=4,
+    issue_cycles=1,
+    fma_cycles=4,
+    clock_ghz=1.7,
+    threads_per_core=2048,
+    groups_per_core=32,
+    registers=255,
+    register_file=65536,
+    vector_words=4,
+    line_bytes=128,
+    sector_bytes=32,
+    image_patch=(2, 2),
+    banks=32,
+    shared_ns=14,
+    caches={
+        "buffer": (_NEAR, _FAR),
+        "image": (replace(_NEAR, line_bytes=64), _FAR),
+        "constant": (Cache(2 * KIB, 12, 10_000), _NEAR, _FAR),
+    },
+    dram_ns=300,
+    dram_gbps=450,
+    tlb=Tlb(4096, 2 * MIB, 0),
+    launch_ns=2,
+    submit_ns=50_000,
+    compile_seconds=0.02,
+)
 
 # Warps, cores, engines, threads in a core, registers, pool; then each buffer level's sizes in KiB.
 FAMILIES = {
@@ -63,6 +108,9 @@ FAMILIES = {
                [(48, 96, 120, 216), (2048, 5632, 20480), (61440, 98304)]),
 }  # fmt: skip
 MOBILE = ("adreno", "mali")
+# Entries, and the size of a page.
+TLBS = ((16, 2 * MIB), (64, 2 * MIB), (256, 64 * KIB), (4096, 2 * MIB))
+MOBILE_TLBS = ((512, 4 * KIB), (64, 64 * KIB), (64, 2 * MIB))
 
 
 def random_chip(seed):
@@ -73,8 +121,13 @@ def random_chip(seed):
     core_count, clock_ghz = rng.randint(*cores), rng.uniform(0.5, 1.0) * (1 if mobile else 2.6)
     sizes = sizes[: rng.randint(max(1, len(sizes) - 1), len(sizes))]
     near_gbps = core_count * clock_ghz * rng.choice((32, 64, 128))
-    buffer = _levels(rng, [rng.choice(each) * KIB for each in sizes], clock_ghz, near_gbps)
     line_bytes = rng.choice((64, 128))
+    sizes = [rng.choice(each) * KIB for each in sizes]
+    buffer = _levels(rng, sizes, line_bytes, clock_ghz, near_gbps)
+    dram_ns = buffer[-1].latency_ns * rng.uniform(1.4, 3)
+    patch = rng.choice(((2, 1), (2, 2), (4, 1), (1, 4), (4, 2)))
+    image = _in_front(rng, rng.choice((1, 2, 4)) * KIB, buffer) if mobile else buffer
+    entries, page_bytes = rng.choice(MOBILE_TLBS if mobile else TLBS)
     threads_per_core = rng.choice(threads)
     issue_cycles = rng.choice((1, 1, 2)) if family in ("amd", "nvidia", "intel") else 1
     info = DeviceInfo(
@@ -102,33 +155,45 @@ def random_chip(seed):
         groups_per_core=rng.choice((16, 32, 64)),
         registers=rng.choice(registers),
         register_file=rng.choice(pools),
-        vector_words=rng.choice((2, 4, 4, 8)),
+        vector_words=rng.choice((2, 4, 4)),
         line_bytes=line_bytes,
         sector_bytes=rng.choice((32, line_bytes)),
-        image_patch=rng.choice(((2, 1), (2, 2), (4, 1), (1, 4), (4, 2))),
+        image_patch=patch,
         banks=None if family == "mali" else rng.choice((16, 32, 32, 64)),
         shared_ns=buffer[0].latency_ns * (1 if family == "mali" else rng.uniform(0.4, 0.7)),
         caches={
             "buffer": buffer,
-            "image": _in_front(rng, rng.choice((1, 2, 4)) * KIB, buffer) if mobile else buffer,
+            "image": (replace(image[0], line_bytes=16 * patch[0] * patch[1]), *image[1:]),
             "constant": _in_front(rng, rng.choice((1, 2)) * KIB, buffer),
         },
-        dram_ns=buffer[-1].latency_ns * rng.uniform(1.4, 3),
+        dram_ns=dram_ns,
         dram_gbps=buffer[-1].gbps / rng.uniform(1.5, 4),
-        translation=(rng.choice((4, 16, 64)) * MIB, rng.choice((0, 0, 0.1, 0.25))),
+        tlb=Tlb(
+            entries, page_bytes, dram_ns * rng.uniform(0.02, 0.2), rng.choice(("lru", "random"))
+        ),
+        warp_issue_cycles=rng.choice((1, 1, 2)),
+        warp_jitter=rng.choice((0.4, 2, 8)),
+        spill_instructions=rng.choice((4, 8, 16)),
+        launch_ns=rng.uniform(10, 40) if mobile else rng.uniform(1, 4),
+        start_ns=rng.uniform(2_000, 20_000 if mobile else 6_000),
+        slice_ns=rng.choice((1e6, 2e6, 2e6)),
+        submit_ns=500_000 if mobile else 50_000,
+        compile_seconds=0.1 if mobile else 0.02,
     )
 
 
-def _levels(rng, sizes, clock_ghz, gbps):
+def _levels(rng, sizes, line_bytes, clock_ghz, gbps):
     levels, latency_ns = [], rng.uniform(30, 80) / clock_ghz
     for size_bytes in sizes:
-        curve = rng.choice(("cliff", "ramp", "ramp", "smooth", "tail"))
-        levels.append(Cache(size_bytes, latency_ns, gbps, curve))
+        ways = rng.choice((8, 16, 16) if levels else (4, 8, 16))
+        policy = rng.choice(("lru", "lru", "lru", "random", "bimodal"))
+        index = rng.choice(("paged", "hashed") if levels else ("linear", "linear", "hashed"))
+        levels.append(Cache(size_bytes, latency_ns, gbps, line_bytes, ways, policy, index))
         latency_ns *= rng.uniform(1.4, 4)
         gbps /= rng.uniform(1.3, 3)
     return tuple(levels)
 
 
 def _in_front(rng, size_bytes, levels):
-    first = levels[0]
-    return (Cache(size_bytes, first.latency_ns / rng.uniform(1.4, 3), first.gbps, "ramp"), *levels)
+    latency_ns = levels[0].latency_ns / rng.uniform(1.4, 3)
+    return (Cache(size_bytes, latency_ns, levels[0].gbps, ways=rng.choice((4, 8))), *levels)

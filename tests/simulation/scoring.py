@@ -1,20 +1,24 @@
-"""Runs the real sweeps and readers on simulated chips, and scores them against the truth.
+"""Runs the real core, sweeps and readers on random chips, and scores them against the truth.
 
-For the full score: python -m tests.simulation.scoring 1000 1200 (the first seed, and the end)
+python -m tests.simulation.scoring FIRST_SEED END_SEED [CONDITION ...] [--aspects NAME ...]
 """
 
-import sys
-from collections import Counter
+import argparse
+import logging
+import math
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 from tests.simulation.chips import random_chip
-from tests.simulation.gpu import LOOP_REGISTERS, SimulatedBench
+from tests.simulation.conditions import CONDITIONS
+from tests.simulation.gpu import run_aspects, simulated
+from tests.simulation.kernels import LOOP_REGISTERS, resident_groups
 from vkbench.aspects.levels import PATHS
-from vkbench.aspects.registry import with_prerequisites
 from vkbench.aspects.working_sets import DRAM_BYTES
 from vkbench.kernels.paths import device_reach
-from vkbench.probe.running import read_aspect, sweep_aspect
 
-SIMULATED = (
+SCORED = (
     "Occupancy",
     "RegCount",
     "BufferVecWidth",
@@ -24,98 +28,161 @@ SIMULATED = (
     "BufferBandwidth",
     "ConstCacheHierarchyPChase",
 )
+VERDICTS = RIGHT, WITHHELD, WRONG = "right", "withheld or bounded", "wrong and sure"
 # How far from the truth a right answer may be; counts and words must be exact.
-SIZE, LATENCY, RATE, REGISTER_FILE = 0.35, 0.15, 0.1, 0.12
+SIZE, SPEED, REGISTERS = 0.15, 0.1, 0.03
+MOST_LEVELS = 8
 
 
-def run_aspects(bench, names=SIMULATED):
-    results = {}
-    for aspect in with_prerequisites(names):
-        context = aspect.context(bench.device, results)
-        results[aspect.name] = read_aspect(aspect, sweep_aspect(aspect, bench, context), context)
-    return results
+@dataclass(frozen=True)
+class Truth:
+    aspect: str
+    name: str
+    value: float | str | None  # None: the chip has no such thing
+    tolerance: float = 0
+    most: float | None = None  # where anything from the value up to this is true
 
 
-def truths(chip):
-    """(aspect, finding, true value, tolerance) for all that this chip lets anyone see."""
+@dataclass(frozen=True)
+class Outcome:
+    seed: int
+    condition: str
+    verdict: str
+    text: str
+
+
+def truths(chip, step=1.0):
+    """All that this chip lets anyone see. After a step of the clock, either speed is true."""
+
+    def rate(aspect, name, value):
+        return Truth(aspect, name, value / step, SPEED, value)
+
     width, height = chip.image_patch
     direction = "square" if width == height else "xy"[height > width]
-    bench = SimulatedBench(chip)
-    live = chip.registers - LOOP_REGISTERS
-    pooled = bench._resident(128, chip.registers // 2) > bench._resident(128, chip.registers)
+    full, half = (resident_groups(chip, 128, chip.registers // share) for share in (1, 2))
     sizes = [size for size in (64, 128, 256, 512, 1024) if size <= chip.info.max_workgroup_size]
+    threads = max(size * resident_groups(chip, size, 8) for size in sizes)
     rows = [
-        ("WarpSizeMethodA", "warp_size", chip.warp, 0),
-        ("WarpSizeMethodB", "warp_size", chip.warp, 0),
-        ("CoreCount", "cores", chip.cores, 0),
-        ("AluCount", "engines_per_core", chip.engines, 0),
-        ("AluCount", "fp32_lanes_per_core", chip.lanes, 0),
-        ("AluCount", "clock_mhz", chip.clock_ghz * 1000, 0.05),
-        ("Occupancy", "threads_per_core", max(n * bench._resident(n, 8) for n in sizes), 0),
-        ("RegCount", "registers_per_thread", live, 0.03),
-        ("RegCount", "register_file", "pooled" if pooled else "dedicated", 0),
-        ("BufferVecWidth", "vector_width_words", chip.vector_words, 0),
-        ("BufferCachelineSize", "line_bytes", chip.line_bytes, 0),
-        ("BufferCachelineSize", "sector_bytes", chip.sector_bytes, 0),
-        ("ImageCachelineSize", "line_bytes", width * height * 16, 0),
-        ("ImageCachelineSize", "line_direction", direction, 0),
-        ("LocalMemBanks", "banks", chip.banks, 0),
-        ("LocalMemBanks", "faster_than_cache", "yes" if chip.banks else "no", 0),
-        ("BufferBandwidth", "level1_read_gbps", chip.caches["buffer"][0].gbps, RATE),
-    ]  # fmt: skip
-    if pooled:
-        rows.append(("RegCount", "registers_per_core", chip.register_file, REGISTER_FILE))
-    for path, (aspect, _) in PATHS.items():
-        reach = min(DRAM_BYTES, device_reach(chip.info, path)[0])
-        seen = [cache for cache in chip.caches[path] if 2 * cache.size_bytes <= reach]
-        for number, cache in enumerate(seen, 1):
-            rows.append((aspect, f"level{number}_size_bytes", cache.size_bytes, SIZE))
-            rows.append((aspect, f"level{number}_latency_ns", *_translated(chip, cache.latency_ns)))
-        # A cache about as large as the sweep may show or not, so its count is not scored.
-        if all(each in seen or each.size_bytes > 2 * reach for each in chip.caches[path]):
-            rows.append((aspect, "cache_levels", len(seen), 0))
-        dram = _translated(chip, chip.dram_ns) if reach == DRAM_BYTES else (None, 0)
-        rows.append((aspect, "dram_latency_ns", *dram))
+        Truth("WarpSizeMethodA", "warp_size", chip.warp),
+        Truth("WarpSizeMethodB", "warp_size", chip.warp),
+        Truth("CoreCount", "cores", chip.cores),
+        Truth("AluCount", "engines_per_core", chip.engines),
+        Truth("AluCount", "fp32_lanes_per_core", chip.lanes),
+        rate("AluCount", "clock_mhz", chip.clock_ghz * 1000),
+        Truth("Occupancy", "threads_per_core", threads),
+        Truth("RegCount", "registers_per_thread", chip.registers - LOOP_REGISTERS, REGISTERS),
+        Truth("RegCount", "register_file", "pooled" if half > full else "dedicated"),
+        Truth("BufferVecWidth", "vector_width_words", chip.vector_words),
+        Truth("BufferCachelineSize", "line_bytes", chip.line_bytes),
+        Truth("BufferCachelineSize", "sector_bytes", chip.sector_bytes),
+        Truth("ImageCachelineSize", "line_bytes", width * height * 16),
+        Truth("ImageCachelineSize", "line_direction", direction),
+        Truth("LocalMemBanks", "banks", chip.banks),
+        Truth("LocalMemBanks", "faster_than_cache", "yes" if chip.banks else "no"),
+        rate("BufferBandwidth", "level1_read_gbps", chip.caches["buffer"][0].gbps),
+    ]
+    if half > full:
+        rows.append(Truth("RegCount", "registers_per_core", chip.register_file, SIZE))
     if chip.info.buffer_limit()[0] >= DRAM_BYTES:
-        rows.append(("BufferBandwidth", "dram_read_gbps", chip.dram_gbps, RATE))
-    return rows
+        rows.append(rate("BufferBandwidth", "dram_read_gbps", chip.dram_gbps))
+    return rows + [row for path in PATHS for row in _levels(chip, path, step)]
 
 
-def _translated(chip, latency_ns):
-    """A load really takes anything from the bare latency to that plus address translation."""
-    return latency_ns * (1 + chip.translation[1] / 2), LATENCY + chip.translation[1] / 2
+def _levels(chip, path, step):
+    aspect, levels, tlb = PATHS[path][0], chip.caches[path], chip.tlb
+    reach = min(DRAM_BYTES, device_reach(chip.info, path)[0])
+
+    def latency(name, bare_ns, size_bytes):
+        walk_ns = tlb.walk_ns * (size_bytes > tlb.entries * tlb.page_bytes)
+        return Truth(aspect, name, bare_ns, SPEED, (bare_ns + walk_ns) * step)
+
+    # A cache about as large as the sweep may show or not.
+    seen = [each for each in levels if 2 * each.size_bytes <= reach]
+    possible = sum(each.size_bytes <= 2 * reach for each in levels)
+    for number, level in enumerate(seen, 1):
+        yield Truth(aspect, f"level{number}_size_bytes", level.size_bytes, SIZE)
+        yield latency(f"level{number}_latency_ns", level.latency_ns, level.size_bytes)
+    for number in range(possible + 1, MOST_LEVELS):
+        yield Truth(aspect, f"level{number}_size_bytes", None)
+    yield Truth(aspect, "cache_levels", len(seen), most=possible)
+    if reach == DRAM_BYTES:
+        yield latency("dram_latency_ns", chip.dram_ns, reach)
 
 
-def verdict(finding, truth, tolerance):
-    """A miss whose interval owns up to it, by holding the truth, is inconclusive and not wrong."""
-    if truth is None or finding is None:
-        return "inconclusive" if truth is not None else "wrong" if finding else "right"
-    if isinstance(truth, str):
-        return "right" if finding.value == truth else "wrong"
-    if max(finding.value / truth, truth / finding.value) <= 1 + tolerance:
-        return "right"
-    covered = (finding.low or 0) <= truth <= (finding.high or float("inf"))
-    return "inconclusive" if covered else "wrong"
+def verdict(finding, truth):
+    """None for a thing that is neither there nor stated. A miss that owns up to it, by a warning
+    or by an interval that holds the truth, is not wrong."""
+    if finding is None:
+        return None if truth.value is None else WITHHELD
+    if finding.warning:
+        return WITHHELD
+    if truth.value is None or isinstance(truth.value, str):
+        return RIGHT if finding.value == truth.value else WRONG
+    least, most, slack = truth.value, truth.most or truth.value, 1 + truth.tolerance
+    if least / slack <= finding.value <= most * slack:
+        return WITHHELD if finding.is_in_doubt else RIGHT
+    return WITHHELD if (finding.low or 0) <= most and least <= (finding.high or math.inf) else WRONG
 
 
-def score(seeds):
-    """How many findings got each verdict, and a line for each that was not right."""
-    counts, misses = Counter(), []
-    for seed in seeds:
-        chip = random_chip(seed)
-        results = run_aspects(SimulatedBench(chip, seed))
-        for aspect, name, truth, tolerance in truths(chip):
-            result = results[aspect]
-            finding = result.findings.get(name)
-            outcome = verdict(finding, truth, tolerance)
-            counts[outcome] += 1
-            if outcome != "right":
-                said = finding.value if finding else result.unknown.get(name, result.reason)
-                misses.append(f"{outcome} {aspect}.{name} seed {seed}: {said}, truly {truth}")
-    return counts, misses
+def run_chip(chip, conditions, names, seed=0, quiet=None, tables=None):
+    """An unseen step, up or down, falls somewhere in each sweep: `quiet` says how long they are."""
+    with simulated(chip, conditions, seed) as bench:
+        gpu = bench.gpu
+
+        def plan_step(name):
+            rng = random.Random(f"{seed} {name}")
+            onset = gpu.clock.now + rng.uniform(0.1, 0.9) * quiet[name].seconds
+            end = onset + conditions.unseen_share * quiet[name].seconds
+            usual, changed = rng.sample((1, conditions.unseen_step), 2)
+            gpu.unseen = lambda now: changed if onset <= now < end else usual
+
+        stepped = conditions.unseen_step != 1
+        return run_aspects(bench, names, plan_step if stepped else lambda name: None, tables)
+
+
+def score(seed, conditions=tuple(CONDITIONS), names=SCORED):
+    """An outcome for each finding of one chip under each condition."""
+    chip, quiet = random_chip(seed), None
+    if any(each == "quiet" or CONDITIONS[each].unseen_step != 1 for each in conditions):
+        quiet = run_chip(chip, CONDITIONS["quiet"], names, seed)
+    for condition in conditions:
+        given = CONDITIONS[condition]
+        results = quiet if condition == "quiet" else run_chip(chip, given, names, seed, quiet)
+        for truth in truths(chip, given.unseen_step):
+            result = results.get(truth.aspect)
+            if result and (judged := verdict(result.findings.get(truth.name), truth)):
+                yield Outcome(seed, condition, judged, _described(result, truth))
+
+
+def _described(result, truth):
+    def shown(value):
+        return f"{value:.5g}" if isinstance(value, float) else value
+
+    if found := result.findings.get(truth.name):
+        said = f"{shown(found.value)} ({shown(found.low)} to {shown(found.high)})"
+    else:
+        said = result.unknown.get(truth.name, result.reason)
+    return f"{truth.aspect}.{truth.name} is {shown(truth.value)}: {said}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("end", type=int, help="one past the last")
+    parser.add_argument("conditions", nargs="*", default=[*CONDITIONS], help=", ".join(CONDITIONS))
+    parser.add_argument("--aspects", nargs="+", default=SCORED)
+    asked, counts = parser.parse_args(), defaultdict(Counter)
+    logging.disable()
+    for seed in range(asked.first, asked.end):
+        for each in score(seed, asked.conditions, asked.aspects):
+            counts[each.condition][each.verdict] += 1
+            if each.verdict != RIGHT:
+                print(f"{each.verdict}, {each.condition}, seed {seed}: {each.text}", flush=True)
+    print("", "Condition", "Findings", *map(str.capitalize, VERDICTS), "", sep=" | ")
+    for condition, count in counts.items():
+        shares = (f"{count[each] / count.total():.1%}" for each in VERDICTS)
+        print("", condition, count.total(), *shares, "", sep=" | ")
 
 
 if __name__ == "__main__":
-    tally, lines = score(range(*map(int, sys.argv[1:])))
-    print(*sorted(lines), sep="\n")
-    print({outcome: f"{count} ({count / tally.total():.2%})" for outcome, count in tally.items()})
+    main()
