@@ -140,6 +140,7 @@ def test_tickets_that_break_in_one_place_give_only_a_bound():
 
 def test_widths_that_all_tie_have_no_best(chip_run):
     table = chip_run.tables["BufferVecWidth"].assign(time_ns=1e6, iterations=1)
+    table = table.assign(base_time_ns=0, base_iterations=0)
     result = chip_run.read("BufferVecWidth", table.assign(work_per_iteration=1))
     assert result.status == "inconclusive"
 

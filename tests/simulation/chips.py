@@ -46,7 +46,7 @@ class Chip:
         return self.engines * self.warp // self.issue_cycles
 
 
-_NEAR = Cache(96 * KIB, 20, 10_000, line_bytes=128)
+_NEAR = Cache(128 * KIB, 20, 10_000, line_bytes=128)
 _FAR = Cache(4 * MIB, 120, 3_000, line_bytes=128, ways=16, index="hashed")
 # For tests that change one thing: a desktop chip with nothing hard about it.
 PLAIN = Chip(

@@ -42,6 +42,7 @@ from vkbench.probe import (
 
 GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
 MIN_LIVE_VALUES = 8  # fewer are bound by an FMA's latency
+RAMP_POINTS = 3  # that must all be slow, to show a spill with no step
 GRID_LOADS = (0.5, 1, 2, 4, 8)  # workgroups, as multiples of those resident at full use
 PLOT = "register_spill"
 
@@ -127,11 +128,14 @@ def _per_thread(curve: Points, context: Context) -> Finding:
     # The first values to spill cost little, and a compiler's choices can cost as much. So a step
     # must grow to twice the size to prove a spill, which is then traced back to where it began.
     step = first_step(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
-    if step is None or trusted.y[-1] < step.before * (1 + 2 * min_step):
+    foot = (step.low, step.before) if step else _foot_of_ramp(trusted, min_step)
+    if foot is None or trusted.y[-1] < foot[1] * (1 + 2 * min_step):
         raise InconclusiveError(f"no spill shows with up to {curve.x[-1]:.0f} live values")
-    before = trusted.where((trusted.x <= step.low) & (trusted.x >= step.low / 3))
+    before = trusted.where((trusted.x <= foot[0]) & (trusted.x >= foot[0] / 3))
     lowest = float(before.y.min())
-    most = int(before.x[before.y <= median(before.y) * (1 + min_step)][-1])
+    # The search crowds its points onto the rise, so those must not set the level.
+    level = median(before.y[: max(1, len(before) // 2)])
+    most = int(before.x[before.y <= level * (1 + min_step)][-1])
     return Finding(
         most,
         "registers",
@@ -139,8 +143,17 @@ def _per_thread(curve: Points, context: Context) -> Finding:
         max(int(trusted.x[trusted.x > most][0]) - 1, most + LOOP_REGISTERS),
         meaning="32-bit values that a thread can keep live before they spill to memory.",
         plot=PLOT,
-        confidence=step.confidence,
+        confidence=step.confidence if step else None,
     )
+
+
+def _foot_of_ramp(curve: Points, min_step: float) -> tuple[float, float] | None:
+    """Where a spill is cheap, no one value makes a step. The last size before it, and its time."""
+    if len(curve) < 2 * RAMP_POINTS:
+        return None
+    level = float(median(curve.y[: len(curve) // 2]))
+    foot = int((curve.y <= level * (1 + min_step)).nonzero()[0][-1])
+    return (curve.x[foot], level) if len(curve) - foot > RAMP_POINTS else None
 
 
 def _read_statistics(rows: pd.DataFrame, reading: Reading) -> None:

@@ -1,4 +1,8 @@
-"""Walks along one axis of an experiment: coarse first, then closer where the curve changes."""
+"""Walks along one axis of an experiment: coarse first, then closer where the curve changes.
+
+A sweep's first point is its control, and is measured again as the sweep goes on. The reference
+kernel is another kernel, and can miss a change of speed that would pass for an edge here.
+"""
 
 import math
 from collections.abc import Callable, Iterable
@@ -6,13 +10,16 @@ from dataclasses import replace
 from typing import Any
 
 from vkbench.analysis.changepoints import refine
+from vkbench.analysis.estimator import DISAGREEMENT, estimate
 from vkbench.measure.job import Job
 from vkbench.measure.rounds import Point, Schedule
+from vkbench.model.samples import Measurement
 from vkbench.probe.aspect import CURVE, Probe
 from vkbench.probe.table import Points, points, select
 
 REFINEMENTS = 4
 QUICK_RETAKES = 2
+CONTROL_ROUNDS = 2  # on each side of a change
 
 
 def geometric(first: float, last: float, per_octave: float, unit: int = 1) -> list[int]:
@@ -38,18 +45,25 @@ class Sweep:
         self._probe, self._series, self._axis = probe, series, axis
         self._make, self._columns = make, columns
         self._points: dict[int, Point] = {}
+        self._control: Point | None = None
 
     def cover(self, xs: Iterable[int], schedule: Schedule = CURVE) -> None:
         """Measure at these too, and confirm every point so far by a second pass."""
         for x in xs:
             self._point(x)
         retakes = min(schedule.retakes, QUICK_RETAKES) if self._probe.quick else schedule.retakes
-        self._probe.run(self._points.values(), replace(schedule, retakes=retakes))
+        schedule = replace(schedule, retakes=retakes)
+        self._probe.run(self._points.values(), schedule)
+        if self._speed_changed():
+            self._probe.run(self._points.values(), schedule)
 
     def time(self, x: int, rounds: int = 1) -> float:
         """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
-        self._probe.run([self._point(x)], Schedule(rounds, rounds + (rounds > 1)))
-        return self._probe.time_ns(self._point(x))
+        point = self._point(x)
+        # A flagged time is corrected by the reference, which may itself have been interrupted.
+        retakes = int(not self._probe.rounds(point))
+        self._probe.run([point], Schedule(rounds, rounds + (rounds > 1), retakes=retakes))
+        return self._probe.time_ns(point)
 
     def exceeds(self, x: int, threshold: float) -> bool:
         """A wrong answer would send a search astray, so a yes or a near thing is taken again."""
@@ -60,6 +74,7 @@ class Sweep:
         below = start
         for x in (x for x in xs if x > start):
             if self.exceeds(x, threshold):
+                self._speed_changed()
                 return bisect(below, x, lambda middle: self.exceeds(middle, threshold))
             below = x
         return None
@@ -84,7 +99,30 @@ class Sweep:
             job, work = self._make(x)
             params = {self._axis: x, **self._columns}
             self._points[x] = Point(job, self._series, work, **params)
+            # A CPU's speed changes all the time, and starting again would not help.
+            if self._control is None and not self._probe.device.is_software:
+                self._control = self._points[x]
+                self._probe.run([self._control], Schedule(CONTROL_ROUNDS))
         return self._points[x]
+
+    def _speed_changed(self) -> bool:
+        """By the control. If so, the table starts the sweep again, or else flags it so far."""
+        control, probe = self._control, self._probe
+        if control is None:
+            return False
+        opening = [each for each in probe.rounds(control) if not each.flagged][:CONTROL_ROUNDS]
+        if not opening or not _differs(latest := probe.measure(control), opening):
+            return False
+        again = probe.try_out(control.job_after(probe.rounds(control)))
+        if changed := _differs(again, opening) and not _differs(again, [latest]):
+            again = replace(again, outdates_earlier=True, calls_for_repeat=True)
+        probe.samples.add(control.label, again)
+        return changed
+
+
+def _differs(taken: Measurement, earlier: list[Measurement]) -> bool:
+    now, *before = (estimate([each]).value for each in (taken, *earlier))
+    return not (taken.flagged or min(before) / DISAGREEMENT <= now <= max(before) * DISAGREEMENT)
 
 
 def bisect(below: int, above: int, is_past: Callable[[int], bool]) -> int:
