@@ -1,6 +1,8 @@
 """The real core, sweeps and readers, on chips whose truth is known. Seeds fix every result."""
 
+import math
 import random
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -11,7 +13,7 @@ from tests.simulation.chips import PLAIN, random_chip
 from tests.simulation.conditions import CONDITIONS, QUIET
 from tests.simulation.gpu import run_aspects, simulated
 from tests.simulation.kernels import Kernels
-from tests.simulation.scoring import RIGHT, WRONG, score
+from tests.simulation.scoring import RIGHT, WRONG, score, truths, verdict
 from vkbench.model.units import MIB
 
 BUFFER = "BufferCacheHierarchyPChase"
@@ -21,6 +23,65 @@ ADRENO, MALI, AMD, INTEL, APPLE, NVIDIA = range(6)
 def found_on(chip, *names, conditions=QUIET, seed=0):
     with simulated(chip, conditions, seed) as bench:
         return run_aspects(bench, names)
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    """Each condition on two chips, and each family of chips under two conditions."""
+    pairs = zip(range(200, 212), [*CONDITIONS, *reversed(CONDITIONS)], strict=True)
+    return [outcome for seed, condition in pairs for outcome in score(seed, [condition])]
+
+
+def test_random_chips_are_mostly_read_rightly_and_seldom_wrongly(outcomes):
+    counts = Counter(each.verdict for each in outcomes if each.condition != "heavy")
+    misses = [each for each in outcomes if each.verdict != RIGHT]
+    assert counts[RIGHT] >= 0.8 * counts.total(), misses
+    assert counts[WRONG] <= 0.04 * counts.total(), misses
+
+
+def test_no_count_of_a_core_is_wrong_and_nothing_beside_a_heavy_neighbour(outcomes):
+    wrong = [each for each in outcomes if each.verdict == WRONG]
+    assert not [each for each in wrong if "Cache" not in each.aspect or each.condition == "heavy"]
+
+
+def test_a_run_depends_on_its_seed_and_on_no_real_clock(monkeypatch):
+    def run():
+        return found_on(PLAIN, "RegCount", "Gflops", conditions=CONDITIONS["noisy"], seed=3)
+
+    first = run()
+    with monkeypatch.context() as patch:
+        for name in ("monotonic", "perf_counter", "sleep"):
+            patch.delattr(time, name)
+        second = run()
+    assert first == second
+
+
+@pytest.mark.parametrize("onset_share", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize(("before", "after"), [(1, 1.3), (1.3, 1)])
+@pytest.mark.parametrize(
+    ("aspect", "name", "truth"),
+    [("CoreCount", "cores", 46), ("RegCount", "registers_per_thread", 252)],
+)
+def test_a_step_of_the_clock_that_the_reference_misses_changes_no_count(
+    aspect, name, truth, before, after, onset_share
+):
+    with simulated(PLAIN) as bench:
+        gpu = bench.gpu
+        bench.busy_threads()
+        seconds = run_aspects(bench, [aspect])[aspect].seconds
+
+        def plan_step(next_aspect):
+            onset = gpu.clock.now + onset_share * seconds if next_aspect == aspect else math.inf
+            gpu.unseen = lambda now: before if now < onset else after
+
+        found = run_aspects(bench, [aspect], plan_step)[aspect].findings[name]
+    assert found.value == pytest.approx(truth, rel=0.02)
+    assert found.warning is None
+
+
+def test_a_spill_too_cheap_to_make_a_step_is_found():
+    found = found_on(random_chip(8), "RegCount")["RegCount"].findings["registers_per_thread"]
+    assert found.low <= 253 <= found.high < 270
 
 
 def test_a_limit_that_ends_the_sweep_is_named_and_its_plateau_is_not_dram():
@@ -56,13 +117,13 @@ def test_half_width_engines_without_a_shader_clock_give_no_sure_lane_count(fma_c
     assert "fp32_lanes_per_core" in found.unknown or lanes.low <= chip.lanes < lanes.high
 
 
-def test_a_device_that_stays_disturbed_gives_no_edges():
-    with simulated(PLAIN) as bench:
-        bench.busy_threads()
-        bench.gpu.slowness = lambda now: 1 + now % 0.02 * 50
-        results = run_aspects(bench, ["CoreCount", BUFFER])
+def test_a_device_that_stays_shared_gives_no_wrong_edge_and_names_the_cause():
+    results = found_on(PLAIN, "CoreCount", BUFFER, conditions=CONDITIONS["heavy"])
+    for truth in truths(PLAIN):
+        if result := results.get(truth.aspect):
+            assert verdict(result.findings.get(truth.name), truth) != WRONG
     for name in ("CoreCount", BUFFER):
-        assert results[name].status == "inconclusive"
+        assert results[name].status == "measured" or "shared" in results[name].reason
 
 
 def test_noise_that_the_reference_kernel_misses_gives_no_wrong_core_count():

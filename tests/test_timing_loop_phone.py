@@ -1,5 +1,6 @@
 """Every aspect through the real timing loop, on a simulated GPU as slow as a Pixel 4's."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -52,7 +53,12 @@ def verdicts(results):
 
 def missed_rates(results):
     found = {(aspect, name, truth): results[aspect].findings[name] for aspect, name, truth in RATES}
-    return [key for key, each in found.items() if not each.low / 1.02 < key[2] < each.high * 1.02]
+    # A peak that was taken as the clock fell is a lower bound.
+    return [
+        key
+        for key, each in found.items()
+        if not each.low / 1.02 < key[2] < (each.high or math.inf) * 1.02
+    ]
 
 
 @pytest.fixture(scope="module")

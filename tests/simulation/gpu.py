@@ -85,7 +85,7 @@ class SimulatedGpu(FakeGpu):
         return Timing(round(start_ns), round(end_ns), round(clock.now * 1e9 - submitted_ns))
 
     def _work(self, step):
-        name, _, path = step.kernel.shader.partition(".") if isinstance(step, Dispatch) else "   "
+        name, _, path = (step.kernel.shader if isinstance(step, Dispatch) else "").partition(".")
         if name != "chase":
             self._ring = None if name == "build_ring" else self._ring
             return steady(self.kernels.work_ns(step))

@@ -47,6 +47,7 @@ class Truth:
 class Outcome:
     seed: int
     condition: str
+    aspect: str
     verdict: str
     text: str
 
@@ -151,7 +152,7 @@ def score(seed, conditions=tuple(CONDITIONS), names=SCORED):
         for truth in truths(chip, given.unseen_step):
             result = results.get(truth.aspect)
             if result and (judged := verdict(result.findings.get(truth.name), truth)):
-                yield Outcome(seed, condition, judged, _described(result, truth))
+                yield Outcome(seed, condition, truth.aspect, judged, _described(result, truth))
 
 
 def _described(result, truth):
@@ -178,10 +179,10 @@ def main():
             counts[each.condition][each.verdict] += 1
             if each.verdict != RIGHT:
                 print(f"{each.verdict}, {each.condition}, seed {seed}: {each.text}", flush=True)
-    print("", "Condition", "Findings", *map(str.capitalize, VERDICTS), "", sep=" | ")
+    print("| Condition | Findings |", " | ".join(map(str.capitalize, VERDICTS)), "|")
     for condition, count in counts.items():
         shares = (f"{count[each] / count.total():.1%}" for each in VERDICTS)
-        print("", condition, count.total(), *shares, "", sep=" | ")
+        print(f"| {condition} | {count.total():,} |", " | ".join(shares), "|")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from vkbench.probe.table import Points, points, select
 REFINEMENTS = 4
 QUICK_RETAKES = 2
 CONTROL_ROUNDS = 2  # on each side of a change
+DISPUTED_ROUNDS = 5
 
 
 def geometric(first: float, last: float, per_octave: float, unit: int = 1) -> list[int]:
@@ -56,6 +57,10 @@ class Sweep:
         self._probe.run(self._points.values(), schedule)
         if self._speed_changed():
             self._probe.run(self._points.values(), schedule)
+        elif self._control:
+            # Two rounds that outvote a third may both lie in a spell that is over by now.
+            disputed = [each for each in self._points.values() if self._is_disputed(each)]
+            self._probe.run(disputed, Schedule(DISPUTED_ROUNDS))
 
     def time(self, x: int, rounds: int = 1) -> float:
         """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
@@ -104,6 +109,10 @@ class Sweep:
                 self._control = self._points[x]
                 self._probe.run([self._control], Schedule(CONTROL_ROUNDS))
         return self._points[x]
+
+    def _is_disputed(self, point: Point) -> bool:
+        clean = [each for each in self._probe.rounds(point) if not each.flagged]
+        return any(_differs(each, clean[:1]) for each in clean[1:])
 
     def _speed_changed(self) -> bool:
         """By the control. If so, the table starts the sweep again, or else flags it so far."""
