@@ -84,6 +84,36 @@ def test_a_spill_too_cheap_to_make_a_step_is_found():
     assert found.low <= 253 <= found.high < 270
 
 
+def test_a_lone_low_riser_may_be_the_second():
+    """With 8 warps at most, and a warp that issues every other cycle, 3 engines look like 6."""
+    chip = replace(PLAIN, warp=128, engines=3, warp_issue_cycles=2)
+    engines = found_on(chip, "AluCount")["AluCount"].findings["engines_per_core"]
+    assert (engines.low, engines.high) == (3, 6)
+
+
+@pytest.mark.parametrize(
+    ("aspect", "name", "slow"),
+    [("WarpSizeMethodB", "warp_size", range(17, 39)), ("CoreCount", "cores", range(20, 60))],
+)
+def test_a_slow_spell_that_is_over_by_the_end_of_a_sweep_changes_no_count(aspect, name, slow):
+    with simulated(PLAIN) as bench:
+        expected, measure, taken = run_aspects(bench, [aspect])[aspect], bench.measure, []
+        bench.measure = lambda job: taken.append(job) or measure(job)
+        bench.gpu.unseen = lambda now: 1.3 if len(taken) in slow else 1
+        found = run_aspects(bench, [aspect])[aspect]
+    assert found.findings[name].value == expected.findings[name].value
+
+
+def test_one_slow_stride_does_not_halve_the_banks(monkeypatch):
+    plain = Kernels._shared_chase
+
+    def slowed(self, variant, constants, groups, push):
+        return plain(self, variant, constants, groups, push) * (1.4 if push[0] == 16 else 1)
+
+    monkeypatch.setattr(Kernels, "_shared_chase", slowed)
+    assert "double" in found_on(PLAIN, "LocalMemBanks")["LocalMemBanks"].unknown["banks"]
+
+
 def test_a_limit_that_ends_the_sweep_is_named_and_its_plateau_is_not_dram():
     chip = replace(PLAIN, info=replace(PLAIN.info, max_storage_bytes=128 * MIB))
     results = found_on(chip, "BufferBandwidth")

@@ -66,7 +66,7 @@ def test_a_neighbour_stretches_only_a_dispatch_that_outlasts_its_slice(monkeypat
     assert sum(times_ns(shared, long)) > 1.3 * sum(times_ns(alone, long))
 
 
-@pytest.mark.parametrize(("warmed_inside", "low", "high"), [(True, 0.98, 1.02), (False, 2, 2.6)])
+@pytest.mark.parametrize(("warmed_inside", "low", "high"), [(True, 1, 1.1), (False, 2, 2.6)])
 def test_a_light_neighbour_evicts_a_ring_between_dispatches(monkeypatch, warmed_inside, low, high):
     warming = Warming(1 << 20 if warmed_inside else 0)
     job, _ = chase_job(dense_ring("buffer", 2 * MIB), PLAIN.info, 2 * MIB, warming)

@@ -5,7 +5,7 @@ from tests.simulation.chips import Chip
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
 
-CACHE = Cache(128 * KIB, 113, 96, index="hashed")
+CACHE = Cache(128 * KIB, 113, 96)
 PIXEL_4 = Chip(
     family="adreno",
     info=DeviceInfo(

@@ -69,7 +69,8 @@ class Chase:
         # One core warms the ring, and has only its own share of the bandwidth.
         fetch_ns = len(self.offsets) * 32 * self.chip.cores / self.levels[0].gbps
         chased = iterations * LOADS_PER_ITERATION // (1 + self.paired)
-        for left, side_by_side in ((turns * abreast, abreast), (chased, 1)):
+        for blocks, side_by_side in ((turns * abreast, abreast), (chased, 1)):
+            left = blocks
             while left > 0:
                 each_ns = self.block_ns() / side_by_side
                 each_ns = max(each_ns, fetch_ns) if side_by_side > 1 else each_ns

@@ -62,9 +62,9 @@ def sweep(probe: Probe) -> None:
         if spill.exceeds(live, usual * (1 + 2 * min_step)):
             below = max(each for each in fitting if spill.time(each) <= usual * (1 + min_step))
             first = spill.first_above([live], below, usual * (1 + min_step)) or live
-            spill.cover(
-                [max(below, first - 5), first + 2, *[live + live // 8] * (live <= first + 4)]
-            )
+            # The reader wants a last point that is well past the spill.
+            is_near = live <= first + 4 or spill.time(live) < usual * (1 + 3 * min_step)
+            spill.cover([max(below, first - 5), first + 2, *[live + live // 8] * is_near])
             _count_residency(probe, [each for each in fitting if each < first], first - 1)
             return
         fitting.append(live)

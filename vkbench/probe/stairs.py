@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vkbench.analysis.changepoints import find_staircase
+from vkbench.analysis.changepoints import Staircase, find_staircase
 from vkbench.model.findings import Finding
 from vkbench.model.plots import Marker
 from vkbench.probe.aspect import InconclusiveError
@@ -11,6 +11,7 @@ from vkbench.probe.table import Points
 
 # Risers raise the time by 1/1, 1/2, 1/3 of itself; these thresholds lie about half way up each.
 _RISER_RATIOS = (1.3, 1.2, 1.14)
+_RISER_SLACK = 1.05  # for the noise of two treads
 
 
 def climb(sweep: Sweep, largest: int) -> None:
@@ -36,12 +37,24 @@ def read_period(
     return Finding(
         stairs.period,
         unit,
-        stairs.low,
+        _least_period(stairs, trusted.x[-1]),
         stairs.high,
         meaning=meaning,
         plot=plot,
         confidence=stairs.confidence,
     )
+
+
+def _least_period(stairs: Staircase, last_x: float) -> int:
+    """A lone riser that is low enough may be the second or third, with latency hiding the rest."""
+    hidden = [
+        stairs.period // number
+        for number in (2, 3, 4)
+        if stairs.period % number == 0
+        and last_x <= stairs.period + stairs.period // number
+        and 1 + stairs.rise / stairs.floor <= _RISER_SLACK * (1 + 1 / number)
+    ]
+    return min([stairs.low, *hidden])
 
 
 def marker(label: str, finding: Finding | None) -> list[Marker]:

@@ -21,6 +21,7 @@ REFINEMENTS = 4
 QUICK_RETAKES = 2
 CONTROL_ROUNDS = 2  # on each side of a change
 DISPUTED_ROUNDS = 5
+MAX_DISPUTED_SHARE = 0.25
 
 
 def geometric(first: float, last: float, per_octave: float, unit: int = 1) -> list[int]:
@@ -58,9 +59,7 @@ class Sweep:
         if self._speed_changed():
             self._probe.run(self._points.values(), schedule)
         elif self._control:
-            # Two rounds that outvote a third may both lie in a spell that is over by now.
-            disputed = [each for each in self._points.values() if self._is_disputed(each)]
-            self._probe.run(disputed, Schedule(DISPUTED_ROUNDS))
+            self._probe.run(self._disputed(), Schedule(DISPUTED_ROUNDS))
 
     def time(self, x: int, rounds: int = 1) -> float:
         """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
@@ -110,9 +109,15 @@ class Sweep:
                 self._probe.run([self._control], Schedule(CONTROL_ROUNDS))
         return self._points[x]
 
-    def _is_disputed(self, point: Point) -> bool:
-        clean = [each for each in self._probe.rounds(point) if not each.flagged]
-        return any(_differs(each, clean[:1]) for each in clean[1:])
+    def _disputed(self) -> list[Point]:
+        """Two rounds that outvote a third may both lie in a spell that is over by now. Where that
+        befell many points, others will have had all of their rounds in it."""
+        disputed, every = [], list(self._points.values())
+        for point in every:
+            clean = [each for each in self._probe.rounds(point) if not each.flagged]
+            if any(_differs(each, clean[:1]) for each in clean[1:]):
+                disputed.append(point)
+        return every if len(disputed) > max(2, MAX_DISPUTED_SHARE * len(every)) else disputed
 
     def _speed_changed(self) -> bool:
         """By the control. If so, the table starts the sweep again, or else flags it so far."""
