@@ -180,6 +180,37 @@ def test_a_peak_waits_out_a_small_dip(monkeypatch):
     assert bench.measure(work(wants_best_clock=True)).ns_per_iteration == TRUE
 
 
+def test_a_peak_waits_out_a_surge(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    usual_ns = bench.measure(work(wants_best_clock=True)).ns_per_iteration
+    slow_down(gpu, 0.992, seconds=2)
+    taken = bench.measure(work(wants_best_clock=True))
+    assert taken.ns_per_iteration == pytest.approx(usual_ns, rel=0.001)
+
+
+def test_a_surge_at_the_start_of_an_experiment_does_not_make_the_usual_clock_slow(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    slow_down(gpu, 0.94, seconds=0.02)
+    for _ in range(3):
+        bench.start_afresh()
+        taken = [bench.measure(work()) for _ in range(10)][-1]
+        assert (taken.slowdown, taken.flagged) == (pytest.approx(1, abs=0.002), False)
+    assert (gpu.clock.pauses, gpu.kinds) == ([], set())
+
+
+def test_a_faster_clock_that_stays_becomes_the_best(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    slow_down(gpu, 0.97)
+    for _ in range(2):
+        bench.start_afresh()
+        bench.measure(work())
+    slow_down(gpu, 1.0)
+    assert bench.measure(work()).slowdown == pytest.approx(1 / 0.97, rel=0.002)
+
+
 @pytest.mark.parametrize(("start_seconds", "end_seconds"), [(0, 4), (2, 4)])
 def test_a_time_sliced_device_is_flagged_as_shared_while_it_is(gpu, start_seconds, end_seconds):
     gpu.share(start_seconds, end_seconds)

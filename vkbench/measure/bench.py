@@ -168,9 +168,9 @@ class DeviceBench:
         for _ in range(MAX_RETAKES):
             reference_ns = takes[-1].reference_ns
             steady = not (governor.is_throttled(reference_ns) or takes[-1].is_below_noise)
-            dipped = steady and job.wants_best_clock and governor.dipped(reference_ns)
-            restore = governor.wait_out_dip if dipped else governor.recover
-            if (steady and not dipped) or self._retries.is_spent or not restore():
+            strayed = steady and job.wants_best_clock and governor.excursion(reference_ns)
+            restore = governor.wait_out_excursion if strayed else governor.recover
+            if (steady and not strayed) or self._retries.is_spent or not restore():
                 break
             with self._retries.spending():
                 if job.iterations is None and governor.slowdown(reference_ns) > STALE_CALIBRATION:
@@ -178,7 +178,7 @@ class DeviceBench:
                 take = sampler.take()
             if take.is_timed and not governor.is_too_fast(take.reference_ns):
                 takes.append(take)
-        return min(takes, key=lambda take: (take.is_below_noise, take.reference_ns))
+        return min(takes, key=lambda it: (it.is_below_noise, governor.deviation(it.reference_ns)))
 
     def _sensors(self) -> Mapping[str, float]:
         if time.monotonic() - self._sensed[0] >= SENSE_SECONDS:

@@ -5,7 +5,7 @@ its experiment, so that is the clock to hold; a rate is also compared with the b
 """
 
 import time
-from statistics import median
+from statistics import median, median_high
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.stopwatch import Stopwatch
@@ -19,8 +19,8 @@ MAX_WARM_SECONDS = 3.0
 MIN_TOLERANCE = 0.05  # a slowdown smaller than this moves no edge
 SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
-DIP_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
-DIP_SECONDS = 3.0  # Hopper's clock dips by 2 to 5% now and then, for a little over 2 s
+EXCURSION_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
+EXCURSION_SECONDS = 3.0  # Hopper's clock dips or surges by 1 to 5% now and then, for about 2 s
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
 STILL_SHARED_RATIO = 1.03  # alone on a GPU, a long dispatch is no slower than short ones predict
 SHARED_LOOKS = 3  # all must see it: a desktop's compositor interrupts only now and then
@@ -46,9 +46,12 @@ class Governor:
         self.given_up = False  # the clock of this experiment is not coming back
         self._best_ns = 0.0  # the reference at the best steady clock of the run
         self._expected_ns = 0.0  # and at the start of this experiment
+        self._held_ns: list[float] = []  # and at the start of each so far
         self._looked_at = 0.0
         self._slow_points = 0
-        self._dips_pass = gpu.info.kind == "discrete"  # other devices share a CPU's power and heat
+        # Only these have a usual clock to come back to; others share a CPU's power and heat.
+        self._has_usual_clock = gpu.info.kind == "discrete"
+        self._passing = {"dip", "surge"} if self._has_usual_clock else set()
 
     def warm_up(self) -> None:
         if self.stopwatch.timer == "host":
@@ -86,17 +89,27 @@ class Governor:
         ratio = SOFTWARE_SPEED_UP if self._gpu.info.is_software else 1 + 2 * self.tolerance
         return reference_ns * ratio < self._expected_ns
 
-    def dipped(self, reference_ns: float) -> bool:
-        return self._dips_pass and reference_ns > self._best_ns * (1 + DIP_TOLERANCE)
+    def deviation(self, reference_ns: float) -> float:
+        """From the clock at which figures are stated; where none is usual, the faster the less."""
+        ratio = reference_ns / self._best_ns
+        return max(ratio, 1 / ratio) - 1 if self._has_usual_clock else ratio - 1
 
-    def wait_out_dip(self) -> bool:
-        """Under load. A dip that stays is the device's own pace, and is not waited for again."""
-        deadline = time.monotonic() + DIP_SECONDS
+    def excursion(self, reference_ns: float) -> str | None:
+        """A dip or a surge of the clock, if it may be expected to pass."""
+        way = "dip" if reference_ns > self._best_ns else "surge"
+        is_off = self.deviation(reference_ns) > EXCURSION_TOLERANCE
+        return way if is_off and way in self._passing else None
+
+    def wait_out_excursion(self) -> bool:
+        """Under load. One that stays is the device's own pace, and is not waited for again."""
+        deadline = time.monotonic() + EXCURSION_SECONDS
         with self._retries.spending():
-            while self.dipped(median(self.reference.times(3))):
-                self._dips_pass = time.monotonic() < deadline
+            while way := self.excursion(median(self.reference.times(3))):
+                if time.monotonic() > deadline:
+                    self._passing.remove(way)
+                    return False
                 self.reference.load()
-        return self._dips_pass
+        return True
 
     def recover(self) -> bool:
         """Try for the expected clock: by load if the GPU dozed, by a pause if it is hot."""
@@ -174,17 +187,21 @@ class Governor:
         """Make the clock of these references the one that this experiment must keep."""
         software = self._gpu.info.is_software
         self.given_up, self._slow_points, self.last_reference = False, 0, (0.0, 0.0)
-        self._expected_ns = expected_ns = median(times)
+        expected_ns = median(times)
         scatter = median(abs(each / expected_ns - 1) for each in times)
         self.tolerance = max(MIN_TOLERANCE, 6 * scatter, SOFTWARE_TOLERANCE * software)
-        if self._best_ns > expected_ns * (1 + 2 * self.tolerance):
+        if rose := self._best_ns > expected_ns * (1 + 2 * self.tolerance):
             seen = f"The GPU became {self._best_ns / expected_ns - 1:.0%} faster in mid-run."
             cause = "Earlier figures were taken at a lower clock, or while it was shared."
             self._gpu.notices.add(Notice("clock-rose", seen, cause, "Measure again."))
+        # A surge must not become the clock to hold, or the usual one would read as throttled.
+        usual = self._has_usual_clock and self._best_ns and not rose
+        self._held_ns = [*self._held_ns, expected_ns] if usual else [expected_ns]
         # An engine that starts late never saw the clock that the other did.
         best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
-        self._best_ns = min(best_ns, expected_ns)
-        slowdown = expected_ns / self._best_ns
+        self._best_ns = min(best_ns, median_high(self._held_ns))
+        self._expected_ns = max(expected_ns, self._best_ns)
+        slowdown = self._expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
         self._retries.lasting_slowdown = slowdown if lasting else 1.0
         self._look_for_sharing(expected_ns)

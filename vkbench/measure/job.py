@@ -55,7 +55,7 @@ class Job:
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
-    differential: bool = False  # time 2N less N iterations, which cancels a cold start
+    differential: bool = False  # time 4N less N iterations, which cancels a cold start
     target_ms: float = 1.0  # the dispatch time to calibrate to
     min_samples: int = 5
     max_seconds: float = 0.03  # sampling goes on until the median is steady, or this long

@@ -43,7 +43,7 @@ class Reference:
         return self._job.with_iterations(self._iterations)
 
     def times(self, count: int) -> list[float]:
-        """Of its loop alone. The fixed cost is timed afresh, since the driver moves it."""
+        """Of its loop alone, since the fixed cost of a dispatch does not follow the clock."""
         times = self._times(self._run(self._job, [0] * EMPTY_RUNS + [self._iterations] * count))
         self._fixed_ns = min(times[:EMPTY_RUNS])
         return [self.looping_ns(each) for each in times[EMPTY_RUNS:]]
