@@ -31,9 +31,8 @@ def test_a_run_writes_its_folder(tmp_path):
     document = saved(tmp_path)
     assert document == report.to_json()
     assert document["format"] == 1
-    assert document["aspects"]["CoreCount"]["findings"] == {
-        "cores": {"value": 10, "unit": "things", "low": 10, "high": 10, "source": "measured"}
-    }
+    cores = {"value": 10, "unit": "things", "low": 10, "high": 10, "source": "measured"}
+    assert document["aspects"]["CoreCount"]["findings"] == {"cores": cores | {"basis": "one pass"}}
     assert document["shaders"]
     assert document["settings"]["memory"] == "device-local"
     assert {"levels", "advice", "warnings"} <= document.keys()

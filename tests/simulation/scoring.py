@@ -1,14 +1,15 @@
 """Runs the real core, sweeps and readers on random chips, and scores them against the truth.
 
-python -m tests.simulation.scoring FIRST_SEED END_SEED [CONDITION ...] [--aspects NAME ...]
+python -m tests.simulation.scoring FIRST_SEED END_SEED [CONDITION ...] [--aspects NAME,NAME]
 """
 
-import argparse
 import logging
 import math
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+
+import fire
 
 from tests.simulation.chips import random_chip
 from tests.simulation.conditions import CONDITIONS
@@ -166,16 +167,12 @@ def _described(result, truth):
     return f"{truth.aspect}.{truth.name} is {shown(truth.value)}: {said}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("end", type=int, help="one past the last")
-    parser.add_argument("conditions", nargs="*", default=[*CONDITIONS], help=", ".join(CONDITIONS))
-    parser.add_argument("--aspects", nargs="+", default=SCORED)
-    asked, counts = parser.parse_args(), defaultdict(Counter)
+def main(first, end, *conditions, aspects=SCORED):
+    """Score the chips of the seeds from `first` up to `end`, by default under every condition."""
+    counts, aspects = defaultdict(Counter), [aspects] if isinstance(aspects, str) else aspects
     logging.disable()
-    for seed in range(asked.first, asked.end):
-        for each in score(seed, asked.conditions, asked.aspects):
+    for seed in range(first, end):
+        for each in score(seed, conditions or tuple(CONDITIONS), aspects):
             counts[each.condition][each.verdict] += 1
             if each.verdict != RIGHT:
                 print(f"{each.verdict}, {each.condition}, seed {seed}: {each.text}", flush=True)
@@ -186,4 +183,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    fire.Fire(main)

@@ -17,7 +17,7 @@ def describe(profile: Profile) -> Iterator[str]:
     verdict, sensors = profile.verdict, profile.counters.whole.sensors
     sections = {
         "Dispatch": _dispatch(profile),
-        "ConstantSweep": _sweep(profile.sweep) if profile.sweep else [],
+        "Sweep": _sweep(profile.sweep) if profile.sweep else [],
         "Time": [_time(profile.time_ns, flagged=profile.flagged)],
         "Roofline": _position(profile.roofline),
         "Compiler": _rows([f"{name} {value:,}" for name, value in profile.statistics.items()]),

@@ -85,7 +85,8 @@ def _read_or_nothing(read: Callable[[pd.DataFrame], Reading], half: pd.DataFrame
 def _holds(finding: Finding, value: float | str) -> bool:
     if isinstance(value, str) or isinstance(finding.value, str):
         return finding.value == value
-    return (finding.low or 0) <= value <= (float("inf") if finding.high is None else finding.high)
+    above_low = finding.low is None or finding.low <= value
+    return above_low and (finding.high is None or value <= finding.high)
 
 
 def _counterpart(name: str, whole: Finding, half: Reading) -> Finding | None:
