@@ -8,7 +8,7 @@ from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
 from vkbench.measure import governor, retries
 from vkbench.measure.bench import MAX_RETAKES, DeviceBench
 from vkbench.model.errors import MeasurementError
-from vkbench.probe import Point
+from vkbench.probe import Point, search_peak
 from vkbench.probe.aspect import Context, Probe
 
 TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
@@ -74,7 +74,7 @@ def test_calibration_starts_tiny_and_stays_under_the_limit(
 def test_work_that_cannot_fit_the_limit_is_refused_by_its_flag(gpu, cost_ms, differential):
     with pytest.raises(MeasurementError, match="raise --max-dispatch-ms from 200"):
         DeviceBench(gpu).measure(work(cost_ms * 10**6, differential=differential))
-    assert {each.step.push[0] for each in gpu.work_done()} == {1}
+    assert max(each.step.push[0] for each in gpu.work_done()) == 1
 
 
 def test_a_host_that_stalls_once_does_not_cut_calibration_short(gpu):
@@ -328,3 +328,27 @@ def test_a_dispatch_that_starts_more_slowly_is_not_a_slower_clock(gpu):
     taken = bench.measure(work(wants_best_clock=True))
     assert (taken.slowdown, taken.flagged) == (pytest.approx(1, abs=0.001), False)
     assert (gpu.notices, gpu.clock.pauses) == ([], [])
+
+
+def test_a_long_start_is_not_counted_twice_against_the_limit(gpu):
+    bench = warm(gpu)
+    gpu.stretch = lambda step, time_ns: time_ns + 120e6 * is_work(step)
+    assert bench.measure(work(100_000, differential=True)).samples
+    assert gpu.longest_ms < 200
+
+
+def test_a_peak_whose_trial_was_one_iteration_still_dilutes_its_fixed_cost(gpu):
+    gpu.stretch = lambda step, time_ns: time_ns + 1e6 * is_work(step)
+    probe = Probe(DeviceBench(gpu), Context(DEVICE, {}, {}))
+    search_peak(probe, "slow", {name: (work(200_000, target_ms=0.3), 1) for name in "ab"})
+    iterations = probe.table().groupby("stage")["iterations"].max()
+    assert (iterations["trial"], iterations["final"]) == (1, 4)
+
+
+@pytest.mark.parametrize(("kind", "rounds"), [("integrated", 9), ("cpu", 5)])
+def test_rounds_that_never_agree_end_sooner_on_a_cpu(monkeypatch, kind, rounds):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind=kind))
+    gpu.stretch = lambda step, ns: ns * (gpu.rng.uniform(1, 1.4) if is_work(step) else 1)
+    probe = Probe(DeviceBench(gpu), Context(gpu.info, {}, {}))
+    probe.run([point := Point(work(min_samples=1, max_seconds=0.0))])
+    assert len(probe.rounds(point)) == rounds

@@ -114,16 +114,7 @@ class Sampler:
             self._part = ceiling if fits >= ceiling else _round_down(fits)
             self._iterations, self._sample_ns = total, total * (known_ns or worst_ns or 0)
             return
-        # The first dispatch is not timed: a driver may compile in it.
-        count, least = 1, 2 if job.differential else 1
-        time_ns, room = self._trial([1, 1], job.setup)
-        if least * time_ns > self._max_ns:
-            time_ns, room = self._trial([1])
-        if least * time_ns > self._max_ns:
-            raise MeasurementError(
-                f"the least work that {job.name} can do takes {least * time_ns / 1e6:,.1f} ms; "
-                f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
-            )
+        count, (time_ns, room) = 1, self._least_work()
         # A dispatch's fixed cost makes `fits` too low, never too high. A difference must still
         # reach its least iterations behind a long start, such as warming a cache.
         starts_slowly = job.differential and 4 * time_ns > self._aim_ns
@@ -141,6 +132,24 @@ class Sampler:
             self._part = max(2, self._part // 2 * 2)
         self._iterations = total if total and not job.differential else self._part
         self._sample_ns = time_ns * self._iterations / count
+
+    def _least_work(self) -> tuple[float, float]:
+        """The trial of one iteration, if the limit allows the least sample."""
+        job = self._job
+        for attempt in range(TRIES):
+            # The first dispatch is not timed: a driver may compile in it.
+            time_ns, room = self._trial([1]) if attempt else self._trial([1, 1], job.setup)
+            least_ns = 2 * time_ns if job.differential else time_ns
+            if time_ns <= self._max_ns < least_ns:  # a second iteration need not start again
+                least_ns -= self._trial([0])[0]
+            if least_ns <= self._max_ns:
+                return time_ns, room
+            if attempt and not self._gpu.info.is_software:  # whose threads may have been stalled
+                break
+        raise MeasurementError(
+            f"the least work that {job.name} can do takes {least_ns / 1e6:,.1f} ms; "
+            f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
+        )
 
     def take(self) -> Take:
         """Sample until the median is steady or time is up."""

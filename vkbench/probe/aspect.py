@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -21,6 +21,7 @@ RESIDENT_THREADS_PER_CORE = 2048
 # For points that are findings themselves, and for those that only shape a curve.
 FIGURES = Schedule(3, 9, half_width=0.005, retakes=3)
 CURVE = Schedule(2, 4, retakes=12)
+SOFTWARE_ROUNDS = 5  # a CPU's rounds never agree closely; so many let one be an outlier
 
 
 class InconclusiveError(Exception):
@@ -73,6 +74,8 @@ class Probe:
         recover: Callable[[Point, Fault], bool] | None = None,
     ) -> None:
         """Time these points in shuffled rounds; by default, until each can be stated."""
+        if self.device.is_software and schedule.half_width:
+            schedule = replace(schedule, most=min(schedule.most, SOFTWARE_ROUNDS))
         run_rounds(self.bench, list(points), self.samples, schedule, recover=recover)
 
     def measure(self, point: Point) -> Measurement:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from vkbench.measure.job import Job
 from vkbench.measure.rounds import ONCE, Point, Schedule
+from vkbench.measure.sampler import AIM_NS
 from vkbench.model.errors import UnsupportedError
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding
@@ -93,7 +94,9 @@ def _finalist(job: Job, trial: Measurement | None) -> Job:
     if job.iterations or not job.looped or trial is None or trial.flagged:
         return job
     fitting = round(job.target_ms * 1e6 / trial.ns_per_iteration)
-    iterations = max(1, min(job.max_iterations, fitting))
+    # On a slow device one iteration already passes the target, and is mostly fixed cost.
+    least = min(FINAL_STRETCH, int(AIM_NS / trial.ns_per_iteration))
+    iterations = max(1, min(job.max_iterations, max(least, fitting)))
     return replace(job, iterations=iterations, known_ns_per_iteration=trial.ns_per_iteration)
 
 
