@@ -181,3 +181,19 @@ def test_one_core_is_not_believed_of_a_shared_device():
 def test_streaming_workgroups_are_powers_of_two(limit, size):
     probe = SimpleNamespace(device=DeviceInfo("made", max_workgroup_size=limit), quick=False)
     assert fitting((TileShape(1024, 4),), probe) == [TileShape(size, 4)]
+
+
+@pytest.mark.parametrize(
+    ("workgroups", "low", "high"),
+    [
+        ((32, 16, 8, 4, 2), 2048, 2048),  # a limit on threads
+        ((2, 2, 2, 2, 2), 2048, 2048),  # a limit on workgroups
+        ((2, 2, 2, 1, 1), 1024, None),  # a core was busy with something else
+        ((1, 1, 1, 1, 1), 1024, None),
+    ],
+)
+def test_occupancy_is_exact_only_where_it_shows_a_limit(workgroups, low, high):
+    columns = {"workgroup_size": (64, 128, 256, 512, 1024), "resident_workgroups": workgroups}
+    table = pd.DataFrame({"series": "census", **columns})
+    found = read("Occupancy", table).findings["resident_threads"]
+    assert (found.low, found.high) == (low, high)

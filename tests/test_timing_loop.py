@@ -352,3 +352,9 @@ def test_rounds_that_never_agree_end_sooner_on_a_cpu(monkeypatch, kind, rounds):
     probe = Probe(DeviceBench(gpu), Context(gpu.info, {}, {}))
     probe.run([point := Point(work(min_samples=1, max_seconds=0.0))])
     assert len(probe.rounds(point)) == rounds
+
+
+def test_a_large_fixed_cost_does_not_end_the_calibration_early(gpu):
+    gpu.stretch = lambda step, time_ns: time_ns + 300_000 * is_work(step)
+    taken = DeviceBench(gpu).measure(work(25_000, target_ms=1.25))
+    assert taken.samples[0].time_ns > 1.25e6 / 2

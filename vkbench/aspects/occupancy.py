@@ -23,7 +23,6 @@ from vkbench.probe import (
     Schedule,
     Series,
     attempt,
-    exact,
     select,
 )
 
@@ -72,7 +71,11 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     threads = counts * counts.index
     resident = int(threads.max())
     meaning = "Threads of a light kernel that the whole chip holds at once."
-    reading = Reading({"resident_threads": exact(resident, "threads", meaning, plot=PLOT)})
+    # A disturbance only lowers a count, so the top must show a limit: on threads, or on workgroups.
+    is_limit = (threads == resident).sum() > 1 or counts[threads.idxmax()] == counts.max() > 1
+    most = resident if is_limit else None
+    found = Finding(resident, "threads", resident, most, meaning=meaning, plot=PLOT)
+    reading = Reading({"resident_threads": found})
     with attempt(reading, "threads_per_core"):
         cores = context.finding("CoreCount", "cores")
         if cores is None or not cores.low or not cores.high:
@@ -81,7 +84,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             round(resident / float(cores.value)),
             "threads",
             resident // cores.high,
-            -(-resident // cores.low),
+            most and -(-most // cores.low),
             meaning="Threads that one core holds at once, to hide latency with.",
             plot=PLOT,
         )

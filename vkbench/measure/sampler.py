@@ -123,7 +123,7 @@ class Sampler:
             looping_ns = max(time_ns - start_ns, time_ns / MAX_START_SHARE)
             wished = min(job.min_iterations, count * self._aim_ns / looping_ns)
             fits = min(ceiling, count * room, max(wished, count * target_ns / time_ns))
-            if fits < 4 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
+            if fits < 2 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
                 break
             count = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
             time_ns, room = self._trial([count])

@@ -28,19 +28,22 @@ def confirmed(
             findings[name] = replace(found, basis="one pass")
         elif all(_agrees(found, each) for each in seen):
             findings[name] = _covering(found, [each for each in seen if each])
+        elif level := _LEVEL_NUMBER.match(name):
+            # Later levels are numbered after it, so it keeps its place, though it may be no level.
+            findings[name], warning = replace(found, basis="one pass"), _disagreement(seen)
+            for other in [each for each in findings if each.startswith(level[0])]:
+                findings[other] = replace(findings[other], warning=f"Not confirmed: {warning}.")
         else:
-            shown = " and ".join("nothing" if each is None else _shown(each) for each in seen)
-            why = f"two separate passes showed {shown}; the device may be shared"
-            if found.low == found.high:
-                del findings[name]
-                unknown[name] = why
-            else:  # later levels are numbered after an edge, so it keeps its place
-                warning = f"Not confirmed: {why}."
-                findings[name] = replace(found, basis="one pass", warning=warning)
-                if level := _LEVEL_NUMBER.match(name):  # which may then be no level at all
-                    for other in [each for each in findings if each.startswith(level[0])]:
-                        findings[other] = replace(findings[other], warning=warning)
+            del findings[name]
+            unknown[name] = _disagreement(seen)
     return replace(reading, findings=findings, unknown=unknown)
+
+
+def _disagreement(seen: list[Finding | None]) -> str:
+    if not any(seen):
+        return "neither of two separate passes shows it alone; the device may be shared"
+    shown = " and ".join("nothing" if each is None else _shown(each) for each in seen)
+    return f"two separate passes showed {shown}; the device may be shared"
 
 
 def _with_plain_basis(finding: Finding) -> Finding:
