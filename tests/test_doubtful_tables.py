@@ -197,3 +197,12 @@ def test_occupancy_is_exact_only_where_it_shows_a_limit(workgroups, low, high):
     table = pd.DataFrame({"series": "census", **columns})
     found = read("Occupancy", table).findings["resident_threads"]
     assert (found.low, found.high) == (low, high)
+
+
+@pytest.mark.parametrize(("ratio", "fewest"), [(1.45, 2), (2.1, 3)])
+def test_two_edges_close_together_may_be_one_cache(ratio, fewest):
+    sizes = np.geomspace(KIB, GIB, 201)
+    steps = [sizes <= 32 * KIB, sizes <= 8 * MIB, sizes <= 8 * MIB * ratio]
+    found = read_curve(np.select(steps, [30, 100, 200], 450), sizes).findings
+    assert (found["cache_levels"].value, found["cache_levels"].low) == (3, fewest)
+    assert bool(found["level2_size_bytes"].warning) == (fewest == 2)

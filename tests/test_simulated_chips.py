@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import pytest
 
-from tests.simulation.caches import Tlb
+from tests.simulation.caches import Cache, Tlb
 from tests.simulation.chips import PLAIN, random_chip
 from tests.simulation.conditions import CONDITIONS, QUIET
 from tests.simulation.gpu import run_aspects, simulated
 from tests.simulation.kernels import Kernels
 from tests.simulation.scoring import RIGHT, WRONG, score, truths, verdict
-from vkbench.model.units import MIB
+from vkbench.model.units import KIB, MIB
 
 BUFFER = "BufferCacheHierarchyPChase"
 ADRENO, MALI, AMD, INTEL, APPLE, NVIDIA = range(6)
@@ -176,3 +176,27 @@ def test_the_drivers_claim_never_stands_in_for_a_finding():
     for result in found_on(chip, "WarpSizeMethodA", "WarpSizeMethodB").values():
         warp = result.findings["warp_size"]
         assert (warp.value, warp.claim) == (32, 128)
+
+
+def test_the_tail_of_a_tlb_that_replaces_at_random_is_no_cache():
+    near, far = PLAIN.caches["buffer"]
+    caches = {"buffer": (near, replace(far, size_bytes=2 * MIB), Cache(96 * MIB, 300, 1000))}
+    tlb = Tlb(256, 64 * KIB, 140, "random")
+    chip = replace(PLAIN, caches=PLAIN.caches | caches, dram_ns=900, tlb=tlb)
+    result = found_on(chip, BUFFER)[BUFFER]
+    assert result.findings["cache_levels"].value == 3
+    assert any("address translation, not a cache" in note for note in result.notes)
+
+
+def test_a_cache_whose_sets_are_a_multiple_of_three_has_its_true_line():
+    near, far = PLAIN.caches["buffer"]
+    caches = {"buffer": (replace(near, size_bytes=48 * KIB), far)}
+    results = found_on(replace(PLAIN, caches=PLAIN.caches | caches), "BufferCachelineSize")
+    assert results["BufferCachelineSize"].findings["line_bytes"].value == PLAIN.line_bytes
+
+
+def test_beside_a_heavy_neighbour_every_speed_is_a_bound():
+    result = found_on(PLAIN, "ConstMemBandwidth", conditions=CONDITIONS["heavy"])
+    findings = result["ConstMemBandwidth"].findings
+    assert "min_read_gbps" in findings
+    assert all(each.warning and each.high is None for each in findings.values())

@@ -35,7 +35,8 @@ from vkbench.probe import (
 )
 
 HIERARCHY = "BufferCacheHierarchyPChase"
-SCATTER_BYTES = 288  # past a 256 B line, and an odd number of sectors, so that every set is used
+# Past a 256 B line, and a prime number of sectors, so that any usual number of sets is all used.
+SCATTER_BYTES = 352
 PAIR_PITCH_BYTES = 768  # aligned to any line, with room for every hop
 HOPS_BYTES = (4, 8, 12, 16, 20, 28, 32, 40, 60, 64, 80, 124, 128, 160, 252, 256, 320, 384)
 SMALLEST_LINE_BYTES, LARGEST_LINE_BYTES = 16, 256

@@ -212,6 +212,10 @@ def _read_count(
             f"With no sparse chase in the table, the step near {format_bytes(edges[-1].value)} "
             "could also be address translation."
         )
+    for numbers in level_intervals.may_be_one(edges):
+        fewest = max(1, fewest - 1)
+        for name in (f"level{number}_size_bytes" for number in numbers):
+            reading.findings[name] = replace(reading.findings[name], warning=level_intervals.UNEVEN)
     starts_late = curve.x[0] > SMALLEST_CACHE_BYTES[path]
     if starts_late:
         reading.notes.append(

@@ -7,6 +7,7 @@ Nothing in one curve says which, so the intervals cover them all.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -26,6 +27,9 @@ PAUSE_MARGIN = 1.25  # a pause nearer to either plateau is that plateau's corner
 # Nobody builds a level that is neither twice the size of the one before nor much slower.
 SHELF_SIZE_RATIO = 1.8
 SHELF_STEP = 1.4
+# One cache rises in steps this close if its pages fall unevenly on its sets.
+UNEVEN_SIZE_RATIO = 1.6
+UNEVEN = "It lies so close to another edge that both may be one cache, filling unevenly."
 SETTLED_RATIO = 1.06  # latencies this close are one level
 SLOW_START_RATIO = 1.15  # a smaller fall is no edge, and does no harm
 TRANSLATION_REACH_BYTES = 8 * MIB  # a smaller range seldom misses a GPU's last TLB
@@ -79,6 +83,15 @@ def without_shelves(found: Segmentation) -> tuple[Segmentation, list[Edge]]:
             del plateaus[index + 1]
             joined.append(whole)
     return replace(found, plateaus=tuple(plateaus), edges=tuple(edges)), joined
+
+
+def may_be_one(edges: Sequence[Edge]) -> list[tuple[int, int]]:
+    """The numbers of neighbouring levels that may be the same cache."""
+    return [
+        (number, number + 1)
+        for number, (first, second) in enumerate(pairwise(edges), 1)
+        if second.value < UNEVEN_SIZE_RATIO * first.value
+    ]
 
 
 def may_be_two(edge: Edge, curve: Points) -> bool:

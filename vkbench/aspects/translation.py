@@ -20,6 +20,8 @@ SPARSENESS = (5, 33)
 FIRST_SPAN_BYTES = 32 * KIB
 EXPLAINED_SHARE = 0.7  # of an edge's rise
 FLAT_SHARE = 0.1  # the few lines must stay in one level, or their own edge would be counted
+TELLING_SHARE = 0.4  # of a tail's rise
+TAIL_SLACK = 1.3  # of sizes, around those at which the few lines must stay in their level
 
 
 def sweep(probe: Probe, largest: int, warming: Warming | None) -> None:
@@ -40,13 +42,24 @@ def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:
     below, above = sparse.x[sparse.x <= edge.low], sparse.x[sparse.x >= edge.high]
     if not len(below) or not len(above):
         return False
-    rise = edge.after - edge.before
-    few = dense.y[(dense.x >= below[-1] / sparseness / 2) & (dense.x <= above[0] / sparseness * 2)]
-    if len(few) < 2 or np.median(few[-2:]) - np.median(few[:2]) > FLAT_SHARE * rise:
-        return False
-    # Translation only gets dearer with the span, so one slow point cannot stand for it.
-    after = sparse.y[sparse.x >= above[0]].min()
-    return bool(after - sparse.at(below[-1]) >= EXPLAINED_SHARE * rise)
+
+    def rises_alike(span: float, rise: float, slack: float) -> bool:
+        least, most = below[-1] / sparseness / slack, span / sparseness * slack
+        few = dense.y[(dense.x >= least) & (dense.x <= most)]
+        if len(few) < 2 or np.median(few[-2:]) - np.median(few[:2]) > FLAT_SHARE * rise:
+            return False
+        # Translation only gets dearer with the span, so one slow point cannot stand for it.
+        after = sparse.y[sparse.x >= span].min()
+        return bool(after - sparse.at(below[-1]) >= EXPLAINED_SHARE * rise)
+
+    whole = edge.after - edge.before
+    # Along a tail the few lines outgrow their own level, so its first part must tell.
+    parts = {span: dense.at(span) - edge.before for span in sparse.x if edge.low < span < edge.high}
+    return rises_alike(above[0], whole, 2) or any(
+        rises_alike(span, rise, TAIL_SLACK)
+        for span, rise in parts.items()
+        if rise >= TELLING_SHARE * whole
+    )
 
 
 def grid(table: pd.DataFrame, dense: Points) -> list[Grid]:

@@ -1,16 +1,18 @@
 """Runs an aspect's two halves, and turns each way that they can end into a status."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pandas as pd
 
 from vkbench.measure.job import Bench
 from vkbench.model.errors import MeasurementError, UnsupportedError
-from vkbench.model.findings import AspectResult, Status
+from vkbench.model.findings import AspectResult, Finding, Status
 from vkbench.model.table import ClockChangedError
 from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.probe.checked import CheckedProbe
 from vkbench.probe.confirmation import confirmed
+from vkbench.probe.peak import FLAGGED
 from vkbench.probe.table import remarks
 
 MAX_REPEATS = 2  # of one sweep
@@ -53,6 +55,7 @@ def read_aspect(
         reading = confirmed(reading, table, lambda half: aspect.read(half, context))
     except InconclusiveError as error:
         return AspectResult("inconclusive", str(error), engine, seconds)
+    findings = _bounded_if_disturbed(reading.findings, table)
     notes = [*remarks(table, "note"), *reading.notes]
     if "timer" in table and (table["timer"] == "host").any():
         notes.append("Timed by the host's clock.")
@@ -63,8 +66,26 @@ def read_aspect(
         None if measured else reason,
         engine,
         seconds,
-        reading.findings,
+        findings,
         reading.unknown,
         tuple(dict.fromkeys(notes)),
         tuple(reading.plots),
     )
+
+
+def _bounded_if_disturbed(findings: dict[str, Finding], table: pd.DataFrame) -> dict[str, Finding]:
+    """Where most points have no clean round, a rate or a latency is only the worst it can be."""
+    if "point" not in table or table.groupby("point")["flagged"].min().mean() <= 0.5:
+        return findings
+    return {
+        name: replace(
+            each,
+            low=each.low if each.better == "higher" else None,
+            high=None if each.better == "higher" else each.high,
+            warning=FLAGGED,
+            basis="bound",
+        )
+        if each.better and each.source != "driver" and not each.warning
+        else each
+        for name, each in findings.items()
+    }
