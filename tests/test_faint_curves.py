@@ -10,8 +10,10 @@ from tests.test_doubtful_tables import BUFFER, SIZES, cliff, read, read_curve
 from vkbench.aspects.buffer_line import nearest_cache_bytes
 from vkbench.formats.archprobe_tables import COLUMNS, convert
 from vkbench.model.device import DeviceInfo
+from vkbench.model.findings import Finding
 from vkbench.model.units import KIB, MIB
 from vkbench.probe import Context, InconclusiveError
+from vkbench.reporting.text import format_finding, format_interval
 
 OCTAVES = 2.0 ** np.arange(11, 27)
 TWO_LEVELS = 40 + 80 * cliff(16 * KIB) + 190 * cliff(4 * MIB)
@@ -116,3 +118,11 @@ def test_pairs_without_a_step_say_what_they_do_show(shape, reason):
     result = read_pairs(1000 * np.array(shape) * jitter(16, 0.001))
     assert not result.findings
     assert reason in result.unknown["line_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("low", "shown"), [(2, ("≥ 2 levels", "lower bound")), (1, ("2 levels", "at least 1"))]
+)
+def test_a_count_that_may_be_lower_is_not_shown_as_its_own_bound(low, shown):
+    count = Finding(2, "levels", low, None)
+    assert (format_finding(count), format_interval(count)) == shown

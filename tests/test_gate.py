@@ -12,12 +12,14 @@ from tests import made_reports as made
 from tests import released
 from tests.atomic_support import MADE_UP_GPU, made_sweep
 from vkbench.atomics.findings import Findings
+from vkbench.device.shaders import shader_hashes
 from vkbench.formats.heatmap_json import load_sweeps, record_document
 from vkbench.formats.loading import load_report
 from vkbench.formats.result_txt import format_sweeps
 from vkbench.model.findings import AspectResult, Finding
 from vkbench.model.heatmap import Record
 from vkbench.reporting.comparison.terminal import comparison_lines
+from vkbench.version import VERSION
 
 BASE = made.desktop()
 SHARED = "The device was shared."
@@ -33,6 +35,10 @@ def between(value, low, high):
 
 def latency(value, spread=0.005, **extras):
     return made.about(value, "ns", spread, better="lower", **extras)
+
+
+def resumable(report):
+    return replace(report, version=VERSION, shaders=shader_hashes())
 
 
 def with_aspect(report, name, result):
@@ -110,10 +116,17 @@ def test_half_speed_fails_though_every_row_is_unclear(gate):
 
 
 def test_what_to_rerun_is_a_command(gate):
-    found = gate(BASE, made.with_findings(BASE, "Gflops", fp32_gflops=None))
+    lacking = made.with_findings(BASE, "Gflops", fp32_gflops=None)
+    found = gate(BASE, resumable(lacking))
     assert found.failures == ("B: Gflops: cannot judge fp32_gflops (not measured)",)
     command = shlex.split(found.gate.advice[1])
     assert command == ["vkbench", "arch", "--clear", "Gflops", "--out", found.inputs[1].path]
+
+
+def test_a_run_that_cannot_be_resumed_gets_no_command(gate):
+    lacking = made.with_findings(BASE, "Gflops", fp32_gflops=None)
+    found = gate(BASE, replace(lacking, shaders={"busy": "of an earlier release"}))
+    assert found.gate.advice == ("Measure B again on an idle device: Gflops.",)
 
 
 def test_allowing_unjudged_figures_allows_nothing_else(gate):
@@ -162,10 +175,13 @@ def test_a_loaded_aspect_from_another_file_is_named(gate):
         source = {"file": "mine.py", "sha256": digest}
         return with_aspect(BASE, "Mine", replace(made.measured(**findings), source=source))
 
-    found = gate(loaded("1", speed=made.rate(1)), loaded("2"), loaded("1", speed=made.rate(1)))
+    found = gate(
+        loaded("1", speed=made.rate(1)), resumable(loaded("2")), loaded("1", speed=made.rate(1))
+    )
     (warning,) = [each for each in found.warnings if each.kind == "sources-differ"]
     assert warning.seen == "B loaded other code than A for Mine."
-    assert "--clear Mine --load mine.py" in found.gate.advice[1]
+    assert "--load with the path of mine.py" in found.gate.advice[0]
+    assert "--clear Mine" in found.gate.advice[1]
 
 
 def test_the_hosts_round_trip_raises_no_alarm(gate):
@@ -211,12 +227,13 @@ def test_a_heatmap_allows_only_what_chance_and_placement_give(tmp_path, count, c
     assert len(found.gate.unguarded) == count * passed
 
 
-def result_txt(path, factor, seed):
+def result_txt(path, factor, seed, from_contention=1):
     """The recorded sweep, with the scatter of other allocations."""
     (sweep,), draw = load_sweeps(released.HEATMAP), random.Random(seed)
     cells = [
-        replace(cell, throughput=cell.throughput * factor * draw.lognormvariate(0, 0.08))
+        replace(cell, throughput=cell.throughput * change * draw.lognormvariate(0, 0.08))
         for cell in sweep.cells
+        for change in [factor if cell.contention >= from_contention else 1]
     ]
     path.write_text(format_sweeps([replace(sweep, cells=tuple(cells))]), "utf-8")
     return path
@@ -230,10 +247,18 @@ def test_a_result_txt_is_judged_by_its_median_cell(tmp_path, baseline, factor, p
     assert any("the median cell is" in each for each in found.failures) != passed
 
 
+def test_a_result_txt_fails_for_a_loss_at_its_highest_contentions_alone(tmp_path):
+    slowed = result_txt(tmp_path / "b.txt", 0.7, 1, from_contention=256)
+    found = vkbench.compare(
+        released.HEATMAP / "result.txt", slowed, fail_over=5, allow_unjudged=True
+    )
+    assert any("the median cell at contention 512 is" in each for each in found.failures)
+
+
 def test_the_command_and_its_page(run_cli, tmp_path):
     before = made.with_findings(BASE, "Gflops", **{made.NASTY: made.rate(1, spread=0.2)})
     after = made.with_findings(before, "Gflops", fp32_gflops=made.rate(1, "GFLOP/s", warning="<i>"))
-    paths = made.save_run(tmp_path / "a", before), made.save_run(tmp_path / "b", after)
+    paths = made.save_run(tmp_path / "a", before), made.save_run(tmp_path / "b", resumable(after))
     failed = run_cli("compare", *paths, "--fail-over", "5", "--out", tmp_path / "out")
     assert failed.returncode == 1
     assert "Not guarded, with an interval wider than" in failed.stdout

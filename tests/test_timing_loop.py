@@ -200,6 +200,17 @@ def test_a_surge_at_the_start_of_an_experiment_does_not_make_the_usual_clock_slo
     assert (gpu.clock.pauses, gpu.kinds) == ([], set())
 
 
+def test_a_surge_in_the_warm_up_is_outvoted(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    slow_down(gpu, 0.97)
+    bench = warm(gpu)
+    slow_down(gpu, 1.0)
+    for _ in range(governor.FIRST_VOTE):
+        bench.start_afresh()
+        taken = bench.measure(work())
+    assert taken.slowdown == pytest.approx(1, abs=0.002)
+
+
 def test_a_faster_clock_that_stays_becomes_the_best(monkeypatch):
     gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
     bench = warm(gpu)

@@ -21,6 +21,7 @@ SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
 EXCURSION_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 EXCURSION_SECONDS = 3.0  # Hopper's clock dips or surges by 1 to 5% now and then, for about 2 s
+FIRST_VOTE = 7  # so many experiments outlast a surge in the warm-up; no peak comes sooner
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
 STILL_SHARED_RATIO = 1.03  # alone on a GPU, a long dispatch is no slower than short ones predict
 SHARED_LOOKS = 3  # all must see it: a desktop's compositor interrupts only now and then
@@ -199,7 +200,9 @@ class Governor:
         self._held_ns = [*self._held_ns, expected_ns] if usual else [expected_ns]
         # An engine that starts late never saw the clock that the other did.
         best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
-        self._best_ns = min(best_ns, median_high(self._held_ns))
+        usual_ns = median_high(self._held_ns)
+        outvoted = len(self._held_ns) == FIRST_VOTE and usual_ns < best_ns * (1 + self.tolerance)
+        self._best_ns = usual_ns if outvoted else min(best_ns, usual_ns)
         self._expected_ns = max(expected_ns, self._best_ns)
         slowdown = self._expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software

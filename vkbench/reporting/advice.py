@@ -73,7 +73,7 @@ def _workgroups(report: Report) -> Iterator[Advice]:
         yield Advice("workgroup_multiple", size, "threads", text, formula, _values(*known))
     if resident := _read(report, "Occupancy.resident_threads"):
         count = round(resident.value)
-        text = f"Launch at least {count:,} threads to fill every seat on the chip."
+        text = f"Launch at least {count:,} threads to reach full occupancy."
         yield Advice("threads_to_fill", count, "threads", text, resident.key, _values(resident))
 
 

@@ -49,9 +49,15 @@ def format_rate(value: float, unit: str) -> str:
     return format_quantity(value, unit)
 
 
+def _other_end(finding: Finding) -> float | None:
+    """The one end of a count's or a size's interval, where the value is not that end."""
+    ends = [end for end in (finding.low, finding.high) if end is not None]
+    return ends[0] if len(ends) == 1 and ends[0] != finding.value and not finding.better else None
+
+
 def bound_sign(finding: Finding) -> str:
     """The sign that goes before a value known from one side only."""
-    if (finding.low is None) == (finding.high is None):
+    if (finding.low is None) == (finding.high is None) or _other_end(finding) is not None:
         return ""
     return "≤ " if finding.low is None else "≥ "
 
@@ -62,11 +68,13 @@ def format_finding(finding: Finding) -> str:
 
 def format_interval(finding: Finding) -> str:
     low, high = finding.low, finding.high
+    write = format_bytes if finding.unit in ("B", "bytes") else format_number
+    if (end := _other_end(finding)) is not None:
+        return f"at {'most' if low is None else 'least'} {write(end)}"
     if low is None or high is None:
         return {"": "", "≤ ": "upper bound", "≥ ": "lower bound"}[bound_sign(finding)]
     if low == high:
         return "one pass" if finding.basis == "one pass" else "exact"
-    write = format_bytes if finding.unit in ("B", "bytes") else format_number
     if write(low) == write(high):
         return f"± {50 * (high - low) / abs(high or low):.1g}%"
     return f"{write(low)} to {write(high)}"

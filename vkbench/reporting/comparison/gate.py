@@ -98,10 +98,11 @@ def _rerun(kind: Kind, side: Side, figures: Sequence[Figure]) -> list[str]:
     groups = list(dict.fromkeys(each.group for each in figures))
     if side.folder is None:
         return [f"{again}: {', '.join(groups)}."]
+    words = ["vkbench", "arch", "--clear", ",".join(groups), "--out", side.folder]
+    # A run saves neither how its device was reached nor where a loaded file lies.
     files = dict.fromkeys(side.sources[name].get("file") for name in groups if name in side.sources)
-    loads = [word for file in files if file for word in ("--load", file)]
-    words = ["vkbench", "arch", "--clear", ",".join(groups), *loads, "--out", side.folder]
-    return [f"{again}:", shlex.join(words)]
+    loads = "".join(f", and --load with the path of {file}" for file in files if file)
+    return [f"{again}, adding the flags that it was measured with{loads}:", shlex.join(words)]
 
 
 def _better_baseline(base: Side) -> str:

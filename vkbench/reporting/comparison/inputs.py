@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Any, Literal
 
 from vkbench.aspects.registry import ASPECTS
+from vkbench.device.shaders import shader_hashes
 from vkbench.formats.documents import read_object
 from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
 from vkbench.formats.loading import load_report, load_run
@@ -19,6 +20,7 @@ from vkbench.model.heatmap import Cell, LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.plots import Axis, Curve, Series
 from vkbench.reporting.conditions import flatten
+from vkbench.version import VERSION
 
 Kind = Literal["run", "heatmap"]
 Key = tuple[str, str]  # an aspect and a finding, or a sweep and a cell
@@ -116,7 +118,7 @@ def _run(letter: str, path: Path) -> Side:
         ),
         unconfirmed=frozenset(key for key in findings if _is_unconfirmed(report, *key)),
         sources={name: each.source for name, each in report.aspects.items() if each.source},
-        folder=report.path if is_ours and run.is_our_folder else None,
+        folder=report.path if is_ours and run.is_our_folder and _is_resumable(report) else None,
     )
 
 
@@ -131,6 +133,10 @@ def _is_unconfirmed(report: Report, aspect: str, name: str) -> bool:
         for other, finding in report.aspects[each].findings.items()
         if (edge := _LEVEL.fullmatch(other))
     )
+
+
+def _is_resumable(report: Report) -> bool:
+    return report.version == VERSION and report.shaders == shader_hashes()
 
 
 def _heatmap(letter: str, path: Path) -> Side:

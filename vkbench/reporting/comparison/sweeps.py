@@ -63,27 +63,53 @@ def without_samples(
             yield lost(key, side) if key in side.broken else unknown(key, side)
         elif proven_loss(before, after) > threshold:
             yield Outcome(key, "worse", change_text(before, after))
-    if keys and (whole := _median_cell(base, side, keys[0][0], threshold)):
+    if keys and (whole := _median_cell(base, side, keys, threshold)):
         yield from (whole, Outcome((keys[0][0], "single cells"), None, "for want of samples"))
+        if whole.standing != "worse":
+            yield from _worse_lines(base, side, keys, threshold)
 
 
-def _median_cell(base: Side, side: Side, group: str, threshold: float) -> Outcome | None:
-    """Each cell that both measured is one round of the ratio between the two sweeps."""
-    pairs = [
+def _worse_lines(
+    base: Side, side: Side, keys: Sequence[Key], threshold: float
+) -> Iterator[Outcome]:
+    """A loss at one contention or padding leaves the median alone. Lines are many, so only one
+    that is proven worse counts."""
+    lines: dict[str, list[Key]] = {}
+    for key in keys:
+        for line in key[1].split(", "):
+            lines.setdefault(line, []).append(key)
+    for line, cells in lines.items():
+        ratio = _ratio(_pairs(base, side, cells))
+        if ratio and proven_loss(_UNCHANGED, ratio) > threshold:
+            key = cells[0][0], f"the median cell at {line}"
+            yield Outcome(key, "worse", change_text(_UNCHANGED, ratio))
+
+
+def _pairs(base: Side, side: Side, keys: Sequence[Key]) -> list[tuple[Finding, Finding]]:
+    return [
         (before, after)
-        for key, before in base.findings.items()
-        if key[0] == group and not before.warning and (after := side.findings.get(key))
+        for key in keys
+        if not (before := base.findings[key]).warning and (after := side.findings.get(key))
     ]
+
+
+def _ratio(pairs: Sequence[tuple[Finding, Finding]]) -> Finding | None:
+    """Each cell that both measured is one round of the ratio between the two sweeps."""
     sound = [
         float(before.value) / float(after.value) for before, after in pairs if not after.warning
     ]
-    key = group, "the median cell"
-    if 2 * len(sound) < len(pairs):
-        return Outcome(key, "unjudged", "most cells were taken while the device ran slow")
     if len(sound) < MIN_ROUNDS:
         return None
     rounds = [Measurement((Sample(1, _SECOND_NS * each),), "native") for each in sound]
-    ratio = replace(_UNCHANGED, **vars(estimate(rounds).inverted().scaled(_SECOND_NS)))
+    return replace(_UNCHANGED, **vars(estimate(rounds).inverted().scaled(_SECOND_NS)))
+
+
+def _median_cell(base: Side, side: Side, keys: Sequence[Key], threshold: float) -> Outcome | None:
+    pairs, key = _pairs(base, side, keys), (keys[0][0], "the median cell")
+    if 2 * sum(not after.warning for _, after in pairs) < len(pairs):
+        return Outcome(key, "unjudged", "most cells were taken while the device ran slow")
+    if (ratio := _ratio(pairs)) is None:
+        return None
     outcome = judged(key, _UNCHANGED, ratio, threshold)
     if outcome.standing == "unjudged":
         return replace(outcome, why=f"it is {format_interval(ratio)} times that of A")
