@@ -75,3 +75,18 @@ def test_flagged_rounds_count_only_when_there_are_no_others():
 )
 def test_a_value_is_confirmed_by_two_rounds_that_agree(times, confirmed):
     assert is_confirmed([taken(each) for each in times]) is confirmed
+
+
+def test_other_rounds_show_which_samples_of_a_round_were_interrupted():
+    found = estimate([taken(1080, 1063, 1000 + number / 10) for number in range(5)])
+    assert found.value == pytest.approx(1000, abs=1)
+
+
+def test_a_round_that_is_slow_throughout_still_counts():
+    rounds = [taken(level, level, level) for level in (1000, 1000, 1060, 1060, 1060)]
+    assert estimate(rounds).value == 1060
+
+
+def test_the_interval_covers_how_the_clock_wanders():
+    found = estimate([taken(1000, 1000, 1000, wander=0.002)] * 3)
+    assert (found.low, found.high) == pytest.approx((998, 1002), abs=0.3)

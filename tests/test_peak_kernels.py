@@ -1,6 +1,5 @@
 """On lavapipe: each kernel's proof holds, and fails when the kernel skips work."""
 
-import math
 from dataclasses import replace
 
 import pytest
@@ -18,7 +17,6 @@ from vkbench.kernels.chains import TYPES, ChainShape
 from vkbench.measure.job import Job
 from vkbench.model.errors import ProofError
 from vkbench.model.units import KIB
-from vkbench.probe import peak
 
 SHAPE = ChainShape(chains=2, steps=8)
 CHAINS, STEPS, LAP_STEPS = 1, 2, 4  # constant ids
@@ -132,14 +130,14 @@ def test_every_instruction_proves_its_work_alone_and_in_parallel(bench):
         ("Roofline", {"near_kernel_gbps", "last_kernel_gflops"}),
     ],
 )
-def test_the_aspect_measures(bench, monkeypatch, aspect, names):
-    # Load on the host would make a peak a lower bound; test_peak_reading.py covers that.
-    monkeypatch.setattr(peak, "flagged_warning", lambda rows: None)
-    monkeypatch.setattr(peak, "TRIAL_SLACK", math.inf)
+def test_the_aspect_measures(bench, aspect, names):
     result = run_aspect(aspect, bench)
     assert result.status == "measured", result.reason
     for finding in (result.findings[name] for name in names):
-        assert 0 < finding.low <= finding.value <= finding.high
+        ends = [end for end in (finding.low, finding.value, finding.high) if end is not None]
+        assert ends == sorted(ends)
+        assert ends[0] > 0
+        assert len(ends) == (2 if finding.basis == "bound" else 3)  # load on the host gives bounds
         assert finding.plot in {plot.name for plot in result.plots}
 
 

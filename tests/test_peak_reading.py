@@ -197,6 +197,18 @@ def test_transfer_stops_growing_at_a_slow_copy():
     assert (peak.shape, peak.value) == ("2 MiB", pytest.approx(0.5, rel=0.01))
 
 
+@pytest.mark.parametrize("step", [0.001, 0.05])
+def test_a_transfer_that_depends_on_its_allocation_is_a_bound(step):
+    def rule(job):
+        host = next(each for each in (job.step.source, job.step.target) if "host" in each.name)
+        return job.step.size_bytes / 20 * (1 + step * int(host.name.split()[-1]))
+
+    peak = run_aspect("Transfer", RuledBench(rule)).findings["host_to_device_gbps"]
+    assert (peak.basis, bool(peak.warning)) == (
+        ("bound", True) if step > 0.01 else ("rounds", False)
+    )
+
+
 def test_transfer_keeps_what_fitted_in_memory():
     def rule(job):
         if job.step.size_bytes > 8 * MIB:

@@ -200,6 +200,27 @@ def test_a_surge_at_the_start_of_an_experiment_does_not_make_the_usual_clock_slo
     assert (gpu.clock.pauses, gpu.kinds) == ([], set())
 
 
+def test_a_surge_that_the_kernel_itself_causes_is_waited_for_once(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    gpu.slowness = lambda now: 0.97 if now < gpu.work_done()[-1].at_seconds + 0.3 else 1.0
+    began = gpu.clock.now
+    rounds = [bench.measure(work(wants_best_clock=True)) for _ in range(10)]
+    assert rounds[-1].ns_per_iteration == pytest.approx(970, rel=0.01)
+    assert gpu.clock.now - began < 1
+
+
+def test_wander_comes_from_the_clocks_that_experiments_started_at(monkeypatch):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
+    bench = warm(gpu)
+    assert bench.measure(work()).wander == 0
+    for factor in (1.001, 0.999, 1.001, 0.999, 1.03, 1.0):
+        slow_down(gpu, factor)
+        bench.start_afresh()
+        taken = bench.measure(work())
+    assert taken.wander == pytest.approx(0.003, rel=0.05)
+
+
 def test_a_surge_in_the_warm_up_is_outvoted(monkeypatch):
     gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
     slow_down(gpu, 0.97)

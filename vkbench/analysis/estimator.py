@@ -46,6 +46,17 @@ def clean_times(taken: Measurement) -> list[float]:
     return [sample.ns_per_iteration for sample in undisturbed(taken.samples)]
 
 
+def _clean_times_by_round(rounds: Sequence[Measurement]) -> list[list[float]]:
+    """Where most of a round was interrupted, only the other rounds show which samples were not.
+    A round with no sample as fast as theirs differs for another reason, and is judged alone."""
+    alike: dict[float, list[Sample]] = {}
+    for sample in (sample for each in rounds for sample in each.samples):
+        alike.setdefault(sample.iterations, []).append(sample)
+    clean = {sample for each in alike.values() for sample in undisturbed(each)}
+    kept = [[it for it in each.samples if it in clean] or each.samples for each in rounds]
+    return [[sample.ns_per_iteration for sample in undisturbed(each)] for each in kept]
+
+
 def _median_interval(values: Sequence[float]) -> tuple[float, float]:
     """The order statistics that hold the median 95% of the time (the range, below 9)."""
     ordered = sorted(values)
@@ -94,7 +105,7 @@ def estimate(rounds: Sequence[Measurement], assumed: float = ASSUMED_HALF_WIDTH)
     rounds differ. With too few of them, it is at least `assumed` of the value on either side.
     """
     rounds = trusted(rounds)
-    times = [clean_times(each) for each in rounds]
+    times = _clean_times_by_round(rounds)
     medians = [median(each) for each in times]
     value = _middle(medians)
     if len(rounds) >= MIN_ROUNDS:
@@ -108,7 +119,10 @@ def estimate(rounds: Sequence[Measurement], assumed: float = ASSUMED_HALF_WIDTH)
     tick = 1 + TIMER_RESOLUTION_NS / max(span_ns, TIMER_RESOLUTION_NS)
     # Where the reference kernel ran slow, the truth may be that much faster.
     slowdown = median(each.slowdown for each in rounds)
-    return Estimate(value, min(low, value / tick) / slowdown, max(high, value * tick), basis)
+    # Rounds of one second share a clock that a rerun will not have.
+    wander = 1 + max(each.wander for each in rounds)
+    low, high = min(low, value / tick) / slowdown / wander, max(high, value * tick) * wander
+    return Estimate(value, low, high, basis)
 
 
 def standard_error(rounds: Sequence[Measurement], value: float) -> float:

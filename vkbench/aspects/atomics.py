@@ -20,7 +20,7 @@ from vkbench.atomics.latency import (
     chain_point,
     is_sharp,
 )
-from vkbench.atomics.rounds import cell_of
+from vkbench.atomics.rounds import PLACEMENT_FACTOR, cell_of
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.model.atomic_options import Layout, Variant
@@ -102,6 +102,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     for name in ("best", "worst"):
         if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):
             rate = rate_estimate(rows).scaled(1000)
+            if name == "worst":  # one process's allocations lie alike, and another's elsewhere
+                ends = rate.value / PLACEMENT_FACTOR, rate.value * PLACEMENT_FACTOR
+                rate = Estimate(rate.value, min(rate.low, *ends), max(rate.high, *ends), "assumed")
             findings[f"{name}_ops_per_us"] = replace(findings[f"{name}_ops_per_us"], **vars(rate))
     unknown = {name: why for key, why in found.unknown.items() for name in _NAMES[key]}
     for memory in ("device", "shared"):
@@ -172,6 +175,7 @@ def _extreme(name: str, found: Extreme) -> dict[str, Finding]:
             max(tied),
             meaning=f"The {axis} of the {name} layout; the interval spans those that tie with it.",
             plot=PLOT,
+            basis="rounds",  # ranked by intervals, which half of the rounds are too few to give
         )
         for axis, value, unit, tied in (
             ("contention", found.contention, "threads", contentions),

@@ -49,8 +49,9 @@ MAX_UNROLLING_GAIN = 1.8  # moving A's tiles costs up to a quarter; keeping prod
 SUBGROUPS = 4  # in a workgroup: one for each scheduler of the usual core
 TRIAL_MS = 1.0
 SAMPLES = 3
-# Under this load a clock moves in slow steps that the reference kernel does not see, so all shapes
-# share their rounds, and each is spread over the whole time.
+# Under this load a clock climbs for about a second, by 4% on Hopper. So the winners run a while
+# before they count, and then share their rounds, so that each is spread over the whole time.
+WARMING_LAPS = 5
 FINAL_SCHEDULE = Schedule(5, 8, half_width=0.004)
 
 
@@ -134,6 +135,8 @@ def sweep(probe: Probe) -> None:
             work = 2.0 * shape.m * shape.n * shape.k * blocking.products * subgroups * groups
             jobs[blocking.label] = (matrix_job(shape, blocking, size, groups), work)
         winners.append(choose_peak(probe, shape_name(shape), jobs, contenders=1))
+    for winner in winners * WARMING_LAPS:
+        probe.try_out(winner.job_after([]))
     probe.run(winners, FINAL_SCHEDULE)
 
 

@@ -18,7 +18,6 @@ _MODULES = (
     "reg_count",
     "gflops",
     "instructions",
-    "matrix",
     "vec_width",
     "hierarchy",
     "buffer_line",
@@ -30,6 +29,7 @@ _MODULES = (
     "dispatch_latency",
     "roofline",
     "atomics",
+    "matrix",  # last, since its load leaves a clock raised for many seconds
 )
 
 ASPECTS: dict[str, Aspect] = {

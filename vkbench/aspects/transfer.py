@@ -18,13 +18,17 @@ from vkbench.probe import (
     Context,
     Copy,
     Curve,
+    Finding,
     Job,
+    Measurement,
     Point,
     Probe,
     Reading,
+    Schedule,
+    choose_peak,
     points,
     read_peak,
-    search_peak,
+    rounds_by,
     select,
 )
 
@@ -33,6 +37,8 @@ DIRECTIONS = ("host_to_device", "device_to_host")
 SIZES_BYTES = (4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 128 * MIB)
 LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims to stay under
 SAMPLES = 3
+SCHEDULE = Schedule(3, 5, half_width=0.004)
+EVEN_RATIO = 1.03  # where the link sets the rate, allocations differ by under 1%
 
 
 def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
@@ -67,7 +73,19 @@ def sweep(probe: Probe) -> None:
         # The largest gives the figure: a smaller copy may be faster because a cache holds it.
         # Where the host's pages lie matters, so each round has its own.
         final = {format_bytes(reached): (partial(copy_job, direction, reached), float(reached))}
-        search_peak(probe, direction, final, size_bytes=reached)
+        probe.run([choose_peak(probe, direction, final, size_bytes=reached)], SCHEDULE)
+
+
+def _bound_if_uneven(peak: Finding, rounds: list[Measurement]) -> Finding:
+    """Another process's pages lie elsewhere, and no round of this one shows how much slower."""
+    times = [each.ns_per_iteration for each in rounds]
+    if peak.warning or not times or max(times) <= EVEN_RATIO * min(times):
+        return peak
+    warning = (
+        f"Allocations differ by {max(times) / min(times) - 1:.0%}, so the host's memory sets the "
+        "rate; the link may be faster, and another run may differ by more."
+    )
+    return replace(peak, high=None, warning=warning)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -76,6 +94,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         words = direction.replace("_", " ")
         meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
         if peak := read_peak(table, direction, "GB/s", meaning):
+            finals = rounds_by(select(table, direction, stage="final")).get((), [])
+            peak = _bound_if_uneven(peak, finals)
             reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
             curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
         else:

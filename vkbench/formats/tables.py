@@ -69,7 +69,7 @@ def table_of(sheet: Sheet) -> pd.DataFrame:
 
 def _values(sheet: Sheet, name: str, cells: list[str], numbers: dict[str, float]) -> Any:
     distinct = set(cells)
-    numeric = name in _TIMED or not distinct.isdisjoint(numbers)
+    numeric = name in (*_TIMED, "wander") or not distinct.isdisjoint(numbers)
     values: dict[str, Any] = {}
     for cell in distinct:
         if cell in numbers:

@@ -145,6 +145,7 @@ class DeviceBench:
             sensors=self._sensors(),
             outdates_earlier=outdates,
             calls_for_repeat=repeat,
+            wander=max(each.wander for each in self._governors.values()),
         )
 
     def _first_take(self, job: Job, sampler: Sampler, governor: Governor) -> tuple[Take, bool]:

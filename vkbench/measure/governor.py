@@ -21,6 +21,7 @@ SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
 EXCURSION_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 EXCURSION_SECONDS = 3.0  # Hopper's clock dips or surges by 1 to 5% now and then, for about 2 s
+WANDER_DEVIATIONS = 3  # so many median absolute deviations hold 95% of a normal spread
 FIRST_VOTE = 7  # so many experiments outlast a surge in the warm-up; no peak comes sooner
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
 STILL_SHARED_RATIO = 1.03  # alone on a GPU, a long dispatch is no slower than short ones predict
@@ -53,6 +54,8 @@ class Governor:
         # Only these have a usual clock to come back to; others share a CPU's power and heat.
         self._has_usual_clock = gpu.info.kind == "discrete"
         self._passing = {"dip", "surge"} if self._has_usual_clock else set()
+        self._outwaited_surge = False  # in this experiment, so another comes of its own load
+        self.wander = 0.0  # how far the usual clock moves, as a share; a rerun's may lie anywhere
 
     def warm_up(self) -> None:
         if self.stopwatch.timer == "host":
@@ -99,17 +102,21 @@ class Governor:
         """A dip or a surge of the clock, if it may be expected to pass."""
         way = "dip" if reference_ns > self._best_ns else "surge"
         is_off = self.deviation(reference_ns) > EXCURSION_TOLERANCE
-        return way if is_off and way in self._passing else None
+        is_own = way == "surge" and self._outwaited_surge
+        return way if is_off and way in self._passing and not is_own else None
 
     def wait_out_excursion(self) -> bool:
         """Under load. One that stays is the device's own pace, and is not waited for again."""
         deadline = time.monotonic() + EXCURSION_SECONDS
+        surged = False
         with self._retries.spending():
             while way := self.excursion(median(self.reference.times(3))):
                 if time.monotonic() > deadline:
                     self._passing.remove(way)
                     return False
+                surged |= way == "surge"
                 self.reference.load()
+        self._outwaited_surge |= surged
         return True
 
     def recover(self) -> bool:
@@ -203,7 +210,8 @@ class Governor:
         usual_ns = median_high(self._held_ns)
         outvoted = len(self._held_ns) == FIRST_VOTE and usual_ns < best_ns * (1 + self.tolerance)
         self._best_ns = usual_ns if outvoted else min(best_ns, usual_ns)
-        self._expected_ns = max(expected_ns, self._best_ns)
+        self._expected_ns, self._outwaited_surge = max(expected_ns, self._best_ns), False
+        self.wander = self._wander_about(usual_ns)
         slowdown = self._expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
         self._retries.lasting_slowdown = slowdown if lasting else 1.0
@@ -213,6 +221,11 @@ class Governor:
             cause = "Sizes and counts still hold; intervals of rates and latencies are widened."
             advice = "For its peaks, let it cool and measure fewer aspects at a time."
             self._gpu.notices.add(Notice("slowed", seen, cause, advice))
+
+    def _wander_about(self, usual_ns: float) -> float:
+        offsets = [abs(each / usual_ns - 1) for each in self._held_ns]
+        near = [each for each in offsets if each <= EXCURSION_TOLERANCE]
+        return WANDER_DEVIATIONS * median(near)
 
     def _look_for_sharing(self, reference_ns: float) -> None:
         """Long dispatches that are slower than short ones predict are being interrupted."""

@@ -34,6 +34,7 @@ class Measurement:
     sensors: Mapping[str, float] = field(default_factory=dict)
     outdates_earlier: bool = False  # the experiment's earlier points were on another clock
     calls_for_repeat: bool = False  # the clock changed for good, and there is time to start again
+    wander: float = 0.0  # the share by which the usual clock has moved in this run, either way
 
     @property
     def ns_per_iteration(self) -> float:

@@ -80,6 +80,7 @@ class SampleTable:
                     "base_iterations": sample.base_iterations,
                     "base_time_ns": sample.base_time_ns,
                     "slowdown": round(taken.slowdown, 4),
+                    "wander": round(taken.wander, 5),
                     "flagged": int(taken.flagged),
                     "engine": taken.engine,
                     "timer": taken.timer,

@@ -18,7 +18,8 @@ from vkbench.probe.aspect import FIGURES, Context, Probe
 
 _OUR_COLUMNS = (
     *("series", "measurement", "point", "round", "work_per_iteration", "iterations", "time_ns"),
-    *("base_iterations", "base_time_ns", "slowdown", "flagged", "engine", "timer", *QUANTITIES),
+    *("base_iterations", "base_time_ns", "slowdown", "wander", "flagged", "engine", "timer"),
+    *QUANTITIES,
     "margin",  # of an imported table, where it widens intervals
 )
 _REMARKS = ("note", "failed", "unsupported", "inconclusive")

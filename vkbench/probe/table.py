@@ -34,7 +34,10 @@ def rounds_by(rows: pd.DataFrame, *columns: str) -> dict[tuple[Any, ...], list[M
     """The rounds at each value of these columns. An iteration is here one unit of work."""
     found: dict[tuple[Any, ...], dict[float, list[Any]]] = {}
     names = [*columns, "measurement", *_SAMPLE, "work_per_iteration", "slowdown", "flagged"]
-    for row in zip(*(rows[name].tolist() for name in names), strict=True) if len(rows) else ():
+    if not len(rows):
+        return {}
+    wander = rows["wander"].fillna(0).tolist() if "wander" in rows else [0.0] * len(rows)
+    for row in zip(*(rows[name].tolist() for name in names), wander, strict=True):
         point, (number, *sample) = row[: len(columns)], row[len(columns) :]
         found.setdefault(point, {}).setdefault(number, []).append(sample)
     return {point: list(map(_measurement, found[point].values())) for point in sorted(found)}
@@ -43,10 +46,10 @@ def rounds_by(rows: pd.DataFrame, *columns: str) -> dict[tuple[Any, ...], list[M
 def _measurement(rows: list[Any]) -> Measurement:
     samples = tuple(
         Sample(count * work, time_ns, base_count * work, base_time_ns)
-        for count, time_ns, base_count, base_time_ns, work, _, _ in rows
+        for count, time_ns, base_count, base_time_ns, work, *_ in rows
     )
-    *_, slowdown, flagged = rows[0]
-    return Measurement(samples, "native", slowdown=slowdown, flagged=flagged > 0)
+    *_, slowdown, flagged, wander = rows[0]
+    return Measurement(samples, "native", slowdown=slowdown, flagged=flagged > 0, wander=wander)
 
 
 def time_estimate(rows: pd.DataFrame) -> Estimate:
