@@ -168,9 +168,9 @@ def test_the_aspect_reads_its_findings_from_its_table():
 def test_the_aspect_states_its_extremes_from_fresh_allocations():
     bench = MadeUpBench(placement=lambda name: 0.9 + 0.05 * (int(name.split()[-1]) % 5))
     findings = run_aspect(bench).findings
-    for name in ("best_ops_per_us", "worst_ops_per_us"):
+    for name, basis in (("best_ops_per_us", "rounds"), ("worst_ops_per_us", "assumed")):
         found = findings[name]
-        assert found.basis == "rounds"
+        assert found.basis == basis
         assert found.low < 0.98 * found.value < 1.02 * found.value < found.high
 
 

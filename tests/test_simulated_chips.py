@@ -16,7 +16,7 @@ from tests.simulation.kernels import Kernels
 from tests.simulation.scoring import RIGHT, WRONG, score, truths, verdict
 from vkbench.model.units import KIB, MIB
 
-BUFFER = "BufferCacheHierarchyPChase"
+BUFFER, IMAGE = "BufferCacheHierarchyPChase", "ImageCacheHierarchyPChase"
 ADRENO, MALI, AMD, INTEL, APPLE, NVIDIA = range(6)
 
 
@@ -182,10 +182,13 @@ def test_the_tail_of_a_tlb_that_replaces_at_random_is_no_cache():
     near, far = PLAIN.caches["buffer"]
     caches = {"buffer": (near, replace(far, size_bytes=2 * MIB), Cache(96 * MIB, 300, 1000))}
     tlb = Tlb(256, 64 * KIB, 140, "random")
+    caches["image"] = caches["buffer"]
     chip = replace(PLAIN, caches=PLAIN.caches | caches, dram_ns=900, tlb=tlb)
-    result = found_on(chip, BUFFER)[BUFFER]
-    assert result.findings["cache_levels"].value == 3
-    assert any("address translation, not a cache" in note for note in result.notes)
+    results = found_on(chip, BUFFER, IMAGE)
+    for name, said in ((BUFFER, "translation, not a cache"), (IMAGE, "buffers meet no cache")):
+        assert results[name].findings["cache_levels"].value == 3
+        assert any(said in note for note in results[name].notes)
+    assert results[IMAGE].findings["cache_levels"].high == 4
 
 
 def test_a_cache_whose_sets_are_a_multiple_of_three_has_its_true_line():

@@ -106,7 +106,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         found = segment(trusted.x, trusted.y, trusted.known_error, min_step=min_step)
         found, joined = level_intervals.without_shelves(found)
         _note_rises(trusted, found, reading)
-        plateaus, latencies, edges = _levels(table, trusted, found, reading)
+        plateaus, latencies, edges = _levels(table, trusted, found, context, reading)
         if len(plateaus) > len(edges) and (
             rise := faint_steps.last_rise(trusted, plateaus[-1], min_step)
         ):
@@ -123,7 +123,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
-        _read_count(path, table, trusted, found, edges, joined, reading)
+        _read_count(path, table, trusted, found, edges, joined, context, reading)
         fitted = [
             FittedLevel(plateau.start, plateau.end, time_ns.value)
             for plateau, time_ns in zip(plateaus, latencies, strict=True)
@@ -155,7 +155,7 @@ def _note_rises(curve: Points, found: Segmentation, reading: Reading) -> None:
 
 
 def _levels(
-    table: pd.DataFrame, curve: Points, found: Segmentation, reading: Reading
+    table: pd.DataFrame, curve: Points, found: Segmentation, context: Context, reading: Reading
 ) -> tuple[list[Plateau], list[Estimate], list[Edge]]:
     rows = select(table, "chase")
     plateaus, latencies = [found.plateaus[0]], [latency(rows, curve, found, 0)]
@@ -169,10 +169,15 @@ def _levels(
                 f"latency {change} near {where}, and no level can be told from there on"
             )
             return plateaus[: len(edges)], latencies[: len(edges)], edges
-        if translation.explains(table, curve, edge):
+        explained = translation.explains(table, curve, edge)
+        if explained or translation.is_missing_from_buffers(edge, context):
+            why = (
+                " even when few lines are touched: that is address translation, not a cache"
+                if explained
+                else ", where buffers meet no cache: it is taken for address translation"
+            )
             reading.notes.append(
-                f"Latency rises by {edge.after / edge.before - 1:.0%} near {where} even when few "
-                "lines are touched: that is address translation, not a cache."
+                f"Latency rises by {edge.after / edge.before - 1:.0%} near {where}{why}."
             )
             latencies[-1] = replace(latencies[-1], high=max(latencies[-1].high, edge.after))
             continue
@@ -190,11 +195,13 @@ def _read_count(
     found: Segmentation,
     edges: list[Edge],
     joined: list[Edge],
+    context: Context,
     reading: Reading,
 ) -> None:
     fewest = count = len(edges)
     most = count + sum(drift.ratio > level_intervals.DOUBTFUL_DRIFT for drift in found.drifts)
     for edge in found.edges:
+        most += translation.is_missing_from_buffers(edge, context)
         if edge in joined or level_intervals.may_be_two(edge, curve):
             most += 1
             reading.notes.append(

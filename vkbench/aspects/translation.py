@@ -10,9 +10,22 @@ import numpy as np
 import pandas as pd
 
 from vkbench.analysis.changepoints import Edge
+from vkbench.aspects.level_intervals import may_be_translation
+from vkbench.aspects.levels import PATHS
 from vkbench.kernels.ring import DENSE_BLOCKS, Warming, chase_job, dense_ring
 from vkbench.model.units import KIB
-from vkbench.probe import CURVE, Axis, Grid, Point, Points, Probe, geometric, points, select
+from vkbench.probe import (
+    CURVE,
+    Axis,
+    Context,
+    Grid,
+    Point,
+    Points,
+    Probe,
+    geometric,
+    points,
+    select,
+)
 
 BLOCK_BYTES = DENSE_BLOCKS["buffer"][0]
 # Odd, so that the blocks spread over all of a cache's sets; the last is over a 4 KiB page.
@@ -21,6 +34,7 @@ FIRST_SPAN_BYTES = 32 * KIB
 EXPLAINED_SHARE = 0.7  # of an edge's rise
 FLAT_SHARE = 0.1  # the few lines must stay in one level, or their own edge would be counted
 TELLING_SHARE = 0.4  # of a tail's rise
+SAME_LEVEL_RATIO = 1.5  # between the edges that one cache shows on two paths
 TAIL_SLACK = 1.3  # of sizes, around those at which the few lines must stay in their level
 
 
@@ -59,6 +73,18 @@ def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:
         rises_alike(span, rise, TAIL_SLACK)
         for span, rise in parts.items()
         if rise >= TELLING_SHARE * whole
+    )
+
+
+def is_missing_from_buffers(edge: Edge, context: Context) -> bool:
+    """For the paths with no sparse chase: a cache so far out would serve buffers too."""
+    buffers = context.earlier.get(PATHS["buffer"][0])
+    if not (may_be_translation(edge) and buffers and "dram_latency_ns" in buffers.findings):
+        return False
+    sizes = [each for name, each in buffers.findings.items() if name.endswith("_size_bytes")]
+    return not any(
+        (each.low or 0) / SAME_LEVEL_RATIO <= edge.value <= (each.high or 0) * SAME_LEVEL_RATIO
+        for each in sizes
     )
 
 

@@ -13,9 +13,10 @@ from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.probe.checked import CheckedProbe
 from vkbench.probe.confirmation import confirmed
 from vkbench.probe.peak import FLAGGED
-from vkbench.probe.table import remarks
+from vkbench.probe.table import DISTURBED, remarks
 
 MAX_REPEATS = 2  # of one sweep
+RATIO_UNITS = ("", "x", "×", "%")
 _ENDINGS: dict[type[Exception], Status] = {
     UnsupportedError: "unsupported",
     InconclusiveError: "inconclusive",
@@ -77,15 +78,13 @@ def _bounded_if_disturbed(findings: dict[str, Finding], table: pd.DataFrame) -> 
     """Where most points have no clean round, a rate or a latency is only the worst it can be."""
     if "point" not in table or table.groupby("point")["flagged"].min().mean() <= 0.5:
         return findings
-    return {
-        name: replace(
-            each,
-            low=each.low if each.better == "higher" else None,
-            high=None if each.better == "higher" else each.high,
-            warning=FLAGGED,
-            basis="bound",
-        )
-        if each.better and each.source != "driver" and not each.warning
-        else each
-        for name, each in findings.items()
-    }
+    return {name: _bounded(each) for name, each in findings.items()}
+
+
+def _bounded(found: Finding) -> Finding:
+    if not found.better or found.source == "driver" or found.warning:
+        return found
+    if found.unit in RATIO_UNITS:  # either of its two times may be the more disturbed
+        return replace(found, warning=f"{DISTURBED.capitalize()}.")
+    low, high = (found.low, None) if found.better == "higher" else (None, found.high)
+    return replace(found, low=low, high=high, warning=FLAGGED, basis="bound")
