@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,12 @@ def test_the_check_sees_overlap_and_clipping(browser):
     )
     page.set_content(f'<svg width="100" height="60">{texts}</svg>')
     assert page.evaluate(LAYOUT_FAULTS) == ['"two" overlaps "one"', '"far" is clipped']
+
+
+def test_transfer_rates_that_are_bounds_do_not_overlap(browser):
+    bound = replace(made_reports.rate(32.8), high=None, warning="Uneven.")
+    rates = dict.fromkeys(("host_to_device_gbps", "device_to_host_gbps"), bound)
+    report = made_reports.with_findings(made_reports.desktop(), "Transfer", **rates)
+    page = browser.new_page(viewport={"width": 2400, "height": 800})
+    page.set_content(f"<div>{draw_chip(report)}</div><div>{draw_chip(report, narrow=True)}</div>")
+    assert page.evaluate(LAYOUT_FAULTS) == []

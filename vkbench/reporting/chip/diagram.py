@@ -104,17 +104,18 @@ def _draw_link(
         link.rate.text, sizes.text_size - 0.5, lane_ink(link.lane), True, plot=link.rate.plot
     )
     if sizes.upright:
-        _draw_tag(drawing, label, across, far.y - 19)
+        _draw_tag(drawing, [label], across, far.y - 19)
     else:
         top = across - 4 - weight * 0.65 - height_of([label])
         drawing.text([label], far.x - sizes.arrow_length / 2, top)
 
 
-def _draw_tag(drawing: Drawing, label: Line, x: float, y: float) -> None:
+def _draw_tag(drawing: Drawing, lines: list[Line], x: float, y: float) -> None:
     """A label that sits on an upright arrow."""
-    width, height = width_of(label.text, label.size, bold=True) + 4, height_of([label]) + 2
+    width = max(width_of(line.text, line.size, bold=True) for line in lines) + 4
+    height = height_of(lines) + 2
     drawing.rect(Rect(x - width / 2, y - height / 2, width, height), PAPER, radius=3)
-    drawing.text([label], x, y - height / 2 + 1)
+    drawing.text(lines, x, y - height / 2 + 1)
 
 
 def _draw_host(drawing: Drawing, memory: Memory, host: Rect, dram: Rect, sizes: Measures) -> None:
@@ -126,8 +127,8 @@ def _draw_host(drawing: Drawing, memory: Memory, host: Rect, dram: Rect, sizes: 
         x = host.x + share * host.width
         drawing.arrow((x, start), (x, end), MUTED if rate else FAINT, THINNEST if rate else None)
         if rate:
-            label = Line(rate.text, sizes.text_size - 1, INK, True, plot=rate.plot)
-            _draw_tag(drawing, label, x, (start + end) / 2)
+            lines = typeset(rate, host.width / 2 - 4, sizes.text_size - 1, bold=True, limit=2)
+            _draw_tag(drawing, lines, x, (start + end) / 2)
     drawing.rect(host, PAPER, MUTED)
     name = [Line("Host memory", sizes.text_size, MUTED, bold=True)]
     drawing.text(name, host.middle, host.y + (host.height - height_of(name)) / 2)

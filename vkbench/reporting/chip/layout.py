@@ -10,7 +10,7 @@ from vkbench.reporting.palette import BLUE, GREEN, INK, MUTED, PURPLE, VERMILION
 
 LANE_COLORS = (VERMILION, BLUE, PURPLE, GREEN)
 BOX_PAD, GROUP_GAP = 8.0, 5.0
-HOST_HEIGHT, HOST_GAP = 28.0, 50.0
+HOST_HEIGHT, HOST_GAP = 28.0, 62.0
 
 
 @dataclass(frozen=True)
