@@ -19,7 +19,7 @@ from vkbench.reporting.chip.layout import (
     lay_out,
 )
 from vkbench.reporting.chip.memory import Box, Link, Memory, map_memory
-from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, blend
+from vkbench.reporting.palette import FAINT, MUTED, PAPER, blend
 from vkbench.reporting.text import DOUBT
 
 THINNEST, THICKEST = 2.0, 13.0
