@@ -3,11 +3,13 @@ BIN := .venv/bin
 PY := $(BIN)/python
 # What to set up: all that running needs (run), or all that the tests need as well (test).
 NEEDS := run
+# Tests push these to stand-in phones and servers. Those that need another runner build it.
+TESTED_RUNNERS := android-arm64-v8a android-armeabi-v7a android-x86_64 linux-x86_64 linux-aarch64
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: run setup test check bench wheel clean shaders runner runners kompute
-.PHONY: venv packages requirements kompute-if-possible browser
+.PHONY: venv packages requirements kompute-if-possible browser pytest
 
 # A failed aspect (status 1) still leaves results, so the heatmap is drawn too.
 run: setup
@@ -22,9 +24,13 @@ run: setup
 setup:
 	@$(MAKE) -j3 kompute-if-possible shaders runners
 
+# The first build of the Windows runner takes minutes of one core, so the tests run beside it.
 test:
-	@$(MAKE) -j3 NEEDS=test kompute runners check browser
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	@$(MAKE) -j4 NEEDS=test runners pytest
+
+pytest: kompute check browser
+	@$(PY) -m scripts.runners $(TESTED_RUNNERS) && $(PY) -m scripts.runners
+	MAKEFLAGS= $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 check: NEEDS := test
 check: requirements
