@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import fire
-
 from benchmarks import agreement_checks as checks
+from benchmarks.command import run_command
 from vkbench.formats.loading import load_report
 from vkbench.model.errors import UsageError, VkbenchError
 from vkbench.model.notices import log
@@ -19,6 +18,7 @@ from vkbench.model.notices import log
 # The MiB that each load rewrites, and the microseconds that it then pauses.
 LOADS = {"light": (32, 16_000), "medium": (2048, 15_000), "heavy": (4096, 3_000)}
 IDLE_FLAGS = ((), ("--engine", "native"), ("--quick",))  # taken by turns
+USAGE = "it takes flags only, with a folder for --out; see --help"
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def _measured(load: str, number: int, options: Options) -> Path:
 
 
 def benchmark(options: Options) -> int:
+    if not isinstance(options.out, str):
+        raise UsageError(USAGE)
     counts = {load: getattr(options, load) for load in ("idle", *LOADS)}
     if any(type(count) is not int or count < 0 for count in counts.values()) or options.idle < 2:
         raise UsageError("the counts of runs are whole numbers, and --idle is 2 or more")
@@ -104,15 +106,7 @@ def benchmark(options: Options) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Fire only binds the options here, so that it refuses a misspelt flag before any work.
-    options = fire.Fire(Options, arguments, "benchmarks.agreement", serialize=lambda _: None)
-    try:
-        if not isinstance(options, Options) or not isinstance(options.out, str):
-            raise UsageError("it takes flags only, with a folder for --out; see --help")
-        return benchmark(options)
-    except VkbenchError as error:
-        print(f"benchmarks.agreement: {error}", file=sys.stderr)
-        return error.exit_code
+    return run_command("benchmarks.agreement", Options, benchmark, arguments, USAGE)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import fire
-
+from benchmarks.command import run_command
 from benchmarks.rivals import UnavailableError, clpeak_peaks, cuda_peaks
 from benchmarks.tables import PEAKS, peak_table, time_table
 from vkbench.device.gpu import list_devices
 from vkbench.model.device import DeviceInfo, select_device
-from vkbench.model.errors import UsageError, VkbenchError
+from vkbench.model.errors import UsageError
 from vkbench.model.target import Target
 
 RIVALS = {"CUDA": cuda_peaks, "clpeak": clpeak_peaks}
@@ -112,15 +111,9 @@ def benchmark(options: Options) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Fire only binds the options here, so that it refuses a misspelt flag before any work.
-    options = fire.Fire(Options, arguments, "benchmarks.run", serialize=lambda _: None)
-    try:
-        if not isinstance(options, Options):
-            raise UsageError("it takes only flags; see --help")
-        return benchmark(options)
-    except VkbenchError as error:
-        print(f"benchmarks.run: {error}", file=sys.stderr)
-        return error.exit_code
+    return run_command(
+        "benchmarks.run", Options, benchmark, arguments, "it takes only flags; see --help"
+    )
 
 
 if __name__ == "__main__":
