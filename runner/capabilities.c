@@ -59,6 +59,7 @@ static const struct {
     LISTED(matrix, cooperativeMatrix),
     LISTED(executables, pipelineExecutableInfo),
     UNLISTED(subgroup_size, computeFullSubgroups), // pipelines with cooperative matrices need it
+    UNLISTED(subgroup_size, subgroupSizeControl),  // shown as the device's subgroup_sizes
     UNLISTED(maintenance4, maintenance4),          // SPIR-V 1.6 sets its workgroup size this way
 };
 

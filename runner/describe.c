@@ -60,6 +60,16 @@ static void print_limits(const Physical *device) {
     print_number("timestamp_bits", ticks ? device->timestamp_bits : 0);
 }
 
+static void print_subgroup_sizes(const Physical *device) {
+    reply_print(",\"subgroup_sizes\":[");
+    for (uint32_t left = physical_subgroup_sizes(device); left; left &= left - 1) {
+        reply_next_item();
+        reply_print("%u", left & ~(left - 1));
+    }
+    reply_print("]");
+    print_number("max_workgroup_subgroups", device->size_control.maxComputeWorkgroupSubgroups);
+}
+
 static void print_heap(const Physical *device) {
     uint32_t type = physical_memory_type(device, MEMORY_DEVICE, UINT32_MAX);
     uint32_t heap = type == NONE ? 0 : device->memory.memoryTypes[type].heapIndex;
@@ -143,6 +153,7 @@ bool step_devices(char **words) {
         reply_print("{\"index\":%u", index);
         print_identity(&device);
         print_limits(&device);
+        print_subgroup_sizes(&device);
         print_heap(&device);
         print_features(&device);
         if (!print_matrix_shapes(&device)) return false;

@@ -42,6 +42,7 @@ static const struct Step {
     {"upload", step_upload, 2, true},
     {"shader", step_shader, 2, true},
     {"pipeline", step_pipeline, 5, true},
+    {"pinned", step_pinned, 6, true},
     {"write", step_write, 3, true},
     {"fill", step_fill, 4, true},
     {"read", step_read, 3, true},

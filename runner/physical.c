@@ -30,6 +30,15 @@ static void query_properties(Physical *device, bool with_driver) {
     vk.GetPhysicalDeviceProperties2(device->handle, &head);
 }
 
+static void query_size_control(Physical *device) {
+    device->size_control.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES;
+    VkPhysicalDeviceProperties2 head = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+        .pNext = &device->size_control,
+    };
+    vk.GetPhysicalDeviceProperties2(device->handle, &head);
+}
+
 static void query_budget(Physical *device) {
     device->budget.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT;
     VkPhysicalDeviceMemoryProperties2 head = {
@@ -55,7 +64,18 @@ bool physical_query(VkPhysicalDevice handle, Physical *device) {
                                  has_extension(offered, count, "VK_KHR_driver_properties"));
     if (has_extension(offered, count, "VK_EXT_memory_budget")) query_budget(device);
     capabilities_query(handle, offered, count, &device->capabilities);
+    if (device->capabilities.subgroup_size.subgroupSizeControl) query_size_control(device);
     return true;
+}
+
+uint32_t physical_subgroup_sizes(const Physical *device) {
+    const VkPhysicalDeviceSubgroupSizeControlProperties *control = &device->size_control;
+    if (!(control->requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT)) return 0;
+    uint32_t sizes = 0;
+    for (uint32_t size = 1; size && size <= control->maxSubgroupSize; size *= 2) {
+        if (size >= control->minSubgroupSize) sizes |= size;
+    }
+    return sizes;
 }
 
 // 0 for a type that cannot serve; otherwise higher is better.

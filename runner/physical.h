@@ -13,6 +13,7 @@ typedef struct {
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceIDProperties ids;
     VkPhysicalDeviceSubgroupProperties subgroup;
+    VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceMaintenance3Properties maintenance3;
     VkPhysicalDeviceDriverProperties driver;
     VkPhysicalDeviceMemoryProperties memory;
@@ -23,5 +24,7 @@ typedef struct {
 } Physical;
 
 bool physical_query(VkPhysicalDevice handle, Physical *device);
+// The subgroup sizes that a compute pipeline can require: powers of two, so each is its own bit.
+uint32_t physical_subgroup_sizes(const Physical *device);
 // The best memory type among the `allowed` bits, or NONE.
 uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t allowed);

@@ -14,6 +14,11 @@ typedef struct {
     uint32_t values[MAX_CONSTANTS];
 } Constants;
 
+typedef struct {
+    uint32_t size; // 0 leaves it to the compiler
+    bool full;
+} Subgroups;
+
 static bool parse_bindings(char *word, Pipeline *pipeline) {
     static const char *const names[] = {"storage", "uniform", "image", NULL};
     const VkPhysicalDeviceLimits *limits = &gpu.physical.properties.limits;
@@ -61,6 +66,20 @@ static bool parse_constants(char *word, Constants *constants) {
         constants->entries[i] = (VkSpecializationMapEntry){ids[i], i * 4, 4};
     }
     return true;
+}
+
+static bool parse_subgroups(char *word, Subgroups *subgroups) {
+    static const char *const names[] = {"partial", "full", NULL};
+    char *name;
+    uint32_t full;
+    if (!parse_key(word, "the subgroup size", UINT32_MAX, &subgroups->size, 0, &name) ||
+        !parse_choice(name, "kind of subgroups", names, &full)) {
+        return false;
+    }
+    subgroups->full = full;
+    uint32_t size = subgroups->size;
+    return (!(size & (size - 1)) && size & physical_subgroup_sizes(&gpu.physical)) ||
+           fail("unsupported", "the device cannot be held to subgroups of %u", size);
 }
 
 static bool create_layouts(Pipeline *pipeline) {
@@ -113,13 +132,19 @@ static bool create_descriptor_set(Pipeline *pipeline) {
     return check(vk.AllocateDescriptorSets(gpu.device, &info, &pipeline->set), "allocate a set");
 }
 
-static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *constants) {
+static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *constants,
+                    Subgroups subgroups) {
     const Capabilities *enabled = &gpu.physical.capabilities;
     VkSpecializationInfo specialization = {constants->count, constants->entries,
                                            constants->count * 4, constants->values};
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = subgroups.size,
+    };
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+        .stage.pNext = subgroups.size ? &required : NULL,
         .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
         .stage.module = shader->handle,
         .stage.pName = "main",
@@ -131,7 +156,7 @@ static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *c
         info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
     }
     // Vulkan requires this of cooperative matrices in SPIR-V before 1.6.
-    if (shader->uses_matrices && enabled->subgroup_size.computeFullSubgroups) {
+    if ((shader->uses_matrices || subgroups.full) && enabled->subgroup_size.computeFullSubgroups) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
     return CREATED(
@@ -139,12 +164,13 @@ static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *c
         pipeline->handle, "compile the pipeline");
 }
 
-static bool create(Pipeline *pipeline, char **words) {
+static bool create(Pipeline *pipeline, char **words, Subgroups subgroups) {
     Constants constants;
     Object *shader = object_find(words[1], SHADER);
     return shader && parse_bindings(words[2], pipeline) && parse_push_words(words[3], pipeline) &&
            parse_constants(words[4], &constants) && create_layouts(pipeline) &&
-           create_descriptor_set(pipeline) && compile(pipeline, &shader->shader, &constants);
+           create_descriptor_set(pipeline) &&
+           compile(pipeline, &shader->shader, &constants, subgroups);
 }
 
 void pipeline_destroy(Pipeline *pipeline) {
@@ -154,7 +180,14 @@ void pipeline_destroy(Pipeline *pipeline) {
     vk.DestroyDescriptorSetLayout(gpu.device, pipeline->set_layout, NULL);
 }
 
-bool step_pipeline(char **words) {
+static bool claim_and_create(char **words, Subgroups subgroups) {
     Object *object = object_claim(words[0], PIPELINE);
-    return object && object_keep_if(object, create(&object->pipeline, words));
+    return object && object_keep_if(object, create(&object->pipeline, words, subgroups));
+}
+
+bool step_pipeline(char **words) { return claim_and_create(words, (Subgroups){0, false}); }
+
+bool step_pinned(char **words) {
+    Subgroups subgroups;
+    return parse_subgroups(words[5], &subgroups) && claim_and_create(words, subgroups);
 }

@@ -11,6 +11,7 @@ bool step_fill(char **words);
 bool step_free(char **words);
 bool step_image(char **words);
 bool step_open(char **words);
+bool step_pinned(char **words);
 bool step_pipeline(char **words);
 bool step_read(char **words);
 bool step_sense(char **words);

@@ -45,6 +45,31 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDevic
     strcpy(out->deviceName, "GPU\xe2\x84\xa2 \"x\\y\"\n\xf0\x9f\x98\x80\xff");
 }
 
+static void GetPhysicalDeviceProperties2(VkPhysicalDevice device,
+                                         VkPhysicalDeviceProperties2 *out) {
+    REAL(GetPhysicalDeviceProperties2)(device, out);
+    VkPhysicalDeviceSubgroupSizeControlProperties *control =
+        in_chain(out, TYPE(PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES));
+    if (!control) return;
+    control->minSubgroupSize = 8;
+    control->maxSubgroupSize = 32;
+    control->maxComputeWorkgroupSubgroups = 64;
+    control->requiredSubgroupSizeStages =
+        is("widths") ? VK_SHADER_STAGE_COMPUTE_BIT : VK_SHADER_STAGE_FRAGMENT_BIT;
+}
+
+static VkResult tell_width(VkDevice device, VkPipelineCache cache, uint32_t count,
+                           const VkComputePipelineCreateInfo *info, const void *heap,
+                           VkPipeline *made) {
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo *required = info->stage.pNext;
+    fprintf(stderr, "width %u flags %u\n", required ? required->requiredSubgroupSize : 0,
+            info->stage.flags);
+    VkComputePipelineCreateInfo plain = *info;
+    plain.stage.pNext = NULL;
+    plain.stage.flags = 0;
+    return REAL(CreateComputePipelines)(device, cache, count, &plain, heap, made);
+}
+
 static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice device, uint32_t *count,
                                                    VkQueueFamilyProperties *out) {
     REAL(GetPhysicalDeviceQueueFamilyProperties)(device, count, out);
@@ -189,6 +214,8 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance asked, const char *name) {
     if (is("loader-1.0")) REPLACE(EnumerateInstanceVersion, NULL);
     if (is("lost")) REPLACE(QueueSubmit, lose_device);
     if (is("hang")) REPLACE(WaitForFences, hang);
+    if (is("widths") || is("fragment-widths")) WRAP(GetPhysicalDeviceProperties2);
+    if (is("widths")) REPLACE(CreateComputePipelines, tell_width);
     WRAP(CreateInstance);
     WRAP(GetDeviceProcAddr);
     WRAP(GetPhysicalDeviceProperties);

@@ -234,10 +234,13 @@ class Session:
             constants = zip(numbers, kernel.constants, strict=True)
             bound = encode_list(f"{slot}:{kind}" for slot, kind in slots)
             fixed = encode_list(f"{number}:{word & 0xFFFFFFFF}" for number, word in constants)
-            return f"{shader} {bound} {len(dispatch.push)} {fixed}"
+            words = f"{shader} {bound} {len(dispatch.push)} {fixed}"
+            filled = "full" if kernel.full_subgroups else "partial"
+            return f"{words} {kernel.subgroup_size}:{filled}" if kernel.subgroup_size else words
 
         key = (kernel, kinds, len(dispatch.push))
-        return self._object(key, "pipeline", kernel.shader, describe)
+        verb = "pinned" if kernel.subgroup_size else "pipeline"
+        return self._object(key, verb, kernel.shader, describe)
 
     def _object(self, key: Hashable, verb: str, subject: str, describe: Callable[[], str]) -> int:
         self._needed.add(key)

@@ -21,6 +21,9 @@ class Kernel:
     spirv: bytes | None = field(default=None, repr=False)
     constant_ids: tuple[int, ...] | None = None
     bindings: tuple[int, ...] | None = None
+    # For any shader; `device.waves.pinned` sets them.
+    subgroup_size: int = 0  # required of the compiler; 0 leaves it the choice
+    full_subgroups: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,8 @@ def beyond_kompute(steps: Iterable[Step]) -> str | None:
 
 def _dispatch_beyond_kompute(dispatch: Dispatch) -> str | None:
     kernel = dispatch.kernel
+    if kernel.subgroup_size:
+        return "a required subgroup size"
     for feature in kernel.features:
         if not feature.startswith("subgroup"):  # these are core, with nothing to enable
             return feature

@@ -21,6 +21,7 @@ _TRACKS = {"device": 1, "kompute": 2, "native": 3}
 _CATEGORIES = {
     "shader": "compile",
     "pipeline": "compile",
+    "pinned": "compile",
     "buffer": "allocate",
     "image": "allocate",
     "write": "upload",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from vkbench.device.steps import Copy, Dispatch, Step
+from vkbench.device.waves import pinned
 from vkbench.model.device import DeviceInfo
 from vkbench.model.notices import Notices
 from vkbench.model.samples import Measurement
@@ -64,6 +65,13 @@ class Job:
         if not self.looped or isinstance(self.step, Copy):
             return self.step
         return replace(self.step, push=(iterations, done if self.resumes else 0, *self.step.push))
+
+    def pinned(self, device: DeviceInfo, width: int, workgroup_size: int) -> "Job":
+        """Held to waves of `width` lanes. Unchanged on a device that offers no choice."""
+        if isinstance(self.step, Copy):
+            return self
+        kernel = pinned(self.step.kernel, device, width, workgroup_size)
+        return replace(self, step=replace(self.step, kernel=kernel))
 
     @property
     def name(self) -> str:

@@ -57,6 +57,8 @@ class DeviceInfo:
     matrix_shapes: tuple[MatrixShape, ...] = ()
     # Filled in by the transport: model, soc, android_version and the like.
     platform: Mapping[str, str] = field(default_factory=dict)
+    subgroup_sizes: tuple[int, ...] = ()  # those that a compute pipeline can require, rising
+    max_workgroup_subgroups: int = 0  # in a workgroup that requires a size
 
     @property
     def is_software(self) -> bool:

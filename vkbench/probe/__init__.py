@@ -15,6 +15,7 @@ from vkbench.device.steps import (
     Upload,
     Write,
 )
+from vkbench.device.waves import largest_workgroup, usual_width, wave_widths
 from vkbench.measure.allocation import halvings
 from vkbench.measure.busy import FLOAT_ONE, FMAS_PER_ITERATION, busy_job
 from vkbench.measure.checksum import Checksum
@@ -118,6 +119,7 @@ __all__ = [
     "geometric",
     "halvings",
     "lane_ceiling_gops",
+    "largest_workgroup",
     "latency_findings",
     "marker",
     "optional",
@@ -134,6 +136,8 @@ __all__ = [
     "shape_rates",
     "time_estimate",
     "upper_bound",
+    "usual_width",
     "warp_size",
+    "wave_widths",
     "why_absent",
 ]

@@ -59,6 +59,7 @@ class Shader:
         constants: Mapping[str | int, float] | None = None,
         buffers: Sequence[Buffer] = (),
         setup: Sequence[Step] = (),
+        wave_width: int | None = None,
         **options: Any,
     ) -> Job:
         """One grid of workgroups.
@@ -71,6 +72,7 @@ class Shader:
             constants: Specialization constants, by name or id.
             buffers: For the bindings after 0, in rising order.
             setup: Steps that run untimed before each round, such as `Write` and `Fill`.
+            wave_width: One of `wave_widths(device)`; ignored where that is empty.
             options: Any other field of `Job`, such as `target_ms` or `differential`.
         """
         module = self._file.module
@@ -103,7 +105,8 @@ class Shader:
         ]
         words = arguments.push_words([0, 0, *values], interface)[2:]
         step = Dispatch(kernel_of(self._file, interface), groups, (proof.buffer, *bound), words)
-        return Job(step, proof, tuple(setup), **options)
+        job = Job(step, proof, tuple(setup), **options)
+        return job.pinned(device, wave_width, interface.workgroup_size[0]) if wave_width else job
 
     def _require_contract(self, interface: Interface) -> None:
         name, leading = self._file.name, [(each.offset, each.type) for each in interface.push[:2]]
