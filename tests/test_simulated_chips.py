@@ -114,15 +114,6 @@ def test_one_slow_stride_does_not_halve_the_banks(monkeypatch):
     assert "double" in found_on(PLAIN, "LocalMemBanks")["LocalMemBanks"].unknown["banks"]
 
 
-def test_a_limit_that_ends_the_sweep_is_named_and_its_plateau_is_not_dram():
-    chip = replace(PLAIN, info=replace(PLAIN.info, max_storage_bytes=128 * MIB))
-    results = found_on(chip, "BufferBandwidth")
-    assert "maxStorageBufferRange" in results[BUFFER].unknown["dram_latency_ns"]
-    assert "maxStorageBufferRange" in results["BufferBandwidth"].unknown["dram_read_gbps"]
-    assert not [name for each in results.values() for name in each.findings if "dram" in name]
-    assert results[BUFFER].findings["cache_levels"].high is None
-
-
 def test_a_sharp_step_from_address_translation_is_no_cache():
     near, far = PLAIN.caches["buffer"]
     caches = {"buffer": (near, replace(far, size_bytes=40 * MIB))}

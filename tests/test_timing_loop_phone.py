@@ -29,7 +29,7 @@ STRUCTURE = [
 RATES = [
     ("Gflops", "fp32_gflops", 890),
     ("BufferBandwidth", "level1_read_gbps", 96),
-    ("BufferBandwidth", "last_read_gbps", 30),
+    ("BufferBandwidth", "dram_read_gbps", 30),
     ("TextureRate", "nearest_gtexels", 25),
 ]
 HEAVY = CONDITIONS["heavy"].neighbour

@@ -14,7 +14,13 @@ import pandas as pd
 from vkbench.aspects import dram
 from vkbench.aspects.dram import fitting
 from vkbench.aspects.levels import PATHS
-from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
+from vkbench.aspects.working_sets import (
+    DRAM_BYTES,
+    largest_working_set,
+    range_settings,
+    reach,
+    sweep_end,
+)
 from vkbench.kernels.paths import Path
 from vkbench.kernels.streams import SHARED_BYTES, Source, TileShape, read_job, storage
 from vkbench.model.units import GIB, KIB, MIB, format_bytes
@@ -38,7 +44,6 @@ from vkbench.probe import (
     points,
     rate_estimate,
     read_peak,
-    remarks,
     search_peak,
     select,
 )
@@ -82,11 +87,16 @@ def _inside(capacities: list[Finding], index: int) -> float:
 
 
 def _job(
-    probe: Probe, source: Source, data: Buffer, shape: TileShape, size_bytes: float, **options: bool
+    probe: Probe,
+    source: Source,
+    data: Buffer,
+    shape: TileShape,
+    size_bytes: float,
+    broadcast: bool = False,
 ) -> tuple[Job, float]:
     groups = probe.filling_groups(shape.workgroup_size, shape.waves)
     working_set = shape.working_set(min(size_bytes, data.size_bytes))
-    return read_job(source, data, working_set, shape, groups, **options)
+    return read_job(source, data, working_set, shape, groups, broadcast=broadcast)
 
 
 def _allocate(probe: Probe, path: Path, shape: TileShape) -> Buffer:
@@ -110,7 +120,7 @@ def sweep(source: Source, probe: Probe) -> None:
     curve.cover(sorted({plain.working_set(size) for size in sizes}))
 
     def search(
-        series: str, shapes: tuple[TileShape, ...], size_bytes: float, **options: bool
+        series: str, shapes: tuple[TileShape, ...], size_bytes: float, broadcast: bool = False
     ) -> None:
         def job(shape: TileShape, number: int) -> tuple[Job, float]:
             """Where the data lands decides which slices of a cache it shares."""
@@ -119,7 +129,7 @@ def sweep(source: Source, probe: Probe) -> None:
             )
             own = fresh if source in ("buffer", "image") else data
             share = 1 if series in ("level1", "broadcast") else ROUND_SHARES[number % 3]
-            return _job(probe, source, own, shape, share * size_bytes, **options)
+            return _job(probe, source, own, shape, share * size_bytes, broadcast)
 
         jobs = {
             str(shape): (lambda number, shape=shape: job(shape, number)[0], job(shape, 0)[1])
@@ -138,6 +148,7 @@ def sweep(source: Source, probe: Probe) -> None:
         search("broadcast", FAR_SHAPES[:1], near_bytes, broadcast=True)
     if source != "shared" and data.size_bytes >= MIN_PASS_BYTES:
         passes = dram.Passes(probe, data, curve.time(plain.working_set(largest)))
+        passes = passes.spanning(source)
         passes.sweep_read(source)
         if source == "buffer":
             passes.sweep_write_and_copy()
@@ -230,10 +241,7 @@ def _read_passes(
     end = float(passes["size_bytes"].iloc[0]) if len(passes) else max(by_size)
     prefix = "dram" if len(passes) and end >= DRAM_BYTES else "last"
     if prefix == "last":
-        limit = "".join(f", set by {name}" for name in remarks(table, "limit"))
-        reading.unknown["dram_read_gbps"] = (
-            f"the sweep ends at {format_bytes(end)}{limit}, which a cache may still hold"
-        )
+        reading.unknown["dram_read_gbps"] = f"{sweep_end(table, end)}, which a cache may still hold"
     for verb, what in (("read", "read"), ("write", "written"), ("copy", "read plus written")):
         meaning = f"Bytes {what} in one pass over {format_bytes(end)}."
         if found := read_peak(table, f"pass_{verb}", "GB/s", meaning):

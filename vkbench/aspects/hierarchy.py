@@ -14,12 +14,20 @@ import pandas as pd
 from vkbench.analysis.changepoints import Edge, Plateau, Segmentation, segment
 from vkbench.aspects import faint_steps, level_intervals, translation
 from vkbench.aspects.level_latency import latency
-from vkbench.aspects.working_sets import DRAM_BYTES, largest_working_set, range_settings, reach
+from vkbench.aspects.working_sets import (
+    DRAM_BYTES,
+    largest_working_set,
+    range_settings,
+    reach,
+    spanned_working_set,
+    sweep_end,
+)
 from vkbench.kernels.paths import Path
 from vkbench.kernels.ring import (
     DENSE_BLOCKS,
     LOADS_PER_ITERATION,
     PILOT_BLOCKS,
+    SCOUT_BLOCKS,
     Warming,
     chase_job,
     dense_ring,
@@ -45,7 +53,6 @@ from vkbench.probe import (
     geometric,
     latency_findings,
     points,
-    remarks,
     select,
     sensitivity,
 )
@@ -55,21 +62,36 @@ MIN_CONFIDENCE = 0.6
 SURE_CONFIDENCE = 0.85  # below this the rival reading widens the count of levels
 PLAIN_STEP = 1.6  # a rise this large is an edge; only how many is in doubt
 MIN_SIZES = 4  # two on each side of an edge
+SLOW_RING_RATIO = 32  # over a ring that is warmed in one dispatch: a lap then takes about a second
 SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # that any GPU has
+
+
+def _scout(probe: Probe, path: Path) -> Warming:
+    """How much warming a driver can afford, from a small ring. A discrete GPU affords it all."""
+    block_bytes, lanes = DENSE_BLOCKS[path]
+    size_bytes = SCOUT_BLOCKS * block_bytes
+    if probe.device.kind == "discrete" or reach(probe.context, path)[0] <= size_bytes:
+        return Warming()
+    job, _ = chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)
+    return Warming.scouted(probe.try_out(job), lanes, probe.bench.max_dispatch_ms)
 
 
 def sweep(path: Path, probe: Probe) -> None:
     def chase(size_bytes: int, storage_bytes: int, name: str = "ring") -> Job:
-        return chase_job(dense_ring(path, size_bytes), probe.device, storage_bytes, warming, name)[
-            0
-        ]
+        ring = dense_ring(path, min(size_bytes, storage_bytes))
+        ballast_bytes = max(0, size_bytes - storage_bytes)
+        return chase_job(ring, probe.device, storage_bytes, warming, name, ballast_bytes)[0]
 
-    block_bytes, warming = DENSE_BLOCKS[path][0], None
+    block_bytes, warming = DENSE_BLOCKS[path][0], _scout(probe, path)
     wanted, limit = reach(probe.context, path)
+    if warming.is_slow:
+        bearable_bytes = 1 << (SLOW_RING_RATIO * warming.most_blocks * block_bytes).bit_length()
+        wanted, limit = min((wanted, limit), (bearable_bytes, "the driver's speed"))
     largest = largest_working_set(probe, wanted, limit, lambda size: chase(size, size))
-    if largest > PILOT_BLOCKS * block_bytes:
+    if largest > PILOT_BLOCKS * block_bytes and not warming.is_slow:
         pilot = probe.try_out(chase(PILOT_BLOCKS * block_bytes, largest))
-        warming = Warming.after(pilot, probe.bench.max_dispatch_ms)
+        warming = warming.after(pilot, probe.bench.max_dispatch_ms)
+    end = spanned_working_set(probe, path, largest, lambda size: chase(size, largest))
     # Where its pages land decides how soon a ring's lines collide in a large cache.
     fresh_bytes = largest // (2 * CURVE.most) if largest == wanted and path != "constant" else 0
 
@@ -82,7 +104,7 @@ def sweep(path: Path, probe: Probe) -> None:
         probe, "chase", "size_bytes", lambda size: (partial(job, size), LOADS_PER_ITERATION)
     )
     smallest = max(block_bytes, probe.context.settings["min_bytes"])
-    sizes.cover(geometric(smallest, largest, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))
+    sizes.cover(geometric(smallest, end, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))
     sizes.refine(probe.context.settings["sensitivity"], block_bytes)
     if path == "buffer":
         translation.sweep(probe, largest, warming)
@@ -276,9 +298,8 @@ def _read_end(
         prefix, meaning = "dram_", "The time for a dependent load that misses every cache."
     else:
         prefix, meaning = "last_", "The time for a dependent load at the end of the sweep."
-        limit = "".join(f", set by {name}" for name in remarks(table, "limit"))
         reading.unknown["dram_latency_ns"] = (
-            f"the sweep ends at {format_bytes(end)}{limit}, and a larger cache may lie beyond"
+            f"{sweep_end(table, end)}, and a larger cache may lie beyond"
             if last
             else f"no plateau follows the last edge before the sweep ends at {format_bytes(end)}"
         )

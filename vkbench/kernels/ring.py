@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload
 from vkbench.kernels.paths import TEXEL_BYTES, VECTOR_BYTES, Path, image_holding
+from vkbench.kernels.spanning import ballast
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
 from vkbench.model.device import DeviceInfo
@@ -24,7 +25,9 @@ _BLOCKS_PER_SLOT_AND_TURN = 4
 # Near caches start cold in each dispatch, and another program empties the far ones between two
 # dispatches. So a ring is warmed in the dispatch that chases it, if that takes no longer than this.
 WARMING_NS = 2e6
-PILOT_BLOCKS = 1 << 15  # any device can afford these
+PILOT_BLOCKS = 1 << 15  # a GPU can afford these
+SCOUT_BLOCKS = 1 << 11  # and a software driver these
+_SCOUTED_SHARE = 1 / 8  # of the longest dispatch: a larger ring misses more, and a CPU stalls
 _LAPS = 2  # the first only pushes out what was there before
 _MAX_WARMING_TURNS = 20_000
 _LOADS_PER_SETUP_DISPATCH = 1 << 20
@@ -69,14 +72,30 @@ class Warming:
     most_blocks: int = PILOT_BLOCKS  # of a ring that is warmed in its own dispatch
     iterations: int | None = None
     ns_per_iteration: float | None = None
+    setup_loads: int = _LOADS_PER_SETUP_DISPATCH
+
+    @property
+    def is_slow(self) -> bool:
+        return self.most_blocks < PILOT_BLOCKS
 
     @classmethod
-    def after(cls, pilot: Measurement, max_dispatch_ms: float) -> "Warming":
+    def scouted(cls, scout: Measurement, lanes: int, max_dispatch_ms: float) -> "Warming":
+        """The scout chases a dense ring of SCOUT_BLOCKS. It can only lower the defaults."""
+        blocks = int(SCOUT_BLOCKS * _SCOUTED_SHARE * max_dispatch_ms * 1e6 / _warming_ns(scout))
+        blocks = max(blocks, SCOUT_BLOCKS)
+        loads = min(_LOADS_PER_SETUP_DISPATCH, _LAPS * blocks * lanes)
+        return cls(min(PILOT_BLOCKS, blocks), setup_loads=loads)
+
+    def after(self, pilot: Measurement, max_dispatch_ms: float) -> "Warming":
         """The pilot chases a dense ring of PILOT_BLOCKS."""
-        each_ns = pilot.ns_per_iteration
-        warming_ns = min(each.time_ns - each.iterations * each_ns for each in pilot.samples)
-        laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / max(warming_ns, 1)
-        return cls(int(PILOT_BLOCKS * max(1, laps)), pilot.samples[0].iterations, each_ns)
+        laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / _warming_ns(pilot)
+        blocks, iterations = int(PILOT_BLOCKS * max(1, laps)), pilot.samples[0].iterations
+        return Warming(blocks, iterations, pilot.ns_per_iteration, self.setup_loads)
+
+
+def _warming_ns(chase: Measurement) -> float:
+    each_ns = chase.ns_per_iteration
+    return max(1, min(each.time_ns - each.iterations * each_ns for each in chase.samples))
 
 
 def dense_ring(path: Path, size_bytes: int) -> Ring:
@@ -95,8 +114,12 @@ def chase_job(
     storage_bytes: int,
     warming: Warming | None = None,
     name: str = "ring",
+    ballast_bytes: int = 0,
 ) -> tuple[Job, float]:
-    """The job, and the loads in an iteration. Rings of equal `storage_bytes` share a buffer."""
+    """The job, and the loads in an iteration. Rings of equal `storage_bytes` share a buffer.
+
+    Ballast is read between two laps, so that the caches meet a ring that much larger.
+    """
     image = image_holding(name, ring.size_bytes) if ring.path == "image" else None
     storage = Buffer(name, image.size_bytes if image else storage_bytes, "private")
     links: Binding = image or (Uniform(storage) if ring.path == "constant" else storage)
@@ -119,7 +142,8 @@ def chase_job(
         push = (*loop, turns, slots * stride % ring.blocks, 0, 0, *ring.words)
         return Dispatch(kernel, 1, (proof.buffer, links, _CURSOR), push)
 
-    chunk = _LOADS_PER_SETUP_DISPATCH // ring.lanes
+    warming = warming or Warming()
+    chunk = warming.setup_loads // ring.lanes
     layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)
     setup: list[Step] = [
         Dispatch(
@@ -132,13 +156,15 @@ def chase_job(
     ]
     if image:
         setup.append(Upload(image, storage))
-    warming = warming or Warming()
     loop_blocks = _MAX_WARMING_TURNS * slots * _BLOCKS_PER_SLOT_AND_TURN // _LAPS
-    warm_inside = ring.blocks <= min(warming.most_blocks, loop_blocks)
+    warm_inside = ring.blocks <= min(warming.most_blocks, loop_blocks) and not ballast_bytes
     known = warming if warm_inside and ring.blocks > PILOT_BLOCKS else Warming()
     if not warm_inside:
         laps = _LAPS if ring.size_bytes <= _TWO_LAPS_BYTES else 1
         setup += [chase(min(chunk, ring.blocks), 0, 0)] * math.ceil(laps * ring.blocks / chunk)
+    if ballast_bytes:
+        # The ballast also displaces the ring's page tables, which a stretch of a lap brings back.
+        setup += [*ballast(ballast_bytes), chase(min(chunk, ring.blocks // 8), 0, 0)]
     job = Job(
         chase(_LAPS * ring.blocks if warm_inside else 0),
         proof,

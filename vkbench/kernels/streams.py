@@ -84,12 +84,13 @@ def read_job(
     *,
     one_pass: bool = False,
     broadcast: bool = False,
+    image_name: str = "",
 ) -> tuple[Job, float]:
     """The job, and the bytes that an iteration reads. `size_bytes` is a shape's working set."""
     binding: Binding = Uniform(data) if source == "constant" else data
     setup = fill(data, max(size_bytes, SHARED_BYTES))
     if source == "image":
-        binding = image = image_holding(data.name, size_bytes)
+        binding = image = image_holding(image_name or data.name, size_bytes)
         setup = (*fill(data, image.size_bytes), Upload(image, data))
     tiles = max(1, size_bytes // shape.tile_bytes)
     # Tiles of a size that is not known when compiling cost the loads their constant offsets.
