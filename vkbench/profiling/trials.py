@@ -19,6 +19,7 @@ from vkbench.model.table import SampleTable
 from vkbench.profiling import execution
 from vkbench.profiling.execution import Footprint
 from vkbench.profiling.launch import Launch, Plan, require_version
+from vkbench.profiling.loop_cap import require_whole_loops
 from vkbench.profiling.result import ConstantSweep, SweepPoint
 from vkbench.profiling.workspace import Workspace
 
@@ -78,6 +79,7 @@ def run_trials(bench: DeviceBench, plan: Plan, trials: Sequence[Trial], progress
     def job(trial: Trial, number: int) -> Job:
         workspace = Workspace(plan.inputs, number)
         if number == 0:
+            require_whole_loops(bench, plan.shader.module, trial.launch, workspace)
             trial.footprint = execution.run_once(bench, trial.launch, workspace)
             trial.statistics = bench.statistics(trial.launch.dispatch(workspace.buffers))
         return execution.timing_job(trial.launch, workspace)

@@ -1,4 +1,4 @@
-"""The numbers of the SPIR-V specification that reflection looks at."""
+"""The numbers of the SPIR-V specification that vkbench reads or writes."""
 
 from enum import IntEnum
 
@@ -12,6 +12,7 @@ DEVICE_SCOPE = 1
 class Op(IntEnum):
     NAME = 5
     MEMBER_NAME = 6
+    LINE = 8
     EXT_INST = 12
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
@@ -51,16 +52,26 @@ class Op(IntEnum):
     MEMBER_DECORATE = 72
     COMPOSITE_EXTRACT = 81
     COPY_OBJECT = 83
+    I_ADD = 128
     F_ADD = 129
     F_SUB = 131
     F_MUL = 133
     F_DIV = 136
     VECTOR_TIMES_SCALAR = 142
     DOT = 148
+    I_NOT_EQUAL = 171
+    U_LESS_THAN = 176
     ATOMIC_LOAD = 227
     ATOMIC_STORE = 228
     ATOMIC_EXCHANGE = 229
     ATOMIC_XOR = 242
+    PHI = 245
+    LOOP_MERGE = 246
+    SELECTION_MERGE = 247
+    LABEL = 248
+    BRANCH = 249
+    BRANCH_CONDITIONAL = 250
+    RETURN = 253
     EXECUTION_MODE_ID = 331
     TYPE_COOPERATIVE_MATRIX = 4456
     COOPERATIVE_MATRIX_LOAD = 4457
@@ -74,6 +85,7 @@ class Op(IntEnum):
 
 class Decoration(IntEnum):
     SPEC_ID = 1
+    BLOCK = 2
     BUFFER_BLOCK = 3
     ROW_MAJOR = 4
     ARRAY_STRIDE = 6
