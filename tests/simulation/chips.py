@@ -1,9 +1,11 @@
 """Seeded random chips, each family drawn from the ranges of one vendor's published parts."""
 
 import random
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from tests.simulation.caches import Cache, Tlb
+from tests.simulation.conditions import Clocking
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
 
@@ -40,10 +42,26 @@ class Chip:
     slice_ns: float = 2e6
     submit_ns: float = 500_000
     compile_seconds: float = 0.3
+    clocking: Clocking = field(default_factory=Clocking)
+    warps_in_step: int = 1  # so many neighbours start together, and draw tickets in order
+    ticket_lanes: int | None = None  # if they draw by turns instead, the lanes in a turn
+    idle_lanes_skipped: int | None = None  # a part of a warp this wide costs nothing if it is idle
+    # The fields above describe the driver's default width; these say how other widths differ.
+    other_widths: dict = field(default_factory=dict)
+    compiled_width: Callable | None = None  # from a kernel's workgroup size and its registers
+
+    @property
+    def widths(self):
+        return sorted({self.warp, *self.other_widths})
+
+    def at(self, width):
+        """The chip as a kernel of this width meets it."""
+        changes = {} if width == self.warp else self.other_widths[width]
+        return replace(self, warp=width, other_widths={}, compiled_width=None, **changes)
 
     @property
     def lanes(self):
-        return self.engines * self.warp // self.issue_cycles
+        return max(self.engines * each // self.at(each).issue_cycles for each in self.widths)
 
 
 _NEAR = Cache(128 * KIB, 20, 10_000, line_bytes=128)

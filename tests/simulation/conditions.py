@@ -6,10 +6,18 @@ from dataclasses import dataclass
 from vkbench.model.units import GIB, MIB
 
 SWITCH_NS = 25_000  # from one program to another
-DOZE_SECONDS = 2.5  # idle for this long, the clock drops
-RAMP = (5.7, 2.6, 1.6, 1.2)  # how slow it then is, step by step
-RAMP_STEP_SECONDS = 0.2
 SPELL_SLOWNESS = 1.5
+WANDER_SECONDS = (0.7, 3.1)  # periods that share no beat
+
+
+@dataclass(frozen=True)
+class Clocking:
+    """How a chip's clock moves by itself. The defaults are Hopper's."""
+
+    doze_seconds: float = 2.5  # idle for this long, the clock drops
+    ramp: tuple[float, ...] = (5.7, 2.6, 1.6, 1.2)  # how slow it then is, step by step
+    ramp_step_seconds: float = 0.2
+    wander: float = 0.0  # the most that it strays from its usual rate, as a share
 
 
 @dataclass(frozen=True)
@@ -46,8 +54,8 @@ QUIET = CONDITIONS["quiet"]
 class ClockGovernor:
     """Dozes when idle, climbs back in steps, and throttles in spells."""
 
-    def __init__(self, spell_gap_seconds, rng):
-        self._gap_seconds, self._rng = spell_gap_seconds, rng
+    def __init__(self, clocking, spell_gap_seconds, rng):
+        self._clocking, self._gap_seconds, self._rng = clocking, spell_gap_seconds, rng
         self._last_work, self._woke = -math.inf, 0.0
         self._plan_spell(0.0)
 
@@ -56,13 +64,17 @@ class ClockGovernor:
         self._spell_until = self._spell_from + self._rng.uniform(0.1, 1)
 
     def slowness(self, now):
-        if now - self._last_work > DOZE_SECONDS:
+        clocking = self._clocking
+        if now - self._last_work > clocking.doze_seconds:
             self._woke = now
         self._last_work = now
         if now > self._spell_until:
             self._plan_spell(now)
-        step = int((now - self._woke) / RAMP_STEP_SECONDS)
-        return RAMP[step] if step < len(RAMP) else SPELL_SLOWNESS if now > self._spell_from else 1
+        step = int((now - self._woke) / clocking.ramp_step_seconds)
+        if step < len(clocking.ramp):
+            return clocking.ramp[step]
+        swing = sum(math.sin(math.tau * now / each) for each in WANDER_SECONDS) / 2
+        return (SPELL_SLOWNESS if now > self._spell_from else 1) * (1 + clocking.wander * swing)
 
 
 class Scheduler:

@@ -35,7 +35,9 @@ class SimulatedGpu(FakeGpu):
         self.chip, self.conditions, self.rng = chip, conditions, random.Random(seed)
         self.kernels = Kernels(chip, seed)
         self.scheduler = Scheduler(chip, conditions.neighbour, random.Random(seed + 1))
-        self.governor = ClockGovernor(conditions.spell_gap_seconds, random.Random(seed + 2))
+        self.governor = ClockGovernor(
+            chip.clocking, conditions.spell_gap_seconds, random.Random(seed + 2)
+        )
         self.measured_kernel, self.longest_ns = None, 0.0
         self._seed, self._releases = seed, 0
         self._chase, self._ring, self._writers = None, None, {}
@@ -82,7 +84,11 @@ class SimulatedGpu(FakeGpu):
         start_ns, end_ns = self._schedule(self._work(step), submitted_ns + chip.submit_ns / 2, pace)
         self.longest_ns = max(self.longest_ns, end_ns - start_ns)
         clock.now = (end_ns + chip.submit_ns / 2) / 1e9
-        return Timing(round(start_ns), round(end_ns), round(clock.now * 1e9 - submitted_ns))
+        host_ns = round(clock.now * 1e9 - submitted_ns)
+        return Timing(self._ticks(start_ns), self._ticks(end_ns), host_ns)
+
+    def _ticks(self, time_ns):
+        return round(time_ns / self.info.timestamp_period_ns) % 2**self.info.timestamp_bits
 
     def _work(self, step):
         name, _, path = (step.kernel.shader if isinstance(step, Dispatch) else "").partition(".")

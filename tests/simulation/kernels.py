@@ -32,12 +32,25 @@ class Kernels:
     def __init__(self, chip, seed=0):
         self.chip, self._rng = chip, np.random.default_rng(seed)
         self._iteration_ns = lru_cache(None)(self._iteration_ns)
+        widths = chip.widths if chip.other_widths else ()
+        self._by_width = {width: Kernels(chip.at(width), seed) for width in widths}
+
+    def _compiled(self, kernel):
+        """The cores as this kernel meets them: at the width it requires, or the compiler's."""
+        info, size = self.chip.info, (*kernel.constants, 1)[0]
+        if width := kernel.subgroup_size:
+            assert width in info.subgroup_sizes and size <= width * info.max_workgroup_subgroups
+            assert not (kernel.full_subgroups and size % width)
+        registers = kernel.constants[1] + LOOP_REGISTERS if kernel.shader == "registers" else 16
+        return self._by_width[width or self.chip.compiled_width(size, registers)]
 
     def work_ns(self, step):
         """At full clock and undisturbed. A chase has a memory, and is not here."""
         chip = self.chip
         if isinstance(step, Copy):
             return 2 * step.size_bytes / chip.dram_gbps
+        if self._by_width:
+            return self._compiled(step.kernel).work_ns(step)
         push, shader = step.push, step.kernel.shader
         match shader.partition(".")[0]:
             case "collect_proof":
@@ -60,6 +73,8 @@ class Kernels:
 
     def written(self, step):
         """What this dispatch leaves in its last buffer, if the host will look at it."""
+        if self._by_width:
+            return self._compiled(step.kernel).written(step)
         chip, constants, push = self.chip, step.kernel.constants, step.push
         match step.kernel.shader:
             case "shader_clock":
@@ -71,13 +86,19 @@ class Kernels:
                 started = math.ceil(push[0] * self._linger_ns() / chip.launch_ns)
                 return struct.pack("<III", 0, min(step.groups, fit, started), 0)
             case "tickets":
-                warps = math.ceil(constants[0] / chip.warp)
-                delays = self._rng.normal(0, chip.warp_jitter, (step.groups, warps))
-                arrivals = np.repeat(np.arange(warps) + delays, chip.warp, axis=1)[
-                    :, : constants[0]
-                ]
+                arrivals = self._arrivals(step.groups, *constants)
                 return arrivals.argsort(kind="stable").argsort().astype("<i4").tobytes()
         return None
+
+    def _arrivals(self, groups, size, staggered=False):
+        """When each thread of each workgroup draws its ticket, in the time between two warps."""
+        chip, thread = self.chip, np.arange(size)
+        team = thread // (chip.warp * chip.warps_in_step)
+        arrivals = team + self._rng.normal(0, chip.warp_jitter, (groups, team[-1] + 1))[:, team]
+        if chip.ticket_lanes:
+            arrivals += 1e-6 * (thread % chip.warp // chip.ticket_lanes)
+        # A warp waits as long as its first lane, and a turn of that takes several warps' time.
+        return arrivals + staggered * (size - thread // chip.warp * chip.warp)
 
     def _iteration_ns(self, shader, constants, groups, push):
         name, _, variant = shader.partition(".")
@@ -87,11 +108,13 @@ class Kernels:
         """One in every thread. Workgroups are dealt to cores, and a core's warps to its engines."""
         chip = self.chip
         per_core, resident = math.ceil(groups / chip.cores), resident_groups(chip, size, 16)
+        part = min(chip.warp, chip.idle_lanes_skipped or chip.warp)
+        issued = math.ceil(size / part) * part / (math.ceil(size / chip.warp) * chip.warp)
 
         def wave_cycles(count):
             warps = math.ceil(count * math.ceil(size / chip.warp) / chip.engines)
             alone = max(chip.fma_cycles / chains, chip.warp_issue_cycles)
-            return max(warps * chip.issue_cycles, alone) if count else 0
+            return max(warps * issued * chip.issue_cycles, alone) if count else 0
 
         waves, rest = divmod(per_core, resident)
         return (waves * wave_cycles(resident) + wave_cycles(rest)) / chip.clock_ghz

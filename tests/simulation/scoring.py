@@ -1,6 +1,7 @@
-"""Runs the real core, sweeps and readers on random chips, and scores them against the truth.
+"""Runs the real core, sweeps and readers on simulated chips, and scores them against the truth.
 
 python -m tests.simulation.scoring FIRST_SEED END_SEED [CONDITION ...] [--aspects NAME,NAME]
+                                   [--chips all|NAME,NAME]
 """
 
 import logging
@@ -8,6 +9,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 import fire
 
@@ -15,9 +17,11 @@ from tests.simulation.chips import random_chip
 from tests.simulation.conditions import CONDITIONS
 from tests.simulation.gpu import run_aspects, simulated
 from tests.simulation.kernels import LOOP_REGISTERS, resident_groups
+from tests.simulation.vendors import VENDOR_CHIPS
 from vkbench.aspects.levels import PATHS
 from vkbench.aspects.working_sets import DRAM_BYTES
 from vkbench.kernels.paths import device_reach
+from vkbench.probe import largest_workgroup, wave_widths
 
 SCORED = (
     "Occupancy",
@@ -62,16 +66,12 @@ def truths(chip, step=1.0):
     width, height = chip.image_patch
     direction = "square" if width == height else "xy"[height > width]
     full, half = (resident_groups(chip, 128, chip.registers // share) for share in (1, 2))
-    sizes = [size for size in (64, 128, 256, 512, 1024) if size <= chip.info.max_workgroup_size]
-    threads = max(size * resident_groups(chip, size, 8) for size in sizes)
     rows = [
-        Truth("WarpSizeMethodA", "warp_size", chip.warp),
-        Truth("WarpSizeMethodB", "warp_size", chip.warp),
+        *_widths(chip),
         Truth("CoreCount", "cores", chip.cores),
         Truth("AluCount", "engines_per_core", chip.engines),
         Truth("AluCount", "fp32_lanes_per_core", chip.lanes),
         rate("AluCount", "clock_mhz", chip.clock_ghz * 1000),
-        Truth("Occupancy", "threads_per_core", threads),
         Truth("RegCount", "registers_per_thread", chip.registers - LOOP_REGISTERS, REGISTERS),
         Truth("RegCount", "register_file", "pooled" if half > full else "dedicated"),
         Truth("BufferVecWidth", "vector_width_words", chip.vector_words),
@@ -88,6 +88,19 @@ def truths(chip, step=1.0):
     if chip.info.buffer_limit()[0] >= DRAM_BYTES:
         rows.append(rate("BufferBandwidth", "dram_read_gbps", chip.dram_gbps))
     return rows + [row for path in PATHS for row in _levels(chip, path, step)]
+
+
+def _widths(chip):
+    """Where no width can be required, the truth is that of large workgroups."""
+    pinnable = wave_widths(chip.info)
+    for width in pinnable or [chip.compiled_width(1024, 16) if chip.other_widths else chip.warp]:
+        suffix = f"_at_{width}" if pinnable and width != chip.warp else ""
+        most = largest_workgroup(chip.info, width)
+        sizes = [size for size in (64, 128, 256, 512, 1024) if size <= most]
+        threads = max(size * resident_groups(chip.at(width), size, 8) for size in sizes)
+        yield Truth("WarpSizeMethodA", f"warp_size{suffix}", width)
+        yield Truth("WarpSizeMethodB", f"warp_size{suffix}", width)
+        yield Truth("Occupancy", f"threads_per_core{suffix}", threads)
 
 
 def _levels(chip, path, step):
@@ -142,9 +155,9 @@ def run_chip(chip, conditions, names, seed=0, quiet=None, tables=None):
         return run_aspects(bench, names, plan_step if stepped else lambda name: None, tables)
 
 
-def score(seed, conditions=tuple(CONDITIONS), names=SCORED):
-    """An outcome for each finding of one chip under each condition."""
-    chip, quiet = random_chip(seed), None
+def score(seed, conditions=tuple(CONDITIONS), names=SCORED, chip=None):
+    """An outcome for each finding of one chip, by default the seed's, under each condition."""
+    chip, quiet = chip or random_chip(seed), None
     if any(each == "quiet" or CONDITIONS[each].unseen_step != 1 for each in conditions):
         quiet = run_chip(chip, CONDITIONS["quiet"], names, seed)
     for condition in conditions:
@@ -167,15 +180,24 @@ def _described(result, truth):
     return f"{truth.aspect}.{truth.name} is {shown(truth.value)}: {said}"
 
 
-def main(first, end, *conditions, aspects=SCORED):
-    """Score the chips of the seeds from `first` up to `end`, by default under every condition."""
-    counts, aspects = defaultdict(Counter), [aspects] if isinstance(aspects, str) else aspects
+def listed(names):
+    """Fire makes a tuple of NAME,NAME only where each could be a Python name."""
+    return names.split(",") if isinstance(names, str) else names
+
+
+def main(first, end, *conditions, aspects=SCORED, chips=()):
+    """Score the seeds from `first` up to `end`, by default under every condition.
+
+    Each seed draws a random chip, unless `chips` names vendors' chips, or is `all` of them.
+    """
+    counts, names = defaultdict(Counter), VENDOR_CHIPS if chips == "all" else listed(chips)
     logging.disable()
-    for seed in range(first, end):
-        for each in score(seed, conditions or tuple(CONDITIONS), aspects):
+    for seed, name in product(range(first, end), names or [None]):
+        chip, where = name and VENDOR_CHIPS[name], f"{name or 'random'}, seed {seed}"
+        for each in score(seed, conditions or tuple(CONDITIONS), listed(aspects), chip):
             counts[each.condition][each.verdict] += 1
             if each.verdict != RIGHT:
-                print(f"{each.verdict}, {each.condition}, seed {seed}: {each.text}", flush=True)
+                print(f"{each.verdict}, {each.condition}, {where}: {each.text}", flush=True)
     print("| Condition | Findings |", " | ".join(map(str.capitalize, VERDICTS)), "|")
     for condition, count in counts.items():
         shares = (f"{count[each] / count.total():.1%}" for each in VERDICTS)
