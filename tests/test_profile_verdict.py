@@ -134,6 +134,8 @@ def test_warnings_on_the_grid():
     assert "48 is no multiple of the warp of 32. That leaves 25%" in str(partial)
     assert "99 workgroups for 100 cores" in few.seen
     assert not list(cautions.shape_warnings(replace(made.launches[1], grid=(100, 1, 1)), REPORT, 0))
+    narrower = replace(REPORT, device=replace(REPORT.device, subgroup_sizes=(16, 32)))
+    assert list(cautions.shape_warnings(made.launches[0], narrower, 32)) == [few]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ risers lie an engine count apart, and each riser is the time that an engine take
 warp's instructions. That is one cycle only where an engine is as wide as a warp: a 16-lane engine
 at twice the clock draws the same staircase. The shader clock tells the two apart; without it the
 intervals cover both.
+
+Where the device has several wave widths, the narrowest counts the engines, since a workgroup holds
+most of those. The lanes come from the width that issues the most threads in a given time.
 """
 
 import struct
@@ -15,6 +18,7 @@ from statistics import median
 
 import pandas as pd
 
+from vkbench.aspects import by_width
 from vkbench.model.errors import UnsupportedError
 from vkbench.probe import (
     FLOAT_ONE,
@@ -26,6 +30,7 @@ from vkbench.probe import (
     Context,
     Curve,
     Dispatch,
+    Estimate,
     Finding,
     InconclusiveError,
     Job,
@@ -42,12 +47,13 @@ from vkbench.probe import (
     busy_job,
     climb,
     estimated,
+    largest_workgroup,
     marker,
     points,
     read_period,
     select,
     time_estimate,
-    warp_size,
+    wave_widths,
 )
 
 LONG_BODY = 512  # FMAs in an iteration, so that the loop's own instructions cost under 1%
@@ -55,6 +61,7 @@ LOOP_OVERHEAD = 0.015  # at most; it makes the clock look slower
 CYCLES_PER_ISSUE = (0.5, 1, 2, 4, 8)
 CLOCK_AGREEMENT = 0.08
 MIN_PIPELINE_DEPTH = 2.5  # no FMA pipeline at these clocks has fewer stages
+SAME_RATE = 1.4  # a width that leaves lanes idle takes twice as long for a thread, or more
 PLOT = "alu_count"
 _TICKS = Buffer("ticks", 4)
 
@@ -77,35 +84,56 @@ class TickCheck:
         return Verdict(self.proof.judge(dispatched, reads).errors, observed)
 
 
-def _one_workgroup(threads: int, chains: int = 8, fmas: int = FMAS_PER_ITERATION) -> Job:
-    return replace(busy_job(threads, 1, chains, fmas), differential=True)
+def _possible_warps(context: Context) -> list[int]:
+    """Narrowest first: two if the methods differ, or if a lower bound is all that they give."""
+    results = (context.finding(f"WarpSizeMethod{method}", "warp_size") for method in "AB")
+    found = [each for each in results if each and each.low]
+    sizes = {int(each.value) for each in found if each.low == each.high}
+    parts = {int(each.value) for each in found if each.high is None}
+    if parts and not sizes and context.device.subgroup_size:
+        sizes = {context.device.subgroup_size}  # no warp is wider
+    return sorted(sizes | parts) if sizes else []
 
 
 def sweep(probe: Probe) -> None:
-    warp = warp_size(probe.context)
-    if warp is None:
+    device = probe.device
+    # Of two possible sizes, the larger is a whole number of warps whichever is right.
+    widths = wave_widths(device) or _possible_warps(probe.context)[-1:]
+    if not widths:
         raise InconclusiveError("it counts in warps, and the warp size is not known")
-    most = min(1024, probe.device.max_workgroup_size) // warp
+
+    def one_workgroup(count: int, width: int, chains: int = 8, fmas: int = LONG_BODY) -> Job:
+        job = busy_job(count * width, 1, chains, fmas).pinned(device, width, count * width)
+        return replace(job, differential=True)
+
+    warp = widths[0]
+    most = {width: min(1024, largest_workgroup(device, width)) // width for width in widths}
     warps = Sweep(
         probe,
         "warps",
         "warps",
-        lambda count: (_one_workgroup(count * warp), FMAS_PER_ITERATION),
+        lambda count: (one_workgroup(count, warp, fmas=FMAS_PER_ITERATION), FMAS_PER_ITERATION),
         warp_size=warp,
     )
-    climb(warps, most)
+    climb(warps, most[warp])
     try:
         engines = int(read_period(warps.points(), "", "", PLOT).value)
     except InconclusiveError:
         return
-    full = most // engines * engines
-    issue = _one_workgroup(full * warp, fmas=LONG_BODY)
-    clocks = [
-        Point(issue, "issue", LONG_BODY * full / engines, warps=full),
-        Point(_one_workgroup(warp, 1, LONG_BODY), "dependent", LONG_BODY, warps=1),
-        *_tick_points(probe),
+    issues = [
+        Point(
+            one_workgroup(full, width),
+            "issue",
+            LONG_BODY * full / engines,
+            None,
+            warps=full,
+            **by_width.width_column(width if len(widths) > 1 else 0),
+        )
+        for width in widths
+        if (full := most[width] // engines * engines)
     ]
-    probe.run(clocks)
+    dependent = Point(one_workgroup(1, warp, chains=1), "dependent", LONG_BODY, warps=1)
+    probe.run([*issues, dependent, *_tick_points(probe)])
 
 
 def _ticks(taken: Measurement) -> dict[str, float]:
@@ -134,7 +162,19 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         reading.findings["engines_per_core"] = engines
         if engines.low != engines.high or select(table, "dependent").empty:
             raise InconclusiveError("the number of engines is not certain")
-        _read_clock(table, int(engines.value) * int(rows["warp_size"].iloc[0]), reading)
+        count, warp = int(engines.value), int(rows["warp_size"].iloc[0])
+        # So many warps may lie in each that was counted.
+        split = 1 if wave_widths(context.device) else warp // min([warp, *_possible_warps(context)])
+        if split > 1:
+            reading.findings["engines_per_core"] = replace(engines, high=count * split)
+            reading.notes.append(
+                f"The warp's size is not certain. Counted in warps of {warp}; if they are "
+                f"{warp // split} wide, there may be {count * split} engines."
+            )
+        width, issue_ns = _best_issue(select(table, "issue"), warp)
+        # Fewer engines than such warps, or an odd number, take several of them in each riser.
+        issues = split if count % 2 else 1
+        _read_clock(table, count * width, issue_ns, issues, reading)
     reading.plots.append(
         Curve(
             PLOT,
@@ -148,8 +188,18 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     return reading
 
 
-def _read_clock(table: pd.DataFrame, threads_per_issue: int, reading: Reading) -> None:
-    issue_ns = time_estimate(select(table, "issue"))
+def _best_issue(rows: pd.DataFrame, warp: int) -> tuple[int, Estimate]:
+    """The narrowest width that is as fast for a thread as any, and the time to issue it."""
+    parts = by_width.split_by_width(rows)
+    times = {width or warp: time_estimate(each) for width, each in parts.items()}
+    best = min(time.value / width for width, time in times.items())
+    return next(each for each in times.items() if each[1].value / each[0] < SAME_RATE * best)
+
+
+def _read_clock(
+    table: pd.DataFrame, threads_per_issue: int, issue_ns: Estimate, issues: int, reading: Reading
+) -> None:
+    """Up to `issues` warps may have been issued in `issue_ns`."""
     latency_ns = time_estimate(select(table, "dependent"))
     ticks = select(table, "tick")
     tick_ns = time_estimate(ticks) if len(ticks) else None
@@ -158,7 +208,7 @@ def _read_clock(table: pd.DataFrame, threads_per_issue: int, reading: Reading) -
         for cycles in CYCLES_PER_ISSUE
         if tick_ns and abs(issue_ns.value / tick_ns.value / cycles - 1) < CLOCK_AGREEMENT
     ]
-    cycles, doubt = (matches[0], 1) if matches else (1, 2)
+    cycles, doubt = (matches[0], 1) if matches else (1, 2 * issues)
     if latency_ns.value / issue_ns.value * cycles < MIN_PIPELINE_DEPTH:
         raise InconclusiveError(
             "an engine takes several cycles to issue a warp, and no shader clock says how many"

@@ -35,6 +35,7 @@ from vkbench.probe import (
     select,
     time_estimate,
     warp_size,
+    wave_widths,
 )
 
 POWERS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -50,13 +51,15 @@ PLOT = "shared_banks"
 
 
 def sweep(probe: Probe) -> None:
-    lanes = min(warp_size(probe.context) or MAX_LANES, MAX_LANES)
+    # Left to itself, a compiler may split the lanes over two waves, which never conflict.
+    width = max(wave_widths(probe.device), default=0)
+    lanes = min(width or warp_size(probe.context) or MAX_LANES, MAX_LANES)
     proof = Checksum(lanes, lambda count: count * LOADS_PER_ITERATION % WORDS + count)
 
     def make(stride: int) -> tuple[Job, float]:
         step = Dispatch(Kernel("shared_chase", (lanes,)), 1, (proof.buffer,), (stride, 1))
         job = Job(step, proof, max_iterations=40_000, differential=True, target_ms=0.5)
-        return job, LOADS_PER_ITERATION
+        return job.pinned(probe.device, width, lanes), LOADS_PER_ITERATION
 
     strides = Sweep(probe, "chase", "stride_words", make, lanes=lanes)
     strides.cover(POWERS, FIGURES)
@@ -77,7 +80,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         reading.findings["conflict_penalty"] = estimated(
             worst.over(latency),
             "x",
-            "How much longer a load takes with all of a warp's lanes on one bank.",
+            f"How much longer a load takes with a warp's lanes, up to {MAX_LANES}, on one bank.",
             better="lower",
             plot=PLOT,
         )

@@ -4,6 +4,9 @@ A warp's lanes draw their tickets together and in order, while warps arrive in a
 run of ascending tickets can break only between warps, and the greatest common divisor of the
 places where it breaks is the warp size. The first run alone misleads: it may span several warps.
 A device that runs its warps strictly in turn shows no break at all.
+
+Warps that start together may draw in a fixed order, or by turns, and then the breaks mislead. So
+unless they show the size that the driver promises, the warps draw again, made to arrive apart.
 """
 
 import math
@@ -14,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vkbench.aspects import by_width
 from vkbench.probe import (
     Aspect,
     Axis,
@@ -34,6 +38,8 @@ from vkbench.probe import (
     Series,
     Step,
     Verdict,
+    attempt,
+    largest_workgroup,
     marker,
     select,
 )
@@ -42,6 +48,7 @@ GROUPS = 48
 ROUNDS = 2
 MIN_BREAKS = 12  # fewer could all fall on multiples of two warps by chance
 MIN_PLACES = 3  # warps that tend to arrive in pairs break the run in the same few places
+STAGGERED = "staggered_"  # before the names of a second draw's series
 PLOT = "warp_tickets"
 
 
@@ -66,46 +73,93 @@ class TicketCheck:
 
 
 def sweep(probe: Probe) -> None:
-    size = min(1024, probe.device.max_workgroup_size)
+    device = probe.device
+    for width in by_width.widths_to_try(device):
+        spacing = math.gcd(*draw_tickets(probe, width, staggered=False))
+        claim = width or device.subgroup_size
+        # Without size control, the driver's size is only the widest that it may choose.
+        is_settled = spacing == claim and claim in device.subgroup_sizes
+        # A CPU runs one warp to its end before the next, however long each waits.
+        if claim and not is_settled and not device.is_software:
+            draw_tickets(probe, width, staggered=True)
+
+
+def draw_tickets(probe: Probe, width: int, staggered: bool) -> set[int]:
+    """Returns the threads at which a run broke."""
+    size = min(1024, largest_workgroup(probe.device, width))
     tickets = Buffer("tickets", 4 * size * GROUPS)
-    step = Dispatch(Kernel("tickets", (size,)), GROUPS, (tickets,))
+    step = Dispatch(Kernel("tickets", (size, 1) if staggered else (size,)), GROUPS, (tickets,))
     job = Job(step, TicketCheck(tickets, size), looped=False, min_samples=3, max_seconds=0)
-    point = Point(job, "draw", workgroup_size=size)
+    prefix, column = STAGGERED * staggered, by_width.width_column(width)
+    job = job.pinned(probe.device, width, size)
+    point = Point(job, f"{prefix}draw", 1, None, workgroup_size=size, **column)
     probe.run([point], Schedule(ROUNDS))
+    places: set[int] = set()
     for number, taken in enumerate(probe.rounds(point)):
         breaks = Counter(thread for observed in taken.observed for thread in observed)
+        places.update(breaks)
         for thread, count in sorted(breaks.items()):
-            probe.add_row("breaks", thread=thread, workgroups=count, round=number)
+            probe.add_row(
+                f"{prefix}breaks", thread=thread, workgroups=count, round=number, **column
+            )
+    return places
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
-    breaks = select(table, "breaks")
+    series = []
+
+    def read_width(rows: pd.DataFrame, width: int) -> Reading:
+        reading, staggered = Reading(), select(rows, f"{STAGGERED}breaks")
+        breaks = staggered if len(staggered) else select(rows, "breaks")
+        with attempt(reading, "warp_size"):
+            threads, counts = _by_thread(breaks)
+            series.append(Series(by_width.width_label("breaks", width), threads, counts))
+            claim = width or context.device.subgroup_size or None
+            _read_size(threads, counts, claim, bool(len(staggered)), reading)
+        return reading
+
+    reading = by_width.read_each_width(table, context.device, read_width)
+    if not reading.findings:
+        raise InconclusiveError(reading.unknown["warp_size"])
+    reading.plots.append(
+        Curve(
+            PLOT,
+            "Where the run of ascending tickets breaks",
+            Axis("thread"),
+            Axis("workgroups with a break there"),
+            series,
+            marker("warp", reading.findings.get("warp_size")),
+        )
+    )
+    return reading
+
+
+def _by_thread(breaks: pd.DataFrame) -> tuple[list[int], list[int]]:
     if breaks.empty:
         raise InconclusiveError(
             "the tickets always came in thread order: warps take strict turns, "
             "or one warp spans the largest workgroup"
         )
-    by_thread = breaks.groupby("thread")["workgroups"].sum().astype(int)
-    threads, counts = by_thread.index.astype(int).tolist(), by_thread.tolist()
+    counts = breaks.groupby("thread")["workgroups"].sum().astype(int)
+    return counts.index.astype(int).tolist(), counts.tolist()
+
+
+def _read_size(
+    threads: list[int], counts: list[int], claim: int | None, staggered: bool, reading: Reading
+) -> None:
     size = math.gcd(*threads)
     if size == 1:
         raise InconclusiveError("no group of neighbouring threads drew its tickets in order")
     certain = sum(counts) >= MIN_BREAKS and len(threads) >= MIN_PLACES and size & (size - 1) == 0
+    if not certain:
+        reading.notes.append("Too few breaks were seen for more than an upper bound.")
+    elif claim and size > claim and not staggered:
+        certain = False
+        reading.notes.append("Warps that always draw in the same order would look like one.")
     meaning = "Threads that run in lockstep" + ("." if certain else ", or a multiple of that.")
-    claim = context.device.subgroup_size or None
-    warp = Finding(
+    reading.findings["warp_size"] = Finding(
         size, "threads", size if certain else None, size, meaning=meaning, plot=PLOT, claim=claim
     )
-    curve = Curve(
-        PLOT,
-        "Where the run of ascending tickets breaks",
-        Axis("thread"),
-        Axis("workgroups with a break there"),
-        [Series("breaks", threads, counts)],
-        marker("warp", warp),
-    )
-    notes = [] if certain else ["Too few breaks were seen for more than an upper bound."]
-    return Reading({"warp_size": warp}, notes=notes, plots=[curve])
 
 
 ASPECTS = (

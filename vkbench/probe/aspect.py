@@ -16,7 +16,7 @@ from vkbench.model.findings import AspectResult, Finding, Reading
 from vkbench.model.samples import Measurement
 from vkbench.model.table import SampleTable
 
-# No core holds more threads at once than this.
+# Unless more were counted. Too many only make a grid longer, and too few leave a core idle.
 RESIDENT_THREADS_PER_CORE = 2048
 # For points that are findings themselves, and for those that only shape a curve.
 FIGURES = Schedule(3, 9, half_width=0.005, retakes=3)
@@ -116,7 +116,8 @@ class Probe:
         threads = 16 * self.bench.busy_threads()
         cores = int(self.context.number("CoreCount", "cores") or 1)
         if cores > 1:
-            threads = min(threads * 2, cores * RESIDENT_THREADS_PER_CORE)
+            counted = int(self.context.number("Occupancy", "threads_per_core") or 0)
+            threads = min(threads * 2, cores * max(counted, RESIDENT_THREADS_PER_CORE))
         per_core = max(1, math.ceil(threads * waves / workgroup_size / cores))
         return cores * min(per_core, self.device.max_workgroup_count[0] // cores)
 

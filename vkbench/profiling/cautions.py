@@ -37,6 +37,7 @@ def shape_warnings(launch: Launch, report: Report, driver_warp: int) -> Iterator
     measured = trusted_number(report, "WarpSizeMethodB", "warp_size")
     measured = measured or trusted_number(report, "WarpSizeMethodA", "warp_size")
     warp, threads = int(measured or driver_warp), launch.workgroup_threads
+    warp = min([warp, *report.device.subgroup_sizes])  # the compiler may choose the narrowest
     if warp and threads % warp:
         padded = -(-threads // warp) * warp
         whose = "the warp" if measured else "the driver's subgroup"

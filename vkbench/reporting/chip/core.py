@@ -67,8 +67,9 @@ def describe_core(report: Report) -> Core:
 
 
 def _warp(report: Report) -> Fact:
-    """A size beats a bound, and two sizes that disagree are both shown."""
-    findings = (report.finding(f"WarpSizeMethod{method}", "warp_size") for method in "BA")
+    """A size beats a bound. Every width is shown, and so are two sizes that disagree."""
+    names = ("warp_size", *(f"warp_size_at_{width}" for width in report.device.subgroup_sizes))
+    findings = (report.finding(f"WarpSizeMethod{way}", name) for way in "BA" for name in names)
     facts = [each for found in findings if (each := fact(found))]
     if not facts:
         return unknown("warp size unknown")
