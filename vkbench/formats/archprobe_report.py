@@ -1,8 +1,10 @@
 """Our findings under ArchProbe's keys, for tools that read its ArchProbeReport.json."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from vkbench.aspects.reg_count import GROUP_SIZE
 from vkbench.model.findings import Report
 from vkbench.model.json_values import json_ready
 from vkbench.version import VERSION
@@ -16,6 +18,10 @@ def _levels(key: str) -> dict[str, str]:
 
 
 _BANDWIDTH = {"MaxBandwidth": "max_read_gbps", "MinBandwidth": "min_read_gbps"}
+_RESIDENT = {
+    "FullRegConcurWorkgroupCount": "workgroups_at_full_use",
+    "HalfRegConcurWorkgroupCount": "workgroups_at_half_use",
+}
 _KEYS: Mapping[str, Mapping[str, str]] = {
     "BufferBandwidth": _BANDWIDTH,
     "BufferCacheHierarchyPChase": _levels("CacheVectorCountLv"),
@@ -35,8 +41,7 @@ _KEYS: Mapping[str, Mapping[str, str]] = {
     "ImageCachelineSize": {"ImgCachelineDim": "line_direction", "ImgCachelineSize": "line_bytes"},
     "LocalMemBandwidth": _BANDWIDTH,
     "RegCount": {
-        "FullRegConcurWorkgroupCount": "workgroups_at_full_use",
-        "HalfRegConcurWorkgroupCount": "workgroups_at_half_use",
+        **_RESIDENT,
         "RegCount": "registers_per_thread",
         "RegType": "register_file",
     },
@@ -59,6 +64,8 @@ def archprobe_document(report: Report) -> Any:
     for aspect, keys in _KEYS.items():
         if aspect in report.aspects:
             values = {key: _value(report, aspect, name) for key, name in keys.items()}
+            if aspect == "RegCount" and report.origin != "archprobe":
+                values |= {key: _in_warps(report, values[key]) for key in _RESIDENT}
             done = report.aspects[aspect].status == "measured"
             document[aspect] = {"Done": done, **_known(values)}
     return json_ready(document)
@@ -70,6 +77,15 @@ def _value(report: Report, aspect: str, name: str) -> float | str | None:
     if isinstance(finding.value, str):
         return _WORDS.get(finding.value)
     return finding.value if name.endswith(("_gbps", "_gflops")) else round(finding.value)
+
+
+def _in_warps(report: Report, workgroups: float | str | None) -> int | None:
+    """ArchProbe counts workgroups of one thread, each of which holds a whole warp's registers."""
+    warp = _value(report, "WarpSizeMethodB", "warp_size") or report.device.subgroup_size
+    # Where the compiler has a choice of widths, that of the register kernel is not known.
+    if not workgroups or not warp or len(report.device.subgroup_sizes) > 1:
+        return None
+    return int(workgroups) * math.ceil(GROUP_SIZE / int(warp))
 
 
 def _known(values: Mapping[str, Any]) -> dict[str, Any]:
