@@ -13,8 +13,7 @@ static bool fits_one_allocation(uint64_t size) {
 
 static bool fits_heap(uint64_t size, uint32_t type) {
     if (type == NONE) return fail("unsupported", "the device has no memory of that kind for it");
-    const VkPhysicalDeviceMemoryProperties *memory = &gpu.physical.memory;
-    uint64_t limit = memory->memoryHeaps[memory->memoryTypes[type].heapIndex].size;
+    uint64_t limit = physical_heap_size(&gpu.physical, type);
     return size <= limit ||
            fail("memory", "%llu bytes exceed the memory heap's %llu", (ull)size, (ull)limit);
 }

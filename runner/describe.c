@@ -70,6 +70,15 @@ static void print_subgroup_sizes(const Physical *device) {
     print_number("max_workgroup_subgroups", device->size_control.maxComputeWorkgroupSubgroups);
 }
 
+static uint64_t first_local_heap_size(const Physical *device) {
+    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++) {
+        if (device->memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) {
+            return physical_heap_size(device, type);
+        }
+    }
+    return 0;
+}
+
 static void print_heap(const Physical *device) {
     uint32_t type = physical_memory_type(device, MEMORY_DEVICE, UINT32_MAX);
     uint32_t heap = type == NONE ? 0 : device->memory.memoryTypes[type].heapIndex;
@@ -77,6 +86,7 @@ static void print_heap(const Physical *device) {
     print_number("heap_bytes", device->memory.memoryHeaps[heap].size);
     // 0 means unknown, so a heap that is full reports one byte.
     print_number("heap_free_bytes", budget > usage ? budget - usage : budget != 0);
+    print_number("first_heap_bytes", first_local_heap_size(device));
 }
 
 static void print_features(const Physical *device) {

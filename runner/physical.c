@@ -78,6 +78,10 @@ uint32_t physical_subgroup_sizes(const Physical *device) {
     return sizes;
 }
 
+static bool is_device_local(MemoryKind kind) {
+    return kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE;
+}
+
 // 0 for a type that cannot serve; otherwise higher is better.
 static int suitability(VkMemoryPropertyFlags flags, MemoryKind kind, bool discrete) {
     bool local = flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
@@ -86,22 +90,29 @@ static int suitability(VkMemoryPropertyFlags flags, MemoryKind kind, bool discre
     bool cached = flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
     // Any higher bit marks a special type: lazily allocated, protected, or behind a feature.
     if (flags >= VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT) return 0;
-    if (kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE) {
-        return local ? 1 + (discrete && !visible) : 0;
-    }
+    if (is_device_local(kind)) return local ? 1 + (discrete && !visible) : 0;
     if (!visible || !coherent) return 0;
     return kind == MEMORY_HOST ? 1 : 1 + 2 * !local + cached;
+}
+
+uint64_t physical_heap_size(const Physical *device, uint32_t type) {
+    return device->memory.memoryHeaps[device->memory.memoryTypes[type].heapIndex].size;
 }
 
 uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t allowed) {
     bool discrete = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     uint32_t best = NONE;
     int best_score = 0;
+    uint64_t best_size = 0;
     for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++) {
         int score = suitability(device->memory.memoryTypes[i].propertyFlags, kind, discrete);
-        if (!(allowed >> i & 1) || score <= best_score) continue;
+        // A small device-local heap is a window or a carve-out beside the real one.
+        uint64_t size = is_device_local(kind) ? physical_heap_size(device, i) : 0;
+        if (!(allowed >> i & 1) || !score || size < best_size) continue;
+        if (size == best_size && score <= best_score) continue;
         best = i;
         best_score = score;
+        best_size = size;
     }
     return best;
 }

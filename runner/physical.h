@@ -26,5 +26,6 @@ typedef struct {
 bool physical_query(VkPhysicalDevice handle, Physical *device);
 // The subgroup sizes that a compute pipeline can require: powers of two, so each is its own bit.
 uint32_t physical_subgroup_sizes(const Physical *device);
+uint64_t physical_heap_size(const Physical *device, uint32_t type);
 // The best memory type among the `allowed` bits, or NONE.
 uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t allowed);

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 from vkbench.kernels.source import find_tool
 from vkbench.model.atomic_options import POWERS_OF_TWO, Variant
@@ -80,6 +81,7 @@ class MadeUpBench:
     """Times a job from its layout. `mishap` sees each job first, and may raise."""
 
     effort = 1.0
+    gpu = SimpleNamespace(note_sleep=lambda: None)
 
     def __init__(self, device=MADE_UP_GPU, mishap=lambda job: None, placement=lambda name: 1.0):
         self.device, self.notices, self.jobs = device, Notices(), []

@@ -73,6 +73,15 @@ def test_a_discrete_gpu_is_opened_with_its_extensions_and_the_right_memory():
         assert f"extension VK_KHR_{name}\n" in result.stderr
 
 
+def test_device_memory_comes_from_the_real_heap_and_not_a_window_before_it():
+    steps = ["devices", "open 0", f"buffer 1 {300 << 20} private"]
+    result = talk(steps, fake_loader("window"))
+    info = DeviceInfo.from_json(result.answer(0)[0])
+    assert info.heap_bytes > info.first_heap_bytes == 256 << 20
+    assert result.replies[1:] == ["ok"] * 2
+    assert re.findall(r"memory type (\d)", result.stderr) == ["1"]
+
+
 def test_statistics_keep_their_types_and_drop_what_is_not_a_number():
     steps = ["open 0", f"shader 1 {encode(spirv('empty'))}", "pipeline 2 1 - 0 -", "statistics 2"]
     statistics = talk(steps, fake_loader("discrete")).answer(-1)

@@ -57,6 +57,7 @@ class StandInPhone(AdbDevice):
         self.tmp.mkdir(parents=True)
         self.properties = dict(PROPERTIES)
         self.environment = {}
+        self.wakefulness, self.last_sleep_ms = "Awake", 5000
         self.description = {}  # replaces these parts of each device's description
         self.push_error = None
         self.cut_push_at = None  # the cable is pulled after so many bytes of a file
@@ -114,7 +115,12 @@ class StandInPhone(AdbDevice):
     def _shell(self, command, stream):
         self.commands.append(command)
         cases = "".join(f"{k}) echo {shlex.quote(v)};; " for k, v in self.properties.items())
-        script = f'getprop() {{ case "$1" in {cases} esac; }}; {command}'
+        script = f'getprop() {{ case "$1" in {cases} esac; }}; '
+        power = (
+            f"Power Manager State:\n  mWakefulness={self.wakefulness}\n"
+            f"  mLastSleepTime={self.last_sleep_ms} ({len(self.commands)} ms ago)\nmWakefulness=1"
+        )
+        script += f"dumpsys() {{ echo {shlex.quote(power)}; }}; {command}"
         process = subprocess.Popen(
             ["/bin/sh", "-c", script.replace(TMP, str(self.tmp))],
             stdin=subprocess.PIPE,

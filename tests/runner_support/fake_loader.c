@@ -37,8 +37,21 @@ static VkResult CreateInstance(const VkInstanceCreateInfo *info, const void *hea
     return result;
 }
 
+// Lists the one device twice. Whichever is described first after a listing is the wrapper's.
+static bool wrapped;
+
+static VkResult EnumeratePhysicalDevices(VkInstance asked, uint32_t *count, VkPhysicalDevice *out) {
+    VkResult result = REAL(EnumeratePhysicalDevices)(asked, count, out);
+    if (out) out[1] = out[0];
+    *count = 2;
+    wrapped = true;
+    return result;
+}
+
 static void GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties *out) {
     REAL(GetPhysicalDeviceProperties)(device, out);
+    if (is("dozen")) strcpy(out->deviceName, wrapped ? "Microsoft Direct3D12 (GPU 9)" : "GPU 9");
+    wrapped = false;
     if (is("device-1.0")) out->apiVersion = VK_API_VERSION_1_0;
     if (!is("discrete")) return;
     out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
@@ -81,6 +94,12 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
                                               VkPhysicalDeviceMemoryProperties *out) {
     enum { LOCAL = 1, HOST = 2 | 4, CACHED = 8, PROTECTED = 32 };
     REAL(GetPhysicalDeviceMemoryProperties)(device, out);
+    if (is("window")) { // a small device-local heap comes first
+        out->memoryTypes[1] = (VkMemoryType){out->memoryTypes[0].propertyFlags, 1};
+        out->memoryHeaps[1] = out->memoryHeaps[0];
+        out->memoryHeaps[0].size = 1u << 28;
+        out->memoryTypeCount = out->memoryHeapCount = 2;
+    }
     if (!is("discrete")) return;
     *out = (VkPhysicalDeviceMemoryProperties){
         6,
@@ -220,14 +239,17 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance asked, const char *name) {
     WRAP(GetDeviceProcAddr);
     WRAP(GetPhysicalDeviceProperties);
     WRAP(GetPhysicalDeviceQueueFamilyProperties);
-    if (is("discrete")) {
+    if (is("dozen")) WRAP(EnumeratePhysicalDevices);
+    if (is("discrete") || is("window")) {
         WRAP(GetPhysicalDeviceMemoryProperties);
-        WRAP(GetPhysicalDeviceMemoryProperties2);
         WRAP(GetBufferMemoryRequirements);
+        WRAP(AllocateMemory);
+    }
+    if (is("discrete")) {
+        WRAP(GetPhysicalDeviceMemoryProperties2);
         WRAP(EnumerateDeviceExtensionProperties);
         WRAP(GetPhysicalDeviceFeatures2);
         WRAP(CreateDevice);
-        WRAP(AllocateMemory);
         WRAP(GetPhysicalDeviceCooperativeMatrixPropertiesKHR);
         WRAP(CreateComputePipelines);
         WRAP(GetPipelineExecutablePropertiesKHR);

@@ -1,6 +1,5 @@
 """`vkbench.arch`: measures aspects one after another, and saves each as it ends."""
 
-import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +24,7 @@ from vkbench.model.errors import DeviceLostError, VkbenchError
 from vkbench.model.findings import AspectResult, Report
 from vkbench.model.notices import Notice, log
 from vkbench.model.progress import Progress
+from vkbench.model.shell import quoted
 from vkbench.model.target import Target
 from vkbench.probe.aspect import Aspect
 from vkbench.probe.running import sweep_aspect
@@ -84,6 +84,7 @@ def run_request(
         log.info("Measuring %s into %s", bench.device.label, folder.path)
         with _saying_how_to_resume(folder, request):
             report = _measure_all(aspects, plan.report, bench, folder, pace, request.catalog)
+            bench.start_afresh()  # which also asks a phone whether it slept
             _judge_budget(request, bench, pace)
             report = _with_warnings(report, bench)
             pace.announce("Drawing the report")
@@ -96,7 +97,7 @@ def run_request(
 @contextmanager
 def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]:
     without = " without --fresh or --clear," if request.fresh or request.clear else ""
-    resume = f"To resume, repeat the command{without} with --out {shlex.quote(str(folder.path))}"
+    resume = f"To resume, repeat the command{without} with --out {quoted(folder.path)}"
     try:
         yield
     except KeyboardInterrupt as stop:

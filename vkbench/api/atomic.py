@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,7 +74,9 @@ def atomic(
     with open_bench(target) as bench:
         launch = launch_on(bench.device, workgroup_size, workgroups)
         case = Case(variant, launch, Layout(contention, padding))
-        return measure_single(bench, case, iterations, latency)
+        result = measure_single(bench, case, iterations, latency)
+        bench.gpu.note_sleep()
+        return replace(result, warnings=tuple(bench.notices))
 
 
 def heatmap(

@@ -25,7 +25,7 @@ from vkbench.formats.heatmap_json import (
     source_file,
 )
 from vkbench.formats.result_txt import format_sweeps
-from vkbench.measure.bench import open_bench
+from vkbench.measure.bench import DeviceBench, open_bench
 from vkbench.measure.job import Bench
 from vkbench.model.atomic_options import Variant
 from vkbench.model.errors import UnsupportedError
@@ -156,7 +156,7 @@ def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list
     return [variant for variant in variants if variant not in refusals]
 
 
-def _run(sweeper: Sweeper, bench: Bench, output: OutputFolder, progress: Progress) -> Record:
+def _run(sweeper: Sweeper, bench: DeviceBench, output: OutputFolder, progress: Progress) -> Record:
     """Sweep, saving on the way and when anything stops it."""
     started = datetime.now().astimezone().isoformat(timespec="seconds")
     saved_at = time.monotonic()
@@ -183,6 +183,7 @@ def _run(sweeper: Sweeper, bench: Bench, output: OutputFolder, progress: Progres
     if sweeper.out_of_time:
         seen = "The budget ran out early, so cells are blank or have wide intervals."
         bench.notices.add(Notice("budget", seen))
+    bench.gpu.note_sleep()
     return record(complete=True)
 
 

@@ -153,6 +153,7 @@ def _run(
         *cautions.sensor_warnings(counters),
     ):
         notices.add(notice)
+    bench.gpu.note_sleep()
     progress("done", 1.0)
     constants = [each for each in launch.interface.constants if each.is_settable]
     return Profile(

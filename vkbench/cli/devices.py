@@ -1,9 +1,9 @@
 """`vkbench devices`."""
 
-import shlex
-
 import vkbench
 from vkbench.cli.display import plain, print_json
+from vkbench.model.device import native_twin
+from vkbench.model.shell import quoted
 from vkbench.model.target import Target
 from vkbench.model.units import format_bytes
 
@@ -28,9 +28,11 @@ def command(*, json: bool = False, target: Target) -> int:
         kind = _KINDS.get(device.kind, f"{device.kind} GPU")
         print(plain(f"{device.index}: {device.label}{mark}"))
         print(plain(f"   {kind}, {format_bytes(device.heap_bytes)}, Vulkan {device.api_version}"))
-        print(plain(f"   driver: {device.driver}"))
+        twin = native_twin(device, found.devices)
+        again = f", a wrapper; device {twin.index} is the same GPU" if twin else ""
+        print(plain(f"   driver: {device.driver}{again}"))
     for phone in found.phones:
-        usable = f"measure it with --android {shlex.quote(phone.serial)}"
+        usable = f"measure it with --android {quoted(phone.serial)}"
         state = usable if phone.state == "device" else phone.state
         print(plain(f"Phone {phone.serial}: {phone.model or 'unknown model'}; {state}"))
     return 0

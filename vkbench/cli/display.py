@@ -1,6 +1,8 @@
 """What commands share of the terminal. Results go to stdout, and all else to stderr."""
 
+import codecs
 import contextlib
+import io
 import json
 import re
 import sys
@@ -14,6 +16,34 @@ from vkbench.model.progress import Progress
 LOG_EVERY_SECONDS = 5.0  # where stderr is a file: often enough to show life, without filling it
 MIN_FRACTION_TO_ESTIMATE = 0.03  # before this the time left is mostly start-up, and wild
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_SPELLED = {
+    "≤": "<=",
+    "≥": ">=",
+    "±": "+/-",
+    "µ": "u",
+    "†": "?",
+    "…": "...",
+    "°": "",
+    "\N{MULTIPLICATION SIGN}": "x",
+    "\N{NO-BREAK SPACE}": " ",
+    "\N{EN DASH}": "-",
+    "—": "-",
+    "·": "-",
+}
+
+
+def spell_out_missing_signs() -> None:
+    """Where an encoding such as cp1252 lacks one of our signs, or a letter of a device's name."""
+    codecs.register_error("vkbench", _spell)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="vkbench")
+
+
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    sign = error.object[error.start]
+    return _SPELLED.get(sign, sign.encode("ascii", "backslashreplace").decode()), error.start + 1
 
 
 def plain(text: object) -> str:

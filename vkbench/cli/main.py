@@ -1,7 +1,6 @@
 """Picks the command, runs it, and turns each way that it can end into an exit code."""
 
 import contextlib
-import io
 import logging
 import os
 import signal
@@ -12,7 +11,7 @@ from importlib import import_module
 from types import FrameType
 
 from vkbench.cli.binding import asks_for_help, bind, suggestion
-from vkbench.cli.display import say
+from vkbench.cli.display import say, spell_out_missing_signs
 from vkbench.cli.help import command_help, overview
 from vkbench.cli.options import describe
 from vkbench.model.errors import UsageError, VkbenchError
@@ -90,8 +89,7 @@ def _run(words: list[str]) -> int:
 
 def _prepare_process() -> None:
     signal.signal(signal.SIGTERM, _terminate)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name in any script, in any locale
+    spell_out_missing_signs()
     log.handlers = [_Warnings()]
     log.setLevel(logging.INFO)
 

@@ -25,6 +25,7 @@ from vkbench.model.errors import (
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.samples import Engine
 from vkbench.model.target import Target
+from vkbench.model.units import format_bytes
 
 KOMPUTE_COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("kompute_worker.py"))]
 GET_KOMPUTE = "To get it, run `make setup` in vkbench's source, or install the `kompute` extra."
@@ -85,6 +86,17 @@ class Gpu:
         if wanted and not self._use_kompute:
             seen = "Kompute (kp) is not installed, so the native engine runs everything."
             self.notices.add(Notice("kompute-missing", seen, advice=GET_KOMPUTE))
+        if self._use_kompute and 0 < self.info.first_heap_bytes < self.info.heap_bytes:
+            self._avoid_small_heap()
+
+    def _avoid_small_heap(self) -> None:
+        first, real = map(format_bytes, (self.info.first_heap_bytes, self.info.heap_bytes))
+        seen = f"Kompute allocates from a heap of {first}, and not from the device's {real}."
+        advice = "Leave --engine out."
+        if self.target.engine != "kompute":
+            self._use_kompute, advice = False, "So the native engine runs everything."
+            self._drop("kompute")
+        self.notices.add(Notice("kompute-small-heap", seen, advice=advice))
 
     def engine_for(self, steps: Sequence[Step]) -> Engine:
         """The engine for work made of these steps. Buffers belong to one engine."""
@@ -137,6 +149,12 @@ class Gpu:
             except WorkerError as error:
                 seen = "A worker was lost between two experiments, and is replaced."
                 self.notices.add(Notice("worker-replaced", seen, f"The cause: {error}."))
+        self.note_sleep()
+
+    def note_sleep(self) -> None:
+        """Warn if the target is a phone that has slept since it was first reached."""
+        if notice := self.transport.sleep_notice():
+            self.notices.add(notice)
 
     def close(self) -> None:
         with ExitStack() as stack:  # each is ended, even if waiting for another is interrupted

@@ -59,10 +59,16 @@ class DeviceInfo:
     platform: Mapping[str, str] = field(default_factory=dict)
     subgroup_sizes: tuple[int, ...] = ()  # those that a compute pipeline can require, rising
     max_workgroup_subgroups: int = 0  # in a workgroup that requires a size
+    first_heap_bytes: int = 0  # that of the first device-local type, which Kompute takes
 
     @property
     def is_software(self) -> bool:
         return self.kind == "cpu"
+
+    @property
+    def is_wrapper(self) -> bool:
+        """Whether it is Vulkan on top of Direct3D 12, which may list a GPU a second time."""
+        return self.driver_name == "Dozen" or self.name.startswith("Microsoft Direct3D12 (")
 
     @property
     def label(self) -> str:
@@ -101,13 +107,27 @@ class DeviceInfo:
         return cls(**values)
 
 
+def native_twin(device: DeviceInfo, devices: Sequence[DeviceInfo]) -> DeviceInfo | None:
+    """The same model under its own driver, if this one is listed by a wrapper."""
+    model = (device.vendor_id, device.device_id)
+    natives = [each for each in devices if device.is_wrapper and not each.is_wrapper]
+    return next((each for each in natives if (each.vendor_id, each.device_id) == model), None)
+
+
+def _without_doubles(devices: Sequence[DeviceInfo]) -> list[DeviceInfo]:
+    return [device for device in devices if not native_twin(device, devices)]
+
+
 def default_device(devices: Sequence[DeviceInfo]) -> DeviceInfo:
-    """Discrete, then integrated, then software."""
-    return min(devices, key=lambda device: _PREFERENCE.index(device.kind))
+    """Discrete, then integrated, then software; a native driver before a wrapper."""
+    return min(
+        _without_doubles(devices),
+        key=lambda device: (_PREFERENCE.index(device.kind), device.is_wrapper),
+    )
 
 
 def select_device(devices: Sequence[DeviceInfo], wanted: int | str | None) -> DeviceInfo:
-    """Pick by index in the loader's order, or by a part of a name that only one device has."""
+    """Pick by index in the loader's order, by a whole name, or by a part that only one GPU has."""
     if not devices:
         raise UsageError("no Vulkan device found; install your GPU's Vulkan driver, or lavapipe")
     if wanted is None:
@@ -116,7 +136,9 @@ def select_device(devices: Sequence[DeviceInfo], wanted: int | str | None) -> De
     matches = [device for device in devices if str(device.index) == text]
     # One digit is always an index: "-d 1" must not quietly pick an "H100".
     if not matches and len(text) > 1:
-        matches = [device for device in devices if text in device.name.casefold()]
+        named = [device for device in devices if text in device.name.casefold()]
+        matches = [device for device in named if text == device.name.casefold()]
+        matches = matches or _without_doubles(named)
     if len(matches) == 1:
         return matches[0]
     listed = "; ".join(f"{device.index}: {device.label}" for device in matches or devices)

@@ -15,7 +15,7 @@ class Target:
     """The device to measure and the way to reach it.
 
     Args:
-        device: An index from `vkbench devices`, or a part of one device's name.
+        device: An index from `vkbench devices`, or one device's name or a part of it.
         engine: Force kompute or native; auto takes Kompute for all that it can run.
         android: Measure a phone through adb: the only one attached, or the one with this serial.
         ssh: Measure on this host, through ssh.

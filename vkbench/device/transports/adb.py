@@ -123,7 +123,7 @@ class AdbShell:
     def explain_silence(self) -> str | None:
         if "here" in run_tool(self.command("echo here"), ANSWER_SECONDS).stdout:
             return None
-        return f"{self.place} was disconnected; plug it in again"
+        return f"{self.place} was disconnected; plug it in again, or wake it if it is on Wi-Fi"
 
     @cached_property
     def _adb(self) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from vkbench.model.errors import VkbenchError
+from vkbench.model.notices import Notice
 
 
 class Transport(Protocol):
@@ -18,3 +19,6 @@ class Transport(Protocol):
 
     def explain_loss(self, stderr: str) -> VkbenchError | None:
         """After a worker died: the error to stop with, if the target itself is out of reach."""
+
+    def sleep_notice(self) -> Notice | None:
+        """A warning if the target has slept since it was first reached."""

@@ -12,6 +12,7 @@ from vkbench.device.transports.runners import Runner, find_runner
 from vkbench.device.transports.survey import SURVEY, describe_platform, read_facts
 from vkbench.device.transports.tools import run_tool
 from vkbench.model.errors import UsageError, VkbenchError
+from vkbench.model.notices import Notice
 
 SURVEY_SECONDS = 10.0  # a dozen small programs, on a busy phone
 
@@ -33,6 +34,9 @@ class LocalTransport:
 
     def explain_loss(self, stderr: str) -> VkbenchError | None:
         return None
+
+    def sleep_notice(self) -> Notice | None:
+        return None  # Android does not let an app such as Termux ask
 
 
 def _system() -> str:

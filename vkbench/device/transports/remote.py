@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import Protocol
 
 from vkbench.device.transports.runners import NAME_PREFIX, Runner, find_runner
+from vkbench.device.transports.sleep import ASK_POWER, Power, read_power, sleep_notice
 from vkbench.device.transports.survey import SURVEY, describe_platform, read_facts, say
 from vkbench.device.transports.tools import Outcome, run_tool
 from vkbench.device.worker import GREETING, START_SECONDS
 from vkbench.model.errors import DeviceLostError, UsageError, VkbenchError
+from vkbench.model.notices import Notice
 
+POWER_SECONDS = 10.0
 FIRST_API_LEVEL = 28  # Android 9, the first with Vulkan 1.1
 
 
@@ -42,6 +45,7 @@ class Shell(Protocol):
 class _Installed:
     name: str
     platform: dict[str, str]
+    power: Power | None
 
 
 class RemoteTransport:
@@ -65,9 +69,15 @@ class RemoteTransport:
         silence = self._shell.explain_silence()
         return DeviceLostError(silence) if silence else None
 
+    def sleep_notice(self) -> Notice | None:
+        if (first := self._installed.power) is None:
+            return None
+        answer = run_tool(self._shell.command(f"echo; {ASK_POWER}"), POWER_SECONDS)
+        return sleep_notice(first, read_power(read_facts(answer.stdout)) or first)
+
     @cached_property
     def _installed(self) -> _Installed:
-        script = f"{SURVEY}; {self._list_runners()}"
+        script = f"{SURVEY}; {ASK_POWER}; {self._list_runners()}"
         facts = self._facts(run_tool(self._shell.command(script), START_SECONDS))
         platform = describe_platform(facts)
         level = platform.get("android_api_level", "")
@@ -79,7 +89,7 @@ class RemoteTransport:
         runner = find_runner(platform.get("system", "?"), platform.get("machine", "?"))
         if not _is_whole(runner, facts):
             self._install(runner)
-        return _Installed(runner.installed_name, platform)
+        return _Installed(runner.installed_name, platform, read_power(facts))
 
     def _install(self, runner: Runner) -> None:
         """The runner gets its name only once it has arrived whole and has been seen to start."""

@@ -1,9 +1,9 @@
 """`--fail-over`: which figures the baseline can guard, and how each other input stands on them."""
 
 import math
-import shlex
 from collections.abc import Iterator, Sequence
 
+from vkbench.model.shell import quoted
 from vkbench.reporting.comparison import guarding, sweeps
 from vkbench.reporting.comparison.checks import has_anything, is_copy
 from vkbench.reporting.comparison.guarding import Outcome
@@ -102,7 +102,8 @@ def _rerun(kind: Kind, side: Side, figures: Sequence[Figure]) -> list[str]:
     # A run saves neither how its device was reached nor where a loaded file lies.
     files = dict.fromkeys(side.sources[name].get("file") for name in groups if name in side.sources)
     loads = "".join(f", and --load with the path of {file}" for file in files if file)
-    return [f"{again}, adding the flags that it was measured with{loads}:", shlex.join(words)]
+    command = " ".join(map(quoted, words))
+    return [f"{again}, adding the flags that it was measured with{loads}:", command]
 
 
 def _better_baseline(base: Side) -> str:
