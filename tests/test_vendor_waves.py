@@ -128,3 +128,12 @@ def test_a_staggered_draw_gives_out_every_ticket_once_on_a_real_driver(bench):
     probe = Probe(bench, ASPECTS[A].context(bench.device, {}))
     draw_tickets(probe, 0, staggered=True)  # whose proof of work raises if it does not
     assert "staggered_draw" in set(probe.table()["series"])
+
+
+def test_a_shared_device_that_only_the_host_can_time_gets_no_clock():
+    tables, aspect, chip = {}, ASPECTS["AluCount"], VENDOR_CHIPS["valhall"]
+    assert "clock_mhz" in run_chip(chip, QUIET, ["AluCount"], tables=tables)["AluCount"].findings
+    table = tables["AluCount"]
+    table.loc[(table["series"] == "issue") & (table["round"] == 0), "flagged"] = 1
+    result = read_aspect(aspect, table, aspect.context(chip.info, {}), 0)
+    assert "shared" in result.unknown["clock_mhz"]

@@ -36,6 +36,8 @@ class Chip:
     tlb: Tlb
     warp_issue_cycles: int = 1  # between two instructions of one warp
     warp_jitter: float = 2  # how far a warp may stray from its place in the order, in warps
+    loop_instructions: int = 3  # in each turn, beside its body
+    register_grain: int = 8  # a thread's registers are handed out in blocks of so many
     spill_instructions: int = 8  # for each value that has no register
     launch_ns: float = 20  # for each workgroup
     start_ns: float = 2_000  # for each dispatch

@@ -12,7 +12,6 @@ from tests.simulation.caches import lap_miss_rate, random_miss_rate, set_loads
 from vkbench.device.steps import Copy
 
 LOOP_REGISTERS = 3
-LOOP_INSTRUCTIONS = 3
 ATOMIC_NS = 1.5  # for the whole chip, with no contention
 CONTENDED_ATOMIC_NS = 12
 TEXEL_NS = 0.04
@@ -23,7 +22,8 @@ def resident_groups(chip, size, registers):
     slots = math.ceil(size / chip.warp) * chip.warp
     limits = [chip.groups_per_core, chip.threads_per_core // slots]
     if chip.register_file:
-        allotted = math.ceil(min(registers, chip.registers) / 8) * 8
+        grain = chip.register_grain
+        allotted = math.ceil(min(registers, chip.registers) / grain) * grain
         limits.append(chip.register_file // (allotted * slots))
     return max(1, min(limits))
 
@@ -124,7 +124,7 @@ class Kernels:
 
     def _busy(self, _, constants, groups, push):
         size, chains, fmas = constants
-        return (fmas + LOOP_INSTRUCTIONS) * self._instruction_ns(size, groups, chains)
+        return (fmas + self.chip.loop_instructions) * self._instruction_ns(size, groups, chains)
 
     def _shader_clock(self, *_):
         return (128 * self.chip.fma_cycles + 20) / self.chip.clock_ghz
@@ -136,7 +136,7 @@ class Kernels:
             return self._linger_ns() * math.ceil(groups / resident)
         # A spilled value is stored and loaded in each iteration, which waits for that once.
         spilled = max(0, live + LOOP_REGISTERS - chip.registers)
-        instructions = live + LOOP_INSTRUCTIONS + spilled * chip.spill_instructions
+        instructions = live + chip.loop_instructions + spilled * chip.spill_instructions
         waiting_ns = 2 * chip.caches["buffer"][0].latency_ns * (spilled > 0)
         return instructions * self._instruction_ns(size, 1, live) + waiting_ns
 

@@ -72,6 +72,7 @@ def truths(chip, step=1.0):
         Truth("AluCount", "engines_per_core", chip.engines),
         Truth("AluCount", "fp32_lanes_per_core", chip.lanes),
         rate("AluCount", "clock_mhz", chip.clock_ghz * 1000),
+        rate("Gflops", "fp32_gflops", 2 * chip.cores * chip.lanes * chip.clock_ghz),
         Truth("RegCount", "registers_per_thread", chip.registers - LOOP_REGISTERS, REGISTERS),
         Truth("RegCount", "register_file", "pooled" if half > full else "dedicated"),
         Truth("BufferVecWidth", "vector_width_words", chip.vector_words),

@@ -76,6 +76,7 @@ GCN = _chip(
     threads_per_core=2560,
     groups_per_core=16,
     registers=256,
+    register_grain=4,
     shared_ns=42,
     dram_ns=310,
     dram_gbps=370,
@@ -110,7 +111,7 @@ RDNA2 = _chip(
     dram_ns=260,
     dram_gbps=360,
     idle_lanes_skipped=32,
-    other_widths={32: {"issue_cycles": 1, "threads_per_core": 2048}},
+    other_widths={32: {"issue_cycles": 1, "threads_per_core": 2048, "register_grain": 16}},
     compiled_width=rdna_width,
     clocking=_RADEON_CLOCK,
 )
@@ -128,10 +129,11 @@ RDNA3 = _chip(
     threads_per_core=4096,
     registers=256,
     register_file=196608,
+    register_grain=12,
     shared_ns=15,
     dram_ns=240,
     dram_gbps=900,
-    other_widths={32: {"threads_per_core": 2048}},
+    other_widths={32: {"threads_per_core": 2048, "register_grain": 24}},
     compiled_width=rdna_width,
     clocking=_RADEON_CLOCK,
 )
@@ -218,6 +220,7 @@ _PHONE = {
     "submit_ns": 500_000,
     "compile_seconds": 0.1,
     "fma_cycles": 6,
+    "loop_instructions": 12,
     "clocking": Clocking(doze_seconds=0.08, ramp=(3, 2.2, 1.6, 1.2), ramp_step_seconds=0.05),
 }
 
@@ -267,7 +270,8 @@ ADRENO_740 = _adreno(
 
 def _mali(info, near, far, **fields):
     """Shared memory is the load/store cache. Past 32 registers a core holds half its threads."""
-    fields = _PHONE | {"registers": 64, "banks": None, "shared_ns": near.latency_ns} | fields
+    usual = {"registers": 64, "register_grain": 32, "banks": None, "shared_ns": near.latency_ns}
+    fields = _PHONE | usual | fields
     texture = replace(near, latency_ns=1.3 * near.latency_ns)
     file = 32 * fields["threads_per_core"]
     return _chip("mali", info, (near, far), (texture, far), register_file=file, **fields)

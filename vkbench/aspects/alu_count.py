@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import median
 
+import numpy as np
 import pandas as pd
 
 from vkbench.aspects import by_width
@@ -37,6 +38,7 @@ from vkbench.probe import (
     Kernel,
     Measurement,
     Point,
+    Points,
     Probe,
     Read,
     Reading,
@@ -56,8 +58,8 @@ from vkbench.probe import (
     wave_widths,
 )
 
-LONG_BODY = 512  # FMAs in an iteration, so that the loop's own instructions cost under 1%
-LOOP_OVERHEAD = 0.015  # at most; it makes the clock look slower
+LONG_BODY = 512  # FMAs in an iteration, so that the loop's own instructions cost little
+MIN_LOOP_OVERHEAD = 0.015  # a smaller share is lost in the noise of the two bodies that show it
 CYCLES_PER_ISSUE = (0.5, 1, 2, 4, 8)
 CLOCK_AGREEMENT = 0.08
 MIN_PIPELINE_DEPTH = 2.5  # no FMA pipeline at these clocks has fewer stages
@@ -171,10 +173,15 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 f"The warp's size is not certain. Counted in warps of {warp}; if they are "
                 f"{warp // split} wide, there may be {count * split} engines."
             )
-        width, issue_ns = _best_issue(select(table, "issue"), warp)
+        issued = select(table, "issue")
+        # The shorter dispatch of a difference may then have waited longer for its turn.
+        if len(select(issued, "issue", timer="host")) and (issued["flagged"] > 0).any():
+            raise InconclusiveError("the device was shared, and only the host's clock timed it")
+        width, issue_ns = _best_issue(issued, warp)
         # Fewer engines than such warps, or an odd number, take several of them in each riser.
         issues = split if count % 2 else 1
-        _read_clock(table, count * width, issue_ns, issues, reading)
+        overhead = _loop_overhead(issued, curve, count)
+        _read_clock(table, count * width, issue_ns, issues, overhead, reading)
     reading.plots.append(
         Curve(
             PLOT,
@@ -196,8 +203,25 @@ def _best_issue(rows: pd.DataFrame, warp: int) -> tuple[int, Estimate]:
     return next(each for each in times.items() if each[1].value / each[0] < SAME_RATE * best)
 
 
+def _loop_overhead(issued: pd.DataFrame, curve: Points, engines: int) -> float:
+    """The loop's own time over the long body's, which makes the clock look slower.
+
+    The staircase has a shorter body, so that the same loop counts for more in each of its FMAs.
+    """
+    narrowest, *_ = by_width.split_by_width(issued).values()
+    short_ns = float((curve.y / np.ceil(curve.x / engines)).min())
+    # Any slower, and the staircase was bound by something other than its loop.
+    ratio = min(short_ns / time_estimate(narrowest).value, 2)
+    return max(MIN_LOOP_OVERHEAD, (ratio - 1) / (LONG_BODY / FMAS_PER_ITERATION - ratio))
+
+
 def _read_clock(
-    table: pd.DataFrame, threads_per_issue: int, issue_ns: Estimate, issues: int, reading: Reading
+    table: pd.DataFrame,
+    threads_per_issue: int,
+    issue_ns: Estimate,
+    issues: int,
+    overhead: float,
+    reading: Reading,
 ) -> None:
     """Up to `issues` warps may have been issued in `issue_ns`."""
     latency_ns = time_estimate(select(table, "dependent"))
@@ -225,7 +249,7 @@ def _read_clock(
         )
     lanes = round(threads_per_issue / cycles)
     rate = issue_ns.inverted().scaled(1e3 * cycles)
-    clock = replace(rate, high=rate.high * (1 + LOOP_OVERHEAD) * doubt)
+    clock = replace(rate, high=rate.high * (1 + overhead) * doubt)
     meaning = "fp32 FMAs that one core can start in each cycle."
     reading.findings.update(
         fp32_lanes_per_core=Finding(

@@ -60,6 +60,7 @@ INSIDE_SHARE = 0.55  # of a level's capacity
 # A rerun finds the capacity a little elsewhere, so the rounds take these shares of their set.
 ROUND_SHARES = (1, 0.93, 0.86)
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
+APART_RATIO = 10  # a smaller set than so many of the level before hits that one noticeably
 MIN_SIZES = 4  # the very smallest sets are slow for reasons of their own
 MIN_PASS_BYTES = 64 * MIB  # a shorter pass would time its own start
 
@@ -213,6 +214,8 @@ def _read_levels(
     for number, capacity in enumerate(capacities, 1):
         meaning = f"The read rate from level {number}, with all workgroups reading the same lines."
         top = _top(capacity)
+        if number > 1 and top < APART_RATIO * float(capacities[number - 2].value):
+            meaning += f" Level {number - 1} is large enough to serve a part of these reads."
         # A set not much larger than the level before still hits that one.
         floor = max(floor, top / 4) if number > 1 else floor
         inside = [rate for size, rate in by_size.items() if floor < size <= top]
