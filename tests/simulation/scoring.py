@@ -65,7 +65,8 @@ def truths(chip, step=1.0):
 
     width, height = chip.image_patch
     direction = "square" if width == height else "xy"[height > width]
-    full, half = (resident_groups(chip, 128, chip.registers // share) for share in (1, 2))
+    narrow = chip.at(chip.widths[0])  # the width with the most registers for a thread
+    full, half = (resident_groups(narrow, 128, narrow.registers // share) for share in (1, 2))
     rows = [
         *_widths(chip),
         Truth("CoreCount", "cores", chip.cores),
@@ -73,7 +74,7 @@ def truths(chip, step=1.0):
         Truth("AluCount", "fp32_lanes_per_core", chip.lanes),
         rate("AluCount", "clock_mhz", chip.clock_ghz * 1000),
         rate("Gflops", "fp32_gflops", 2 * chip.cores * chip.lanes * chip.clock_ghz),
-        Truth("RegCount", "registers_per_thread", chip.registers - LOOP_REGISTERS, REGISTERS),
+        Truth("RegCount", "registers_per_thread", narrow.registers - LOOP_REGISTERS, REGISTERS),
         Truth("RegCount", "register_file", "pooled" if half > full else "dedicated"),
         Truth("BufferVecWidth", "vector_width_words", chip.vector_words),
         Truth("BufferCachelineSize", "line_bytes", chip.line_bytes),
