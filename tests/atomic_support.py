@@ -106,5 +106,5 @@ class MadeUpBench:
         for module in ("atomic", "heatmaps"):
             opener = lambda *_, **__: contextlib.nullcontext(self)  # noqa: E731
             monkeypatch.setattr(f"vkbench.api.{module}.open_bench", opener)
-        monkeypatch.setattr("vkbench.reporting.heatmap.painter.Painter.prepare", lambda _: None)
+        monkeypatch.setattr("vkbench.reporting.painter.Painter.prepare", lambda *_: None)
         return self

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from vkbench.api.arch import run_request
+from vkbench.api.arch_run import run_request
 from vkbench.api.request import make_request
 from vkbench.aspects.registry import ASPECTS
 from vkbench.model.device import DeviceInfo

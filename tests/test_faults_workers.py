@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds workers t
 
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
-    monkeypatch.setattr(page, "write_page", lambda report, folder: None)
+    monkeypatch.setattr(page, "write_page", lambda *_: None)
 
 
 def inject(tap, fault, shaders, engine):

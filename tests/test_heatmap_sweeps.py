@@ -19,8 +19,7 @@ from vkbench.formats.result_txt import format_sweeps
 from vkbench.model.errors import AllocationError, ProofError
 from vkbench.model.units import MIB
 from vkbench.reporting.heatmap.drawing import _figure
-from vkbench.reporting.heatmap.painter import Painter
-from vkbench.reporting.heatmap.picture import Picture, Tile, sweep_picture
+from vkbench.reporting.heatmap.picture import Picture, Tile, picture_file, sweep_picture
 from vkbench.reporting.palette import INK, PAPER
 
 SMALL = {"contention": (1, 8), "padding": (1, 4)}
@@ -34,7 +33,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr(Painter, "paint", lambda *_: {"png": b"png", "svg": b"svg"})
+    monkeypatch.setattr(heatmaps, "_paint", lambda *_: {"png": b"png", "svg": b"svg"})
 
 
 def svg_text(content):
@@ -246,25 +245,10 @@ def test_labels_stand_out_from_their_cells_and_blanks_have_none():
     assert "blank" not in colors
 
 
-def test_the_child_draws_and_a_name_stays_text():
+def test_a_name_stays_text():
     sweep = replace(made_sweep(axis=(1, 2)), device="<b>$x^{$ & 測\x1b")
-    painter = Painter()
-    painter.prepare()
-    drawn = painter.paint(sweep_picture([sweep], [read_findings(sweep)]))
-    assert [child.returncode for child in painter._children.values()] == [0, 0]
-    painter.close()
-    assert "<b>$x^{$ & 測" in svg_text(drawn["svg"])
-
-
-def test_a_child_that_died_does_not_cost_the_picture():
-    sweep, painter = made_sweep(axis=(1,)), Painter()
-    painter.prepare()
-    for child in painter._children.values():
-        child.kill()
-        child.wait()
-    drawn = painter.paint(sweep_picture([sweep], [read_findings(sweep)]))
-    painter.close()
-    assert drawn["png"].startswith(b"\x89PNG")
+    drawn = picture_file(sweep_picture([sweep], [read_findings(sweep)]), "svg")
+    assert "<b>$x^{$ & 測" in svg_text(drawn)
 
 
 def test_a_ratio_marks_what_is_clear_and_warns_of_an_import(tmp_path):

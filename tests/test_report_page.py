@@ -19,7 +19,7 @@ from vkbench.reporting.figures.axes import fit_scale
 from vkbench.reporting.figures.files import draw_plot
 from vkbench.reporting.figures.thinning import thin_cloud, thin_line
 from vkbench.reporting.page import write_page
-from vkbench.reporting.roofline import Point, ceilings, draw_roofline
+from vkbench.reporting.roofline import Point, ceilings, roofline_image
 from vkbench.reporting.text import format_finding, format_interval, text_width, wrap
 
 
@@ -178,9 +178,9 @@ def test_ceilings_leave_out_what_is_in_doubt():
     assert found.ridge(found.roof("DRAM")) == pytest.approx(65600 / 3166)
 
 
-def test_a_roofline_shows_a_kernel_as_svg_or_png(tmp_path):
+def test_a_roofline_shows_a_kernel_as_svg_or_png():
     found, points = ceilings(made.phone()), [Point("my $kernel$", 0.01, 0.5)]
-    assert "my $kernel$" in words(draw_roofline(found, points, tmp_path / "r.svg").read_bytes())
-    assert draw_roofline(found, points, tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
+    assert "my $kernel$" in words(roofline_image(found, points, "svg"))
+    assert roofline_image(found, points, "png").startswith(b"\x89PNG")
     with pytest.raises(UsageError, match="BufferBandwidth"):
-        draw_roofline(replace(found, memory=()), points, tmp_path / "none.svg")
+        roofline_image(replace(found, memory=()), points, "svg")

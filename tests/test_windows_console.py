@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from vkbench.api.arch import _saying_how_to_resume
+from vkbench.api.arch_run import _saying_how_to_resume
 from vkbench.model.errors import DeviceLostError
 
 

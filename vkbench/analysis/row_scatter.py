@@ -9,7 +9,6 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 FLAT_SHARE = 0.25  # of the differences, the least that is taken to show only noise
 FLAT_SIGMAS = 3.5  # a larger difference is shape
@@ -23,6 +22,8 @@ def row_margin(log_differences: ArrayLike, rows: int) -> float | None:
 
     A reader picks the best or the worst row, so the margin must hold for all of them at once.
     """
+    from scipy.special import stdtrit  # only imported tables need it
+
     sizes = np.sort(np.abs(np.asarray(log_differences, float))) / math.sqrt(2)
     if not len(sizes):
         return None

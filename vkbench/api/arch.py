@@ -1,33 +1,23 @@
-"""`vkbench.arch`: measures aspects one after another, and saves each as it ends."""
+"""`vkbench.arch`. Light to import, so that the GPU warms up while pandas and the aspects load."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from importlib import import_module
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from vkbench.api.pacing import Pace
-from vkbench.api.report import publish
-from vkbench.api.request import Request, make_request
-from vkbench.api.resuming import plan_run, reread
-from vkbench.aspects.inference import ReaderError, context_for, infer, with_result
-from vkbench.aspects.registry import Catalog
-from vkbench.formats.run_folder import RunFolder, claim
+from vkbench.api.overlap import host_is_free, importing
 from vkbench.measure.bench import open_bench
-from vkbench.measure.job import Bench
-from vkbench.model.errors import DeviceLostError, VkbenchError
-from vkbench.model.findings import AspectResult, Report
-from vkbench.model.notices import Notice, log
+from vkbench.model.errors import MeasurementError
+from vkbench.model.findings import Report
 from vkbench.model.progress import Progress
-from vkbench.model.shell import quoted
 from vkbench.model.target import Target
-from vkbench.probe.aspect import Aspect
-from vkbench.probe.running import sweep_aspect
+from vkbench.reporting.painter import open_painter
+
+if TYPE_CHECKING:
+    from vkbench.api.request import Request
+
+PAINTERS = 2  # they keep up with any GPU, and share the last figures between them
 
 
 def arch(
@@ -48,143 +38,38 @@ def arch(
     The arguments are the flags of `vkbench arch`; `config` may also be the file's content. An
     aspect that fails raises nothing: its status says so.
     """
-    request = make_request(
-        names,
-        everything=all,
-        out=out,
-        fresh=fresh,
-        clear=clear,
-        quick=quick,
-        budget=budget,
-        config=config,
-        load=load,
-        target=target,
-    )
-    with open_bench(target, quick=quick) as bench:
-        return run_request(request, bench, progress, bench.gpu.listeners.append)
+
+    def checked() -> "Request":
+        from vkbench.api.request import make_request
+
+        return make_request(
+            names,
+            everything=all,
+            out=out,
+            fresh=fresh,
+            clear=clear,
+            quick=quick,
+            budget=budget,
+            config=config,
+            load=load,
+            target=target,
+        )
+
+    # A mistake is refused before any device is opened, and only the catalog can tell these.
+    is_plain = all and not (names or clear or load) and config is None and budget is None
+    request = None if is_plain and out != "" else checked()
+    with open_painter(PAINTERS) as painter, ExitStack() as device:
+        with importing("vkbench.api.arch_run"):
+            bench = device.enter_context(open_bench(target, quick=quick))
+            if request is None and host_is_free(bench) and _takes_a_new_run(out, fresh):
+                with suppress(MeasurementError):  # the first aspect meets it again, and records it
+                    bench.busy_threads()  # which warms the device up
+        from vkbench.api.arch_run import run_request
+
+        listen = bench.gpu.listeners.append
+        return run_request(request or checked(), bench, progress, listen, painter, device.close)
 
 
-def run_request(
-    request: Request,
-    bench: Bench,
-    progress: Progress | None = None,
-    on_activity: Callable[[Callable[[object], None]], None] | None = None,
-) -> Report:
-    """`on_activity` takes a function to call while the device works, to keep progress moving."""
-    with claim(request.out, request.catalog, bench.device.label) as folder:
-        plan = plan_run(request, bench.device, folder)
-        aspects = [request.catalog[name] for name in plan.to_measure]
-        pace = Pace(aspects, bench.effort, request.settings["budget_seconds"], progress)
-        if progress and on_activity:
-            on_activity(pace.tick)
-        for notice in request.warnings:
-            bench.notices.add(notice)
-        folder.save_report(plan.report)
-        folder.drop_stale(keep=plan.report.aspects)
-        log.info("Measuring %s into %s", bench.device.label, folder.path)
-        with _saying_how_to_resume(folder, request):
-            report = _measure_all(aspects, plan.report, bench, folder, pace, request.catalog)
-            bench.start_afresh()  # which also asks a phone whether it slept
-            _judge_budget(request, bench, pace)
-            report = _with_warnings(report, bench)
-            pace.announce("Drawing the report")
-            report = publish(report, folder)
-    if progress:
-        progress("Done", 1.0)
-    return report
-
-
-@contextmanager
-def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]:
-    without = " without --fresh or --clear," if request.fresh or request.clear else ""
-    resume = f"To resume, repeat the command{without} with --out {quoted(folder.path)}"
-    try:
-        yield
-    except KeyboardInterrupt as stop:
-        stop.add_note(resume)
-        raise
-    except VkbenchError as error:
-        error.args = (f"{str(error).rstrip('.')}. {resume}",)
-        raise
-
-
-def _measure_all(
-    aspects: Sequence[Aspect],
-    report: Report,
-    bench: Bench,
-    folder: RunFolder,
-    pace: Pace,
-    catalog: Catalog,
-) -> Report:
-    if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
-        log.info("Reusing %s.", ", ".join(reused))
-    # Not the first aspect, in which the GPU warms up and must be kept busy.
-    longest = max(aspects[1:], key=lambda aspect: aspect.typical_seconds, default=None)
-    for aspect in aspects:
-        if aspect is longest and not bench.device.is_software:
-            threading.Thread(target=_load_drawing, daemon=True).start()
-        report = _measure(aspect, report, bench, folder, pace)
-    order = list(report.aspects)
-    if aspects and reused and order.index(aspects[0].name) < order.index(reused[-1]):
-        # Findings such as latency in cycles follow from aspects that were just redone.
-        done = {
-            name: each.seconds for name, each in report.aspects.items() if each.status != "failed"
-        }
-        return reread(report, folder, done, catalog)
-    return report
-
-
-def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pace: Pace) -> Report:
-    bench.effort = pace.begin()
-    began, lost = time.monotonic(), None
-    try:
-        table = sweep_aspect(aspect, bench, context_for(aspect, report))
-    except DeviceLostError as error:
-        table, lost = _failure(str(error)), error
-    except VkbenchError:
-        raise
-    except Exception as error:  # a bug in one aspect should not cost the others
-        log.debug("sweeping %s", aspect.name, exc_info=True)
-        table = _failure(f"a fault in vkbench ({error!r})")
-    seconds = round(time.monotonic() - began, 3)
-    folder.save_table(aspect.name, table)
-    try:
-        result = infer(aspect, table, report, seconds)
-    except ReaderError as error:
-        result = AspectResult("failed", str(error), seconds=seconds, source=aspect.source)
-    report = _with_warnings(with_result(report, aspect.name, result), bench)
-    folder.save_report(report)
-    if lost:
-        raise lost
-    pace.end()
-    if result.status == "failed":
-        log.warning("%s failed: %s", aspect.name, result.reason)
-    else:
-        log.debug("%s: %s in %.1f s", aspect.name, result.status, seconds)
-    return report
-
-
-def _load_drawing() -> None:
-    """seaborn takes over a second to import, which can pass while a GPU and its driver work."""
-    with suppress(Exception):  # drawing imports it again, and then says what is wrong
-        import_module("vkbench.reporting.page")
-
-
-def _failure(reason: str) -> pd.DataFrame:
-    return pd.DataFrame({"series": ["failed"], "note": [reason]})
-
-
-def _with_warnings(report: Report, bench: Bench) -> Report:
-    by_kind = {notice.kind: notice for notice in (*report.warnings, *bench.notices)}
-    return replace(report, warnings=tuple(by_kind.values()))
-
-
-def _judge_budget(request: Request, bench: Bench, pace: Pace) -> None:
-    budget, spent = request.settings["budget_seconds"], pace.elapsed_seconds
-    if budget is not None and spent > budget:
-        seen = f"The budget of {budget:g} s could not be met: measuring took {spent:.1f} s."
-        cause = "Compiling and calibrating take a time that no loss of precision shortens."
-        bench.notices.add(Notice("over-budget", seen, cause, "Name fewer aspects."))
-    elif pace.hurried:
-        seen = f"To keep to the budget, {len(pace.hurried)} aspects were measured less precisely."
-        bench.notices.add(Notice("hurried", seen))
+def _takes_a_new_run(out: Path | str | None, fresh: bool) -> bool:
+    """A folder that is there may refuse the run, or leave nothing to measure."""
+    return out is None or fresh or not os.path.lexists(out)

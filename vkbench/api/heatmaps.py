@@ -3,14 +3,14 @@
 import contextlib
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING, Any
 
+from vkbench.api.overlap import host_is_free, importing
 from vkbench.atomics.ratio import Ratio, ratios
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.device.shaders import shader_hashes
@@ -33,8 +33,14 @@ from vkbench.model.heatmap import LayoutSweep, Record
 from vkbench.model.notices import Notice, Notices, log
 from vkbench.model.progress import Progress
 from vkbench.model.target import Target
-from vkbench.reporting.heatmap.painter import FORMATS, Painter
-from vkbench.reporting.heatmap.picture import ratio_picture, sweep_picture
+from vkbench.reporting.heatmap.picture import (
+    FORMATS,
+    Picture,
+    picture_file,
+    ratio_picture,
+    sweep_picture,
+)
+from vkbench.reporting.painter import Painter, open_painter
 from vkbench.version import VERSION
 
 if TYPE_CHECKING:
@@ -80,21 +86,21 @@ def measure_heatmap(
 ) -> Heatmap:
     with contextlib.ExitStack() as stack:
         output = None if out is None else stack.enter_context(open_output(out, "", SWEEP_FILES))
-        painter = stack.enter_context(contextlib.closing(Painter()))
+        painter = stack.enter_context(open_painter(len(FORMATS)))
         device = stack.enter_context(contextlib.ExitStack())
-        bench = device.enter_context(open_bench(target, quick=plan.quick))
+        with importing("vkbench.atomics.findings"):  # numpy
+            bench = device.enter_context(open_bench(target, quick=plan.quick))
         variants = _runnable(plan.variants, bench, target or Target())
         sweeper = Sweeper(bench, replace(plan, variants=variants))
         output = output or stack.enter_context(open_output(None, bench.device.name, SWEEP_FILES))
-        if not bench.device.is_software:  # which would be slowed by anything beside it
-            painter.prepare()
-            Thread(target=import_module, args=["vkbench.atomics.findings"]).start()
+        if not host_is_free(bench):
+            painter.wait()
         record = _run(sweeper, bench, output, progress)
         findings = _save(record, output)
         try:
             progress("drawing", 1.0)
             # A driver takes a moment to let go of the device.
-            drawn = painter.paint(sweep_picture(record.sweeps, findings), device.close)
+            drawn = _paint(sweep_picture(record.sweeps, findings), painter, device.close)
         except BaseException:
             log.warning(_SAVED, output.path)
             raise
@@ -113,7 +119,7 @@ def draw_saved(path: Path, out: Path | str | None) -> Heatmap:
     )
     with open_output(out, record.sweeps[0].device, PICTURES if beside else SWEEP_FILES) as output:
         findings = _findings(record)
-        drawn = Painter().paint(sweep_picture(record.sweeps, findings))
+        drawn = _paint(sweep_picture(record.sweeps, findings), Painter())
         output.write({**_named(PICTURES, drawn), **({} if beside else _data(record, findings))})
         return Heatmap(output.path / PICTURES[0], record, findings)
 
@@ -122,7 +128,7 @@ def draw_ratio(first: Path, second: Path, out: Path | str | None) -> Heatmap:
     notices = Notices()
     found = ratios(load_sweeps(first), load_sweeps(second), notices)
     with open_output(out, "ratio", (*RATIO_PICTURES, RATIO_RECORD)) as output:
-        drawn = Painter().paint(ratio_picture(found, notices))
+        drawn = _paint(ratio_picture(found, notices), Painter())
         document = json.dumps(_ratio_document(found, notices), indent=1)
         output.write({**_named(RATIO_PICTURES, drawn), RATIO_RECORD: document + "\n"})
         record = Record((), warnings=tuple(notices))
@@ -204,6 +210,15 @@ def _save(record: Record, output: OutputFolder) -> tuple["Findings", ...]:
     findings = _findings(record)
     output.write(_data(record, findings))
     return findings
+
+
+def _paint(
+    picture: Picture, painter: Painter, meanwhile: Callable[[], None] = lambda: None
+) -> dict[str, bytes]:
+    tasks = {kind: partial(picture_file, picture, kind) for kind in FORMATS}
+    painter.begin(*tasks.values())
+    meanwhile()
+    return {kind: painter.result(task) for kind, task in tasks.items()}
 
 
 def _named(names: Sequence[str], drawn: Mapping[str, bytes]) -> dict[str, bytes]:

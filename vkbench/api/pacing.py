@@ -9,7 +9,7 @@ from vkbench.probe.aspect import Aspect
 MIN_EFFORT = 0.1  # below this, dispatches are so short that their overhead shows in the figures
 FIXED_SHARE = 0.4  # of an aspect's time: compiling and calibrating, which no effort shortens
 PRIOR_SECONDS = 3.0  # of typical work, so that one short aspect does not set the pace
-DRAWING_SECONDS = 4.0  # kept back for the page, but never more than this share of the budget:
+DRAWING_SECONDS = 2.0  # kept back for the page, but never more than this share of the budget:
 MAX_DRAWING_SHARE = 0.25
 MAX_SHOWN_SHARE = 0.95  # of an aspect that is not over yet
 TICK_SECONDS = 0.25

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from vkbench.formats.loading import load_report
+from vkbench.api.overlap import host_is_free
+from vkbench.formats.saved_findings import load_findings
 from vkbench.kernels.arguments import Values, constant_value, parse_amount
 from vkbench.kernels.source import load_shader
 from vkbench.measure.bench import DeviceBench, open_bench
@@ -18,12 +20,13 @@ from vkbench.model.target import Target
 from vkbench.profiling import cautions, execution, roofs, trials
 from vkbench.profiling.buffers import BufferArgument
 from vkbench.profiling.launch import Plan, make_plan
-from vkbench.profiling.output import open_output, write_files
+from vkbench.profiling.output import figures_of, open_output, roofline_figure, write_files
 from vkbench.profiling.result import BufferUse, KernelCounters, Profile
 from vkbench.profiling.roofs import Precision, Work
 from vkbench.profiling.trials import Trial
 from vkbench.profiling.verdict import Facts, judge
 from vkbench.profiling.workspace import Workspace
+from vkbench.reporting.painter import Painter, open_painter
 
 TIMING_SHARE = 0.25  # of the progress bar, where the ceilings are measured too
 
@@ -69,32 +72,41 @@ def profile(
     counts = parse_amount(flops, "--flops"), parse_amount(bytes, "--bytes")
     if precision is not None and precision not in get_args(Precision):
         raise UsageError(f"--precision takes {', '.join(get_args(Precision))}, not {precision!r}")
-    plan = make_plan(
-        load_shader(shader),
-        workgroups=workgroups,
-        threads=threads,
-        buffers=buffers,
-        push=push,
-        spec={} if spec is None else spec,
-    )
-    buffer_bytes = sum(
-        each.size_bytes for each in plan.inputs if each.slot.reads or each.slot.writes
-    )
-    if bytes and not buffer_bytes:
-        raise UsageError("--bytes counts traffic to buffers, and the shader uses none")
-    work = Work(*counts, precision or plan.launches[0].interface.precision, buffer_bytes)
-    saved = arch if arch is None or isinstance(arch, Report) else load_report(arch)
-    if outputs is None:
-        outputs = any(each.array is not None for each in plan.inputs)
-    target = target or Target()
-    if target.engine == "auto":  # only the native engine has the compiler's statistics
-        target = replace(target, engine="native")
-    with open_output(out, plan.inputs, with_arrays=outputs) as folder:
-        with open_bench(target) as bench:
-            result, report = _run(bench, plan, work, saved, ceilings, outputs, progress or _quiet)
-        if folder is None:
-            return result
-        return write_files(result, roofs.roofs_for(report, work.precision), folder)
+    # Loading seaborn takes about as long as all the measuring, so it starts first.
+    has_roofline = all(counts) and (ceilings or arch is not None)
+    with open_painter(int(out is not None and has_roofline)) as painter:
+        plan = make_plan(
+            load_shader(shader),
+            workgroups=workgroups,
+            threads=threads,
+            buffers=buffers,
+            push=push,
+            spec={} if spec is None else spec,
+        )
+        buffer_bytes = sum(
+            each.size_bytes for each in plan.inputs if each.slot.reads or each.slot.writes
+        )
+        if bytes and not buffer_bytes:
+            raise UsageError("--bytes counts traffic to buffers, and the shader uses none")
+        work = Work(*counts, precision or plan.launches[0].interface.precision, buffer_bytes)
+        saved = arch if arch is None or isinstance(arch, Report) else load_findings(arch)
+        if outputs is None:
+            outputs = any(each.array is not None for each in plan.inputs)
+        target = target or Target()
+        if target.engine == "auto":  # only the native engine has the compiler's statistics
+            target = replace(target, engine="native")
+        painter.prepare(int(out is not None and plan.swept is not None))
+        with open_output(out, plan.inputs, with_arrays=outputs) as folder, ExitStack() as device:
+            bench = device.enter_context(open_bench(target))
+            if not host_is_free(bench):
+                painter.wait()
+            result, report = _run(
+                bench, plan, work, saved, ceilings, outputs, progress or _quiet, painter
+            )
+            figures = figures_of(result, roofs.roofs_for(report, work.precision))
+            painter.begin(*figures.values())
+            device.close()
+            return result if folder is None else write_files(result, figures, folder, painter)
 
 
 def _quiet(_label: str, _done: float) -> None:
@@ -109,6 +121,7 @@ def _run(
     ceilings: bool,
     outputs: bool,
     progress: Progress,
+    painter: Painter,
 ) -> tuple[Profile, Report]:
     notices, measure_ceilings = bench.notices, saved is None and ceilings
     if saved:
@@ -121,6 +134,10 @@ def _run(
     best, sweep = trials.choose(plan, tried, notices)
     launch, workspace = best.launch, Workspace(plan.inputs, trials.ROUNDS - 1)
     empty_grid_ns = execution.time_empty(bench, launch)
+    if saved and host_is_free(bench):  # drawn while the counters are read
+        place = roofs.locate(work, best.time_ns.value, saved, None)
+        early = roofline_figure(plan.shader.name, place, roofs.roofs_for(saved, work.precision))
+        painter.begin(*early.values())
     with trials.blaming(plan, launch):
         counters = execution.count_while_running(bench, launch, workspace, best.rounds[-1].timer)
         arrays = execution.read_back(bench, launch, workspace) if outputs else ({}, {})

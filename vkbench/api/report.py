@@ -1,20 +1,12 @@
-"""`vkbench.report`: analyses a saved run again and draws it, with no GPU."""
+"""`vkbench.report`. Light to import, so that seaborn loads elsewhere while the tables are read."""
 
-import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from vkbench.aspects.registry import ASPECTS
-from vkbench.aspects.user_files import load_catalog
-from vkbench.formats.folders import RUNS
-from vkbench.formats.importing import NO_RECORD, find_file
-from vkbench.formats.loading import Run, load_run
-from vkbench.formats.run_folder import RunFolder, claim
-from vkbench.model.errors import UsageError
 from vkbench.model.findings import Report
-from vkbench.model.notices import log
-from vkbench.reporting.derived import with_derived
+from vkbench.reporting.painter import open_painter
+
+PAINTERS = 5  # more would save hundredths of a second, and take 120 MiB each
 
 
 def report(
@@ -26,55 +18,7 @@ def report(
     new folder. The source's tables are never written to. The result's `path` says where it went.
     A loaded aspect keeps its saved findings, unless `load` names its file again.
     """
-    if out == "":
-        raise UsageError("--out cannot be empty")
-    catalog = load_catalog(load)
-    run = load_run(path, catalog)
-    if idle := [name for name in catalog if catalog[name].source and name not in run.tables]:
-        log.warning("%s has no table for %s.", path, ", ".join(idle))
-    source = Path(run.report.path or ".")
-    out = source if out is None and run.is_our_folder else out
-    parent = _default_parent(run, source) if out is None else RUNS
-    with claim(out, [*ASPECTS, *run.tables], run.report.device.label, parent) as folder:
-        beside_source = folder.path.samefile(source)
-        folder.require_ours(beside_source=beside_source)
-        if (there := folder.saved()) and not _may_replace(there, run.report):
-            raise UsageError(f"{folder.path} holds another run; choose another --out")
-        for warning in run.report.warnings:
-            log.warning("%s", warning)
-        if there and not beside_source and there.origin != "vkbench":
-            folder.drop_stale(keep=())
-        written = replace(run.report, path=str(folder.path))
-        folder.save_report(written)
-        for name, table in run.tables.items():
-            present = find_file(folder.path, f"{name}.csv")
-            if not (present and any(map(present.samefile, run.sources))):
-                folder.save_table(name, table)
-        return publish(written, folder)
+    with open_painter(PAINTERS) as painter:
+        from vkbench.api.publishing import report_again
 
-
-def publish(report: Report, folder: RunFolder) -> Report:
-    """Save the record with all that follows from it, and then the page."""
-    from vkbench.reporting import page  # seaborn, which measuring does not wait for
-
-    report = with_derived(report)
-    folder.save_report(report)
-    page.write_page(report, folder.path)
-    return report
-
-
-def _default_parent(run: Run, source: Path) -> Path:
-    inside = Path.cwd().is_relative_to(source.resolve()) and run.report.origin == "archprobe"
-    return Path(tempfile.mkdtemp(prefix="vkbench-")) if inside else RUNS
-
-
-def _may_replace(there: Report, new: Report) -> bool:
-    """An import can be made again. Our own tables yield only to a run that has all of them."""
-    is_import = there.origin != "vkbench" and NO_RECORD not in there.warnings
-    return is_import or (
-        (new.origin, new.started) == (there.origin, there.started)
-        and all(
-            name in new.aspects and new.aspects[name].seconds == result.seconds
-            for name, result in there.aspects.items()
-        )
-    )
+        return report_again(path, out, load, painter)

@@ -9,7 +9,7 @@ from typing import Any
 from vkbench.aspects.registry import Catalog, find_aspect, with_prerequisites
 from vkbench.aspects.user_files import Files, load_catalog
 from vkbench.formats.config import read_config
-from vkbench.formats.run_folder import REPORT
+from vkbench.formats.folders import REPORT
 from vkbench.model.errors import UsageError
 from vkbench.model.notices import Notice
 from vkbench.model.target import Target

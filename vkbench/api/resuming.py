@@ -11,8 +11,9 @@ from vkbench.api.request import Request
 from vkbench.aspects.inference import ReaderError, infer, with_result
 from vkbench.aspects.registry import Catalog
 from vkbench.device.shaders import shader_hashes
+from vkbench.formats.folders import PAGE
 from vkbench.formats.loading import TABLES_MISSING
-from vkbench.formats.run_folder import PAGE, RunFolder
+from vkbench.formats.run_folder import RunFolder
 from vkbench.formats.tables import read_table
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError

@@ -89,5 +89,6 @@ ASPECTS = (
         sweep,
         read,
         typical_seconds=0.2,
+        host_timed=True,
     ),
 )

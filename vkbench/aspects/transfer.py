@@ -109,5 +109,12 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 
 ASPECTS = (
-    Aspect("Transfer", "copy rate from host to device, and back", sweep, read, typical_seconds=0.7),
+    Aspect(
+        "Transfer",
+        "copy rate from host to device, and back",
+        sweep,
+        read,
+        typical_seconds=0.7,
+        host_timed=True,
+    ),
 )

@@ -52,10 +52,11 @@ def command(
         verbose: Show every finding and note, and each aspect as it ends.
         json: Print report.json and nothing else.
     """
-    from vkbench.aspects.user_files import load_catalog
     from vkbench.cli.summary import aspect_lines, aspect_list, show_report
 
     if list:
+        from vkbench.aspects.user_files import load_catalog
+
         with redirect_stdout(sys.stderr):  # a loaded file may print
             catalog = load_catalog(load or ())
         if json:

@@ -8,6 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from vkbench.model.json_values import json_ready
@@ -71,8 +72,16 @@ def time_left(elapsed_seconds: float, done: float) -> str:
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal, which leaves no trace; elsewhere a plain line now and then."""
-    with _bar() if sys.stderr.isatty() else contextlib.nullcontext(_lines()) as progress:
-        yield progress
+    if not sys.stderr.isatty():
+        yield _lines()
+        return
+    with contextlib.ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(_bar()))
+
+        def update(label: str, done: float) -> None:
+            bar()(label, done)  # so rich is not imported before the device is opened
+
+        yield update
 
 
 def _lines() -> Progress:

@@ -1,6 +1,8 @@
 """Picks the command, runs it, and turns each way that it can end into an exit code."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -30,6 +32,7 @@ COMMANDS = {
 }
 SIGNAL_EXIT = 128  # plus the signal's number, as shells report it
 CLOSED_PIPE_EXIT = SIGNAL_EXIT + 13
+COLLECT_EVERY_OBJECTS = 50_000  # at Python's 700, a fifth of an import goes on looking for garbage
 
 
 class Terminated(KeyboardInterrupt):
@@ -92,6 +95,10 @@ def _prepare_process() -> None:
     spell_out_missing_signs()
     log.handlers = [_Warnings()]
     log.setLevel(logging.INFO)
+    # Else numpy starts a spinning thread on every core, here and in Kompute's worker.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(COLLECT_EVERY_OBJECTS)
+    atexit.register(gc.freeze)  # spares the last collection, over all that the libraries hold
 
 
 def _terminate(_number: int, _frame: FrameType | None) -> None:

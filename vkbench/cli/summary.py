@@ -5,14 +5,16 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vkbench.aspects.levels import memory_levels
-from vkbench.aspects.registry import Catalog
 from vkbench.cli.display import plain, print_json, say
-from vkbench.formats.run_folder import PAGE
+from vkbench.formats.folders import PAGE
 from vkbench.model.findings import AspectResult, Finding, Report
 from vkbench.reporting.text import DOUBT, format_finding, format_interval, format_number
+
+if TYPE_CHECKING:  # pandas, which is imported once the GPU is warming
+    from vkbench.aspects.registry import Catalog
 
 WIDTH = 80
 _FINDINGS = (30, 24)  # the widths of all columns but the last
@@ -133,7 +135,7 @@ def _wrap(text: str, first: str = "", later: str = "") -> list[str]:
     return textwrap.wrap(plain(text), WIDTH, initial_indent=first, subsequent_indent=later)
 
 
-def aspect_list(catalog: Catalog) -> list[dict[str, Any]]:
+def aspect_list(catalog: "Catalog") -> list[dict[str, Any]]:
     return [
         {
             "name": aspect.name,
@@ -145,7 +147,7 @@ def aspect_list(catalog: Catalog) -> list[dict[str, Any]]:
     ]
 
 
-def aspect_lines(catalog: Catalog, verbose: bool) -> Iterator[str]:
+def aspect_lines(catalog: "Catalog", verbose: bool) -> Iterator[str]:
     margin = " " * (max(map(len, catalog)) + 2)
     for aspect in catalog.values():
         yield from _wrap(aspect.question, aspect.name.ljust(len(margin)), margin)

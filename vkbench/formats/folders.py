@@ -15,6 +15,7 @@ from vkbench.model.errors import UsageError
 from vkbench.model.notices import log
 
 RUNS = Path("runs")
+REPORT, PAGE = "report.json", "report.html"
 _LOCK = ".vkbench-lock"
 _MAX_NAME_LENGTH = 60
 

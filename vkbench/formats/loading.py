@@ -9,9 +9,10 @@ import pandas as pd
 
 from vkbench.aspects.inference import ReaderError, infer, with_result
 from vkbench.aspects.registry import ASPECTS, Catalog
+from vkbench.formats.folders import PAGE, REPORT
 from vkbench.formats.importing import find_file, import_tables
 from vkbench.formats.report_json import read_report
-from vkbench.formats.run_folder import PAGE, REPORT, is_our_report, is_our_table
+from vkbench.formats.run_folder import is_our_report, is_our_table
 from vkbench.formats.tables import read_table
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import AspectResult, Report

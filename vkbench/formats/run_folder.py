@@ -15,13 +15,13 @@ import pandas as pd
 
 from vkbench.formats.archprobe_report import SIGNATURE, archprobe_document
 from vkbench.formats.documents import MAX_JSON_BYTES
-from vkbench.formats.folders import RUNS, OutputFolder, open_folder
+from vkbench.formats.folders import PAGE, REPORT, RUNS, OutputFolder, open_folder
 from vkbench.formats.report_json import read_report
 from vkbench.formats.tables import table_csv
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import ASPECT_NAME, Report
 
-REPORT, ARCHPROBE_REPORT, PAGE = "report.json", "ArchProbeReport.json", "report.html"
+ARCHPROBE_REPORT = "ArchProbeReport.json"
 PLOTS = "plots"
 _FIXED_FIGURES = ("chip", "chip_narrow", "roofline")
 _HEAD_BYTES = 4096

@@ -132,6 +132,7 @@ class Aspect:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     typical_seconds: float = 1.0  # on a desktop GPU; weighs progress and shares out a budget
     source: Mapping[str, str] | None = None  # set by `--load`: its file and that file's hash
+    host_timed: bool = False  # the host's speed shows in its figures, so nothing is drawn meanwhile
 
     def context(
         self,

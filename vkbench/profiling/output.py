@@ -2,9 +2,10 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from vkbench.formats.folders import OutputFolder, open_folder
 from vkbench.model.errors import UsageError
 from vkbench.model.plots import Axis, Curve, Marker, Series
 from vkbench.profiling.buffers import Input
-from vkbench.profiling.result import ConstantSweep, Profile
+from vkbench.profiling.result import ConstantSweep, Position, Profile
 from vkbench.profiling.wording import time_unit
-from vkbench.reporting.roofline import Ceilings, Point, draw_roofline
+from vkbench.reporting.figures.files import curve_png
+from vkbench.reporting.painter import Painter
+from vkbench.reporting.roofline import Ceilings, Point, roofline_image
 
 DOCUMENT = "profile.json"
 ROOFLINE = "profile_roofline.png"
@@ -44,7 +47,27 @@ def open_output(
         yield folder
 
 
-def write_files(profile: Profile, roofs: Ceilings, folder: OutputFolder) -> Profile:
+Figures = dict[str, Callable[[], bytes]]  # a painter's tasks, by the name of the file
+
+
+def roofline_figure(shader: str, place: Position, roofs: Ceilings) -> Figures:
+    if not (place.gflops and place.flops_per_byte and roofs.compute and roofs.memory):
+        return {}
+    point = Point(shader, place.flops_per_byte, place.gflops)
+    return {ROOFLINE: partial(roofline_image, roofs, [point], "png")}
+
+
+def figures_of(profile: Profile, roofs: Ceilings) -> Figures:
+    figures = roofline_figure(profile.shader, profile.roofline, roofs)
+    if profile.sweep:
+        curve = _sweep_curve(profile, profile.sweep)
+        figures[SWEEP] = partial(curve_png, curve, profile.device.label)
+    return figures
+
+
+def write_files(
+    profile: Profile, figures: Figures, folder: OutputFolder, painter: Painter
+) -> Profile:
     written = []
     for prefix, arrays in (("input", profile.random_inputs), ("output", profile.outputs)):
         for binding, array in arrays.items():
@@ -52,13 +75,9 @@ def write_files(profile: Profile, roofs: Ceilings, folder: OutputFolder) -> Prof
             np.save(stream, array)
             written.append(f"{prefix}_{binding}.npy")
             folder.write({written[-1]: stream.getvalue()})
-    place = profile.roofline
-    if place.gflops and place.flops_per_byte and roofs.compute and roofs.memory:
-        point = Point(profile.shader, place.flops_per_byte, place.gflops)
-        written.append(draw_roofline(roofs, [point], folder.path / ROOFLINE).name)
-    if profile.sweep:
-        folder.write({SWEEP: _draw_sweep(profile, profile.sweep)})
-        written.append(SWEEP)
+    for name, task in figures.items():
+        folder.write({name: painter.result(task)})
+        written.append(name)
     folder.remove({ROOFLINE, SWEEP} - {*written})  # an earlier profile's would pass for this one's
     files = tuple(str(folder.path / name) for name in (DOCUMENT, *written))
     profile = replace(profile, files=files)
@@ -66,10 +85,7 @@ def write_files(profile: Profile, roofs: Ceilings, folder: OutputFolder) -> Prof
     return profile
 
 
-def _draw_sweep(profile: Profile, sweep: ConstantSweep) -> bytes:
-    from vkbench.reporting.figures.curves import draw_curve
-    from vkbench.reporting.figures.sheet import house_style
-
+def _sweep_curve(profile: Profile, sweep: ConstantSweep) -> Curve:
     scale, unit = time_unit(profile.time_ns.value)
     ordered = sorted(sweep.points, key=lambda point: point.value)
     timed = [(point, point.time_ns) for point in ordered if point.time_ns]
@@ -84,7 +100,7 @@ def _draw_sweep(profile: Profile, sweep: ConstantSweep) -> bytes:
         [ns / scale for _, ns in samples],
     )
     best = float(sweep.best)
-    curve = Curve(
+    return Curve(
         "profile_sweep",
         f"{profile.shader}: time against {sweep.constant}",
         Axis(sweep.constant, log=values[0] > 0 and values[-1] >= LOG_AXIS_SPAN * values[0]),
@@ -92,5 +108,3 @@ def _draw_sweep(profile: Profile, sweep: ConstantSweep) -> bytes:
         [series],
         [Marker("best", best, best, best)],
     )
-    with house_style():
-        return draw_curve(curve, profile.device.label).render("png")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from vkbench.aspects.levels import memory_levels
-from vkbench.aspects.registry import with_prerequisites
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.device import DeviceInfo
@@ -12,7 +11,6 @@ from vkbench.model.errors import UsageError
 from vkbench.model.findings import AspectResult, Report
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.progress import Progress
-from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.profiling.result import Position
 from vkbench.reporting.roofline import Ceilings, Roof, ceilings
 
@@ -59,6 +57,9 @@ def require_same_device(report: Report, device: DeviceInfo, notices: Notices) ->
 
 def measure_findings(bench: DeviceBench, work: Work, progress: Progress) -> Report:
     """Only the aspects that this verdict can use, at the effort of `arch --quick`."""
+    from vkbench.aspects.registry import with_prerequisites  # pandas, which a saved run spares
+    from vkbench.probe.running import read_aspect, sweep_aspect
+
     names = ["CoreCount", "AluCount"]
     if work.flops:
         peak = {"fp16": "Gflops", "fp32": "Gflops"}.get(work.precision, "Instructions")

@@ -1,9 +1,11 @@
-"""What follows from a run's findings, for report.json: the memory levels and the advice."""
+"""What follows from a run's findings, for report.json: levels, advice and the roofline's dots."""
 
 from dataclasses import asdict, replace
 
 from vkbench.aspects.levels import memory_levels
+from vkbench.formats.saved_findings import ROOFLINE_PLOTS
 from vkbench.model.findings import Report
+from vkbench.model.plots import Curve
 from vkbench.reporting.advice import advise
 
 
@@ -22,4 +24,12 @@ def with_derived(report: Report) -> Report:
         for path, levels in memory_levels(report.aspects).items()
     }
     advice = [{**asdict(piece), "source": "derived"} for piece in advise(report)]
-    return replace(report, derived={"levels": levels, "advice": advice})
+    plots = report.aspects["Roofline"].plots if "Roofline" in report.aspects else ()
+    medians = [
+        asdict(
+            replace(plot, series=[replace(it, samples_x=(), samples_y=()) for it in plot.series])
+        )
+        for plot in plots
+        if isinstance(plot, Curve)
+    ]
+    return replace(report, derived={"levels": levels, "advice": advice, ROOFLINE_PLOTS: medians})

@@ -1,5 +1,7 @@
 """`report.html`: one file that opens offline, with each figure also saved beside it."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
@@ -10,38 +12,45 @@ from vkbench.reporting.advice import advise
 from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.conditions import conditions
 from vkbench.reporting.datasheet import datasheet
-from vkbench.reporting.figures.files import Picture, draw_plot, picture_of, safe_name
-from vkbench.reporting.figures.roofs import draw_roofs
-from vkbench.reporting.figures.sheet import WIDTH, house_style
-from vkbench.reporting.roofline import Ceilings, ceilings
+from vkbench.reporting.figures.files import Picture, draw_ceilings, draw_plot, safe_name
+from vkbench.reporting.painter import Painter
+from vkbench.reporting.roofline import ceilings
 from vkbench.reporting.templating import render
 from vkbench.reporting.text import format_number, format_quantity
 
 PAGE, FOLDER = "report.html", "plots"
 
 
-def write_page(report: Report, folder: Path | str) -> Path:
+def plot_tasks(report: Report, aspect: str) -> list[Callable[[], Picture]]:
+    caption = f"{report.device.label} · {aspect}"
+    return [partial(draw_plot, plot, caption) for plot in report.aspects[aspect].plots]
+
+
+def figure_tasks(report: Report) -> list[Callable[[], Picture]]:
+    """All that the page will ask a painter for, the slowest first."""
+    plots = [task for name in report.aspects for task in plot_tasks(report, name)]
+    return _roofline_tasks(report) + plots
+
+
+def write_page(report: Report, folder: Path | str, painter: Painter | None = None) -> Path:
     """Write the page into the folder, and its figures as SVG into `plots/` there."""
-    folder = Path(folder)
+    folder, painter = Path(folder), painter or Painter()
     require_writable(folder / FOLDER)
     pictures = {
-        name: [draw_plot(plot, f"{report.device.label} · {name}") for plot in result.plots]
-        for name, result in report.aspects.items()
+        name: [_saved(painter.result(task), folder) for task in plot_tasks(report, name)]
+        for name in report.aspects
     }
-    roofs = ceilings(report, keep_doubted=True)
-    rooflines = _rooflines(roofs)
-    drawn = [picture for each in pictures.values() for picture in each]
-    for picture in drawn + rooflines[:1]:
-        picture.save(folder / FOLDER)
     write_atomically(folder / FOLDER / "chip.svg", draw_chip(report))
     write_atomically(folder / FOLDER / "chip_narrow.svg", draw_chip(report, narrow=True))
-    links = {picture.name for picture in drawn}
+    links = {picture.name for each in pictures.values() for picture in each}
+    if rooflines := [painter.result(task) for task in _roofline_tasks(report)]:
+        _saved(rooflines[0], folder)
     page = render(
         "report.html",
         report=report,
         chips=[Markup(draw_chip(report, narrow=narrow, links=links)) for narrow in (False, True)],
         advice=advise(report),
-        roofs=roofs,
+        roofs=ceilings(report, keep_doubted=True),
         rooflines=rooflines,
         sections=datasheet(report),
         pictures=pictures,
@@ -54,10 +63,14 @@ def write_page(report: Report, folder: Path | str) -> Path:
     return folder / PAGE
 
 
-def _rooflines(roofs: Ceilings) -> list[Picture]:
+def _saved(picture: Picture, folder: Path) -> Picture:
+    picture.save(folder / FOLDER)
+    return picture
+
+
+def _roofline_tasks(report: Report) -> list[Callable[[], Picture]]:
     """One for a desk and one for a phone, or none without both kinds of roof."""
+    roofs = ceilings(report, keep_doubted=True)
     if not (roofs.compute and roofs.memory):
         return []
-    with house_style():
-        sheets = draw_roofs(roofs), draw_roofs(roofs, width=WIDTH)
-        return [picture_of(sheet, "roofline", f"Roofline of {roofs.device}") for sheet in sheets]
+    return [partial(draw_ceilings, roofs, narrow) for narrow in (False, True)]

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from vkbench.aspects.levels import memory_levels
-from vkbench.files import write_atomically
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Finding, Report
 from vkbench.model.plots import Curve, Series
@@ -84,17 +82,15 @@ def ceilings(report: Report, *, keep_doubted: bool = False) -> Ceilings:
     )
 
 
-def draw_roofline(ceilings: Ceilings, points: Sequence[Point], path: Path) -> Path:
-    """Write the roofline with these kernels on it, as PNG or SVG by the path's suffix."""
+def roofline_image(ceilings: Ceilings, points: Sequence[Point], kind: str) -> bytes:
+    """The roofline with these kernels on it, as "png" or "svg"."""
     from vkbench.reporting.figures.roofs import draw_roofs
     from vkbench.reporting.figures.sheet import house_style
 
     if not (ceilings.compute and ceilings.memory):
         raise UsageError("a roofline needs the aspects Gflops and BufferBandwidth")
     with house_style():
-        image = draw_roofs(ceilings, points).render("png" if path.suffix == ".png" else "svg")
-    write_atomically(path, image)
-    return path
+        return draw_roofs(ceilings, points).render(kind)
 
 
 def _roof(name: str, rate: Finding | None, size: Finding | None = None) -> Roof | None:

@@ -11,9 +11,9 @@ from typing import Any, Literal
 from vkbench.aspects.registry import ASPECTS
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.documents import read_object
+from vkbench.formats.folders import REPORT
 from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
 from vkbench.formats.loading import load_report, load_run
-from vkbench.formats.run_folder import REPORT
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Finding, Report
 from vkbench.model.heatmap import Cell, LayoutSweep

@@ -1,10 +1,10 @@
 """The hierarchical roofline: sloping roofs for memory, flat ones for arithmetic."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 import seaborn as sns
-from scipy.optimize import isotonic_regression
 
 from vkbench.model.plots import Axis
 from vkbench.model.units import format_bytes
@@ -43,12 +43,7 @@ def draw_roofs(found: Ceilings, points: Sequence[Point] = (), width: float = WID
     )
     _draw_compute(sheet, found, labels, x, y)
     _draw_memory(sheet, found, x)
-    for series, color in zip(found.sweeps, _sweep_colors(found), strict=True):
-        xs, ys = np.asarray(series.x), np.asarray(series.y)
-        flagged = np.asarray(series.flagged, bool) if series.flagged else np.zeros(len(xs), bool)
-        dots = {"s": 20, "edgecolor": PAPER, "linewidth": 0.5, "zorder": 4}
-        sns.scatterplot(x=xs[~flagged], y=ys[~flagged], color=color, ax=sheet.axes, **dots)
-        sheet.axes.plot(xs[flagged], ys[flagged], "x", color=color, markersize=4.5, zorder=4)
+    _draw_sweeps(sheet, found)
     for number, point in enumerate(points):
         marker = POINT_MARKERS[number % len(POINT_MARKERS)]
         style = {"color": INK, "markeredgecolor": PAPER, "markersize": 14, "zorder": 6}
@@ -107,6 +102,21 @@ def _dash(roof: Roof) -> str:
     return "--" if roof.name == "shared" else "-"
 
 
+def _draw_sweeps(sheet: Sheet, found: Ceilings) -> None:
+    clean: list[tuple[float, float, str]] = []
+    for series, color in zip(found.sweeps, _sweep_colors(found), strict=True):
+        xs, ys = np.asarray(series.x), np.asarray(series.y)
+        flagged = np.asarray(series.flagged, bool) if series.flagged else np.zeros(len(xs), bool)
+        keep = ~flagged & np.isfinite(xs) & np.isfinite(ys)
+        clean += [(x, y, color) for x, y in zip(xs[keep], ys[keep], strict=True)]
+        if flagged.any():
+            sheet.axes.plot(xs[flagged], ys[flagged], "x", color=color, markersize=4.5, zorder=4)
+    if clean:  # in one call, since each costs as much as the rest of the figure
+        across, up, colors = map(list, zip(*clean, strict=True))
+        dots = {"s": 20, "edgecolor": PAPER, "linewidth": 0.5, "zorder": 4}
+        sns.scatterplot(x=across, y=up, c=colors, ax=sheet.axes, **dots)
+
+
 def _draw_memory(sheet: Sheet, found: Ceilings, x: Scale) -> None:
     top, peak = max(roof.value for roof in found.compute), found.compute[0].value
     for number, roof in reversed(list(enumerate(found.memory))):
@@ -135,5 +145,11 @@ def _draw_compute(sheet: Sheet, found: Ceilings, labels: Sequence[str], x: Scale
 def _spread(levels: Sequence[float], top: float) -> list[float]:
     """Heights for labels, a line apart and as near to these rising levels as they can be."""
     steps = LABEL_PITCH * np.arange(len(levels))
-    fitted = isotonic_regression(np.array(levels) - steps).x
+    # Labels that would collide share their mean. scipy has this too, and takes 0.5 s to import.
+    groups: list[list[float]] = []
+    for level in np.array(levels) - steps:
+        groups.append([level])
+        while len(groups) > 1 and fmean(groups[-2]) > fmean(groups[-1]):
+            groups[-2:] = [groups[-2] + groups[-1]]
+    fitted = [fmean(group) for group in groups for _ in group]
     return [float(each) for each in np.minimum(fitted, top - steps[-1]) + steps]

@@ -31,16 +31,13 @@ CELL_TEXT_SIZE = 8.5
 RATIO_COLORMAP = "vlag_r"
 
 
-def render(picture: Picture, formats: Sequence[str]) -> dict[str, bytes]:
+def render(picture: Picture, kind: str) -> bytes:
     with house_style(), matplotlib.rc_context({"text.hinting": "none"}):
-        figure, rendered = _figure(picture), {}
+        figure, stream = _figure(picture), io.BytesIO()
         dpi = min(DPI, MAX_PIXELS / max(figure.get_size_inches()))
-        for name in formats:
-            stream = io.BytesIO()
-            metadata = {"Date": None} if name == "svg" else None
-            figure.savefig(stream, format=name, dpi=dpi, metadata=metadata)
-            rendered[name] = stream.getvalue()
-    return rendered
+        metadata = {"Date": None} if kind == "svg" else None
+        figure.savefig(stream, format=kind, dpi=dpi, metadata=metadata)
+    return stream.getvalue()
 
 
 def _printable(text: str) -> str:

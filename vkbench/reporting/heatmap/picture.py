@@ -14,6 +14,8 @@ from vkbench.model.notices import Notice
 if TYPE_CHECKING:
     from vkbench.atomics.findings import Findings
 
+FORMATS = ("png", "svg")
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -34,6 +36,12 @@ class Picture:
     tiles: Sequence[Tile]
     columns: int = 1
     is_ratio: bool = False
+
+
+def picture_file(picture: Picture, kind: str) -> bytes:
+    from vkbench.reporting.heatmap.drawing import render  # seaborn, for the process that draws
+
+    return render(picture, kind)
 
 
 def cell_label(cell: Cell) -> str:
