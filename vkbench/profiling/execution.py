@@ -26,8 +26,8 @@ from vkbench.profiling.launch import Launch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.workspace import TALLY, Workspace
 
-SETTLE_SECONDS = 0.25  # counters lag by their refresh, and the clock by more
-WINDOW_SECONDS = 0.75  # several refreshes
+SETTLE_SECONDS = 0.15  # counters lag by their refresh of 0.1 s; the timing has warmed the clock
+WINDOW_SECONDS = 0.35  # three refreshes
 BATCH_SECONDS = 0.05  # between looks at the sensors
 MAX_BATCH = 2048
 EMPTY_ROUNDS = 2  # one disturbed round must not make a kernel look launch-bound
@@ -139,7 +139,7 @@ def time_empty(bench: DeviceBench, launch: Launch) -> float:
 def count_while_running(
     bench: DeviceBench, launch: Launch, workspace: Workspace, timer: Timer
 ) -> KernelCounters:
-    """Repeat the dispatch for about a second. Counters average over the gaps between dispatches
+    """Repeat the dispatch for half a second. Counters average over the gaps between dispatches
     too, so they are also given over the share of that time in which the shader ran."""
     stopwatch = Stopwatch(bench.device)
     stopwatch.timer = timer
