@@ -1,15 +1,14 @@
 """Runs vkbench beside CUDA and clpeak on one card, and times its commands."""
 
 import json
-import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.command import run_command
+from benchmarks.processes import run_timed
 from benchmarks.rivals import UnavailableError, clpeak_peaks, cuda_peaks
 from benchmarks.tables import PEAKS, peak_table, time_table
 from vkbench.device.gpu import list_devices
@@ -47,15 +46,12 @@ class Results:
 
 def run_vkbench(results: Results, shown: str, *more: object, timed: bool = True) -> None:
     print(f"vkbench {shown}", file=sys.stderr)
-    command = [sys.executable, "-m", "vkbench", *shown.split(), *map(str, more)]
-    began = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    if done.returncode:
-        said = (done.stderr.strip() or "no message").splitlines()[-1]
-        results.remarks.append(f"`vkbench {shown}` ended with status {done.returncode}: {said}")
+    finished = run_timed([sys.executable, "-m", "vkbench", *shown.split(), *more])
+    if finished.fault:
+        results.remarks.append(f"`vkbench {shown}` {finished.fault}")
         results.failed = True
     elif timed:
-        results.seconds[f"vkbench {shown}"] = time.perf_counter() - began
+        results.seconds[f"vkbench {shown}"] = finished.seconds
 
 
 def read_peaks(folder: Path, results: Results) -> None:

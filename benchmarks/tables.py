@@ -38,19 +38,19 @@ def peak_table(runs: Sequence[Peaks], rivals: Mapping[str, Peaks]) -> str:
         for theirs in (rival.get(peak) for rival in rivals.values()):
             row += [_number(theirs), f"{ours / theirs:.3f}" if ours and theirs else "-"]
         rows.append(row)
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def time_table(seconds: Mapping[str, float]) -> str:
     rows = [[f"`{command}`", f"{value:.2f}"] for command, value in seconds.items()]
-    return _markdown(["Command", "Seconds from start to exit"], rows)
+    return markdown(["Command", "Seconds from start to exit"], rows)
 
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.{0 if value >= 1000 else 1}f}"
 
 
-def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
     return "\n".join(
