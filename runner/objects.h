@@ -62,4 +62,5 @@ bool buffer_create(uint64_t size, MemoryKind kind, Buffer *buffer);
 void buffer_destroy(Buffer *buffer);
 void image_destroy(Image *image);
 void pipeline_destroy(Pipeline *pipeline);
+VkPipelineCreateFlags statistics_capture_flags(void);
 void transfer_release_staging(void);

@@ -153,7 +153,7 @@ static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *c
         .basePipelineIndex = -1,
     };
     if (enabled->executables.pipelineExecutableInfo) {
-        info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+        info.flags = statistics_capture_flags();
     }
     // Vulkan requires this of cooperative matrices in SPIR-V before 1.6.
     if ((shader->uses_matrices || subgroups.full) && enabled->subgroup_size.computeFullSubgroups) {

@@ -1,10 +1,60 @@
-// What the driver's compiler says about a pipeline: registers, spills and the like.
+// What the driver's compiler says about a pipeline: registers, spills, and its machine code.
 #include "objects.h"
 #include "reply.h"
 #include "result.h"
 #include "steps.h"
 
-enum { MAX_STATISTICS = 256 };
+enum { MAX_STATISTICS = 256, MAX_REPRESENTATIONS = 16, MAX_LISTING_BYTES = 2 << 20 };
+
+// Capturing machine code slows a compiler and may bypass its cache, so only those drivers are asked
+// whose listings vkbench/kernels/listings.py can read.
+static bool lists_machine_code(void) {
+    VkDriverId driver = gpu.physical.driver.driverID;
+    return driver == VK_DRIVER_ID_MESA_RADV || driver == VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA ||
+           driver == VK_DRIVER_ID_MESA_TURNIP || driver == VK_DRIVER_ID_MESA_PANVK;
+}
+
+VkPipelineCreateFlags statistics_capture_flags(void) {
+    VkPipelineCreateFlags flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    if (lists_machine_code()) flags |= VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
+    return flags;
+}
+
+static bool is_assembly(const char *name) {
+    size_t length = strlen(name), suffix = strlen("Assembly");
+    return length >= suffix && !strcmp(name + length - suffix, "Assembly");
+}
+
+// A listing too long for a reply is left out: part of one would mislead.
+static bool print_machine_code(const VkPipelineExecutableInfoKHR *info) {
+    static VkPipelineExecutableInternalRepresentationKHR forms[MAX_REPRESENTATIONS];
+    static char text[MAX_LISTING_BYTES];
+    const char *action = "read the compiler's machine code";
+    PFN_vkGetPipelineExecutableInternalRepresentationsKHR get =
+        (PFN_vkGetPipelineExecutableInternalRepresentationsKHR)vk.GetDeviceProcAddr(
+            gpu.device, "vkGetPipelineExecutableInternalRepresentationsKHR");
+    uint32_t count = MAX_REPRESENTATIONS;
+    memset(forms, 0, sizeof forms);
+    for (uint32_t i = 0; i < count; i++) {
+        forms[i].sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR;
+    }
+    if (!get) return true;
+    if (!check(get(gpu.device, info, &count, forms), action)) return false;
+    for (VkPipelineExecutableInternalRepresentationKHR *form = forms; form < forms + count; form++) {
+        if (!is_assembly(form->name) || form->dataSize >= sizeof text) continue;
+        memset(text, 0, form->dataSize + 1);
+        form->pData = text;
+        if (!check(get(gpu.device, info, &count, forms), action)) return false;
+        reply_next_item();
+        reply_print("{\"name\":");
+        reply_string(form->name, sizeof form->name);
+        reply_print(",\"text\":");
+        reply_string(text, sizeof text);
+        reply_print("}");
+        break;
+    }
+    return true;
+}
 
 static void print_value(const VkPipelineExecutableStatisticKHR *statistic) {
     VkPipelineExecutableStatisticValueKHR value = statistic->value;
@@ -54,7 +104,7 @@ static bool print_executable(VkPipeline pipeline, uint32_t index) {
         print_value(each);
         reply_print("}");
     }
-    return true;
+    return !lists_machine_code() || print_machine_code(&info);
 }
 
 bool step_statistics(char **words) {

@@ -1,0 +1,1 @@
+"""Builds the probes' pipelines with other vendors' compilers; see docs/vendors.md."""
