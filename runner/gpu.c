@@ -94,7 +94,9 @@ bool step_open(char **words) {
 
 void gpu_close(void) {
     if (gpu.device) {
-        (void)vk.DeviceWaitIdle(gpu.device); // whatever it answers, all that is left is to destroy
+        // Any other work has been waited for, and under RADV_FORCE_FAMILY a wait crashes RADV.
+        // Whatever it answers, all that is left is to destroy.
+        if (gpu.lost) (void)vk.DeviceWaitIdle(gpu.device);
         objects_destroy_all();
         transfer_release_staging();
         vk.DestroyQueryPool(gpu.device, gpu.timestamps, NULL);
