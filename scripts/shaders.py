@@ -12,7 +12,7 @@ from pathlib import Path
 
 from scripts.outputs import BUILT, ROOT, BuildError, is_current, replacing, run_tool
 
-_VARIANT = re.compile(r"^//\s*variant\s+([\w.-]+):(.*)$", re.MULTILINE)
+_VARIANT = re.compile(r"^//\s*variant *([\w.-]*):(.*)$", re.MULTILINE)
 _INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 _TARGET = ("--target-env", "vulkan1.1")
 
@@ -37,10 +37,12 @@ def _run(tool: str, *arguments: str | Path) -> None:
 
 
 def _jobs(source: Path, target: Path) -> list[Job]:
+    """A variant with no name takes the file's own."""
+    variants = _VARIANT.findall(source.read_text(encoding="utf-8")) or [("", "")]
     return [
-        Job(source, tuple(shlex.split(defines)), target / f"{source.stem}.{name}.spv")
-        for name, defines in _VARIANT.findall(source.read_text(encoding="utf-8"))
-    ] or [Job(source, (), target / f"{source.stem}.spv")]
+        Job(source, tuple(shlex.split(defines)), target / f"{source.stem}{name and '.'}{name}.spv")
+        for name, defines in variants
+    ]
 
 
 def _with_includes(source: Path) -> list[Path]:

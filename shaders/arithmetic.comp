@@ -62,7 +62,7 @@ void main() {
     one = paired(V(T(seed)), zero);
     fall = paired(V(T(back)), zero);
     factor = paired(V(T(seed) + T(unit)), zero);
-    V chain[CHAINS], before[CHAINS];
+    V chain[MAX_CHAINS], before[MAX_CHAINS];
     [[unroll]] for (uint c = 0u; c < CHAINS; c++) {
         chain[c] = before[c] = paired(V(T(seed)) + unknown_zeros(c, zero), zero);
     }

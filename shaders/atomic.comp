@@ -43,6 +43,12 @@
 #define halves(value) uvec2(value, 0u)
 #endif
 
+#ifdef U64
+#define WORD_BYTES 8u
+#else
+#define WORD_BYTES 4u
+#endif
+
 #ifdef SHARED
 #define TARGET shared_words[at]
 #define SCOPE gl_ScopeWorkgroup
@@ -73,7 +79,8 @@ layout(constant_id = 2) const uint PATTERN = 0u;
 layout(constant_id = 3) const bool USE_RESULT = false;
 layout(constant_id = 4) const bool ALL_TALLY = false;  // otherwise the first thread alone does
 layout(constant_id = 5) const bool CHAINED = false;    // each add waits for the one before it
-layout(constant_id = 6) const uint SHARED_WORDS = 1u;
+// MoltenVK before 1.3 keeps the default of an array's length, so that is all of Apple's 32 KiB.
+layout(constant_id = 6) const uint SHARED_WORDS = 32768u / WORD_BYTES;
 // With SHARED, this keeps each workgroup's words, unpadded, from one dispatch to the next.
 layout(set = 0, binding = 0) buffer Words { Word words[]; };
 layout(set = 0, binding = 1) buffer Tallies { uvec2 tallies[]; };  // turns taken, and the ledger

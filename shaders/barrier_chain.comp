@@ -8,8 +8,9 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint STEPS = 8u;  // even
 layout(push_constant) uniform Push { uint iterations, done, zero; };
 
+const uint MAX_THREADS = 256u;
 // Two halves take turns, so that one barrier a step is enough.
-shared uint counts[2u * gl_WorkGroupSize.x];
+shared uint counts[2u * MAX_THREADS];
 
 void main() {
     uint size = gl_WorkGroupSize.x, own = gl_LocalInvocationID.x;

@@ -3,6 +3,7 @@
 // and, for integers, INTEGER.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
+#include "bounds.glsl"
 #include "proof.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint CHAINS = 4u;

@@ -10,7 +10,9 @@
 #include "proof.glsl"
 #include "ring.glsl"
 layout(local_size_x_id = 0) in;
-layout(constant_id = 1) const uint VECTORS = 1u;
+layout(constant_id = 1) const uint VECTORS = 1u;  // of the uniform buffer; see bounds.glsl
+// For a compiler that would send the loads through the cache of another path.
+layout(constant_id = 2) const bool STEERED = false;
 layout(set = 0, binding = 2) buffer Cursor { uint cursor; };
 layout(push_constant) uniform Push {
     uint iterations, done, warm_turns, slot_stride, zero, unused;
@@ -33,14 +35,15 @@ layout(set = 0, binding = 1) uniform Links { uvec4 links[VECTORS]; };
 Pointer follow_first(Pointer p) { return links[p].x; }
 #else
 layout(set = 0, binding = 1) readonly buffer Links { uint links[]; };
-Pointer follow_first(Pointer p) { return links[p]; }
+layout(set = 0, binding = 1) buffer SameLinks { uint writable_links[]; };
+Pointer follow_first(Pointer p) { return STEERED ? writable_links[p] : links[p]; }
 #endif
 #define follow_second follow_first
 #endif
 
 void main() {
     uint slot = gl_LocalInvocationID.x / ring.lanes, lane = gl_LocalInvocationID.x % ring.lanes;
-    uint block = (cursor + slot * ring.stride) % ring.blocks;
+    uint block = (cursor + slot * ring.stride) % ring.blocks, first_block = cursor % ring.blocks;
     uint hop = ring.hop != 0xFFFFFFFFu ? ring.hop : 0u;
     Pointer touched = Pointer(0u);
     [[dont_unroll]] for (uint turn = 0u; turn < warm_turns; turn++) {
@@ -49,9 +52,17 @@ void main() {
             touched |= follow_first(pointer_to(at));
             if (hop != 0u) touched |= follow_second(pointer_to(at + hop));
             block = advance(ring, block, slot_stride);
+            first_block = advance(ring, first_block, slot_stride);
         }
     }
     Pointer p = pointer_to(place(ring, block, lane)) + (touched & zero);
+#if defined(CONSTANT)
+    // AMD's constant cache serves only an address that is plainly the same in every thread.
+    if (STEERED) p = pointer_to(place(ring, first_block, 0u));
+#elif defined(BUFFER)
+    // Adreno reads a buffer through its texture cache, unless the shader may write to it.
+    if (STEERED && zero != 0u) writable_links[0] = 0u;
+#endif
     // Never true, but it keeps the loads of the threads that do not chase.
     if (place_of(touched) == 0xFFFFFFFFu) cursor = 0u;
     barrier();

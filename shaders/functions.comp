@@ -48,7 +48,7 @@ bool arrived(T value) {
 
 void main() {
     if (gl_LocalInvocationID.x >= threads) return;
-    V chain[CHAINS];
+    V chain[MAX_CHAINS];
     [[unroll]] for (uint c = 0u; c < CHAINS; c++) chain[c] = V(T(seed)) + unknown_zeros(c, zero);
     V even = V(T(even_operand)), odd = V(T(odd_operand));
     uint laps = 0u;

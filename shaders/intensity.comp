@@ -4,6 +4,7 @@
 // Reads tiles of a working set and puts each word through FMAS fused multiply-adds.
 // The words are random between 1 and 1.25, and the sums are so large that they round to whole
 // numbers: each FMA adds exactly one, but only if its word was loaded.
+#include "bounds.glsl"
 #include "proof.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint LOADS = 4u;
@@ -22,7 +23,7 @@ void main() {
         umulExtended(random, tiles, tile, unused);
         if (one_pass != 0u) tile = i * gl_NumWorkGroups.x + gl_WorkGroupID.x;
         uint corner = tile * gl_WorkGroupSize.x * LOADS + gl_LocalInvocationID.x;
-        vec4 words[LOADS];
+        vec4 words[MAX_LOADS];
         [[unroll]] for (uint k = 0u; k < LOADS; k++) words[k] = data[corner + k * gl_WorkGroupSize.x];
         [[unroll]] for (uint k = 0u; k < LOADS; k++) {
             [[unroll]] for (uint f = 0u; f < FMAS; f++) sums = fma(sums, vec4(one), words[k]);

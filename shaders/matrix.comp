@@ -22,11 +22,13 @@ layout(constant_id = 6) const uint K = 16u;
 layout(set = 0, binding = 1) readonly buffer Operands { uint words[]; };
 layout(push_constant) uniform Push { uint iterations, done, zero, b_word, sum_word; };
 
+const uint MAX_ROWS = 2u, MAX_COLUMNS = 4u;  // see bounds.glsl
+
 void main() {
     // Loaded, each from a place that might differ: equal tiles, or halves of one, would be merged.
-    coopmat<INPUT, gl_ScopeSubgroup, M, K, gl_MatrixUseA> a[ROWS];
-    coopmat<INPUT, gl_ScopeSubgroup, K, N, gl_MatrixUseB> b[COLUMNS];
-    coopmat<SUM, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator> sums[ROWS * COLUMNS];
+    coopmat<INPUT, gl_ScopeSubgroup, M, K, gl_MatrixUseA> a[MAX_ROWS];
+    coopmat<INPUT, gl_ScopeSubgroup, K, N, gl_MatrixUseB> b[MAX_COLUMNS];
+    coopmat<SUM, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator> sums[MAX_ROWS * MAX_COLUMNS];
     const int BY_ROW = gl_CooperativeMatrixLayoutRowMajor;
     const int BY_COLUMN = gl_CooperativeMatrixLayoutColumnMajor;
     [[unroll]] for (uint r = 0u; r < ROWS; r++) {

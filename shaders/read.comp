@@ -14,7 +14,7 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const bool ONE_PASS = false;
 layout(constant_id = 3) const bool MASKED = false;  // for a working set smaller than a tile
-layout(constant_id = 4) const uint VECTORS = 1024u;
+layout(constant_id = 4) const uint VECTORS = 1u;  // of the uniform buffer; see bounds.glsl
 layout(push_constant) uniform Push { uint iterations, done, tiles, mask, lane_mask, vector_sum; };
 
 #if defined(IMAGE)
@@ -29,7 +29,8 @@ Place place_of(uint index) { return index; }
 layout(set = 0, binding = 1) uniform Data { uvec4 data[VECTORS]; };
 #elif defined(SHARED)
 layout(set = 0, binding = 1) readonly buffer Source { uvec4 source[]; };
-shared uvec4 data[VECTORS];
+const uint SHARED_VECTORS = 1024u;
+shared uvec4 data[SHARED_VECTORS];
 #else
 layout(set = 0, binding = 1) readonly buffer Data { uvec4 data[]; };
 #endif
@@ -39,7 +40,7 @@ uvec4 load(Place at) { return data[at]; }
 void main() {
     uint size = gl_WorkGroupSize.x, lane = gl_LocalInvocationID.x & lane_mask;
 #if defined(SHARED)
-    for (uint i = gl_LocalInvocationID.x; i < VECTORS; i += size) data[i] = source[i];
+    for (uint i = gl_LocalInvocationID.x; i < SHARED_VECTORS; i += size) data[i] = source[i];
     barrier();
 #endif
     uvec4 sum = uvec4(0u);

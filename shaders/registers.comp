@@ -11,6 +11,21 @@ layout(constant_id = 1) const uint LIVE = 8u;
 layout(set = 0, binding = 1) buffer Residency { uint present, most, arrived; };
 layout(push_constant) uniform Push { uint iterations, done; float one, step; uint zero, counting; };
 
+// The values are in rows, each given by its first value and its length. The first rows are short,
+// since Mali keeps any longer array in memory. A compiler drops the elements past LIVE.
+#define ALL_ROWS(ACT) \
+    ACT(0, 16) ACT(16, 16) ACT(32, 16) ACT(48, 16) \
+    ACT(64, 192) ACT(256, 256) ACT(512, 256) ACT(768, 256)
+#define EACH(first, length) if (LIVE > first) [[unroll]] \
+    for (uint v = 0u; v < (LIVE < first + length ? LIVE - first : length); v++)
+
+#define ROW(first) row##first
+#define DECLARE(first, length) float ROW(first)[length];
+// Each value comes from the one before, and later goes into one sum: neither needs a temporary.
+#define START(first, length) EACH(first, length) { ROW(first)[v] = next; next = fma(next, one, step); }
+#define UPDATE(first, length) EACH(first, length) ROW(first)[v] = fma(ROW(first)[v], one, step);
+#define ADD_UP(first, length) EACH(first, length) sum = fma(sum, one, ROW(first)[v]);
+
 void main() {
     if (counting != 0u && gl_LocalInvocationID.x == 0u) {
         atomicMax(most, atomicAdd(present, 1u) + 1u);
@@ -24,14 +39,16 @@ void main() {
     }
     barrier();
 
-    float value[LIVE];
-    // Each value comes from the one before, and later goes into one sum: neither needs a temporary.
-    value[0] = float(gl_LocalInvocationID.x & zero);
-    [[unroll]] for (uint v = 1u; v < LIVE; v++) value[v] = fma(value[v - 1u], one, step);
-    [[dont_unroll]] for (uint i = counting != 0u ? 1u : iterations; i != 0u; i--) {
-        [[unroll]] for (uint v = 0u; v < LIVE; v++) value[v] = fma(value[v], one, step);
+    ALL_ROWS(DECLARE)
+    float next = float(gl_LocalInvocationID.x & zero), sum = 0.0;
+    ALL_ROWS(START)
+    // Tested at its end: at the start, AMD's LLVM keeps a second copy of every value for the exit.
+    uint turns = counting != 0u ? 1u : iterations;
+    if (turns != 0u) {
+        [[dont_unroll]] do {
+            ALL_ROWS(UPDATE)
+        } while (--turns != 0u);
     }
-    float sum = 0.0;
-    [[unroll]] for (uint v = 0u; v < LIVE; v++) sum = fma(sum, one, value[v]);
+    ALL_ROWS(ADD_UP)
     prove(uint(sum) - LIVE * (LIVE - 1u) / 2u);
 }

@@ -4,6 +4,7 @@
 // One pass over tiles of LOADS vectors for each thread. It writes random vectors whose words add
 // up to `sum`, which no memory system can compress, or with COPY moves them `distance` on.
 layout(local_size_x_id = 0) in;
+#include "bounds.glsl"
 #include "group_proof.glsl"
 layout(constant_id = 1) const uint LOADS = 4u;
 layout(constant_id = 2) const bool COPY = false;
@@ -23,7 +24,7 @@ void main() {
         uint tile = (done + turns) * gl_NumWorkGroups.x + gl_WorkGroupID.x;
         if (tile >= tiles) continue;
         uint at = tile * size * LOADS + gl_LocalInvocationID.x;
-        uvec4 held[LOADS];
+        uvec4 held[MAX_LOADS];
         [[unroll]] for (uint k = 0u; k < LOADS; k++) {
             held[k] = COPY ? data[at + k * size] : random_vector(at + k * size);
         }

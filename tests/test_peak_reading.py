@@ -175,9 +175,11 @@ def test_matrix_reports_each_shape_and_the_best():
     assert result.unknown["int8_matrix_gops"].startswith("unsupported")
 
 
-def test_matrix_products_that_were_kept_are_flagged():
+def test_matrix_products_that_were_kept_are_not_counted():
     result = run_aspect("Matrix", RuledBench(lambda job: matrix_ns(job, 8), MATRIX_GPU))
-    assert "Impossible" in result.findings["fp16_matrix_gflops"].warning
+    best = result.findings["fp16_matrix_gflops"]
+    assert (best.value, best.high) == (pytest.approx(16_000), None)
+    assert "8.0 times as fast" in best.warning and GUARDED.label in best.shape
 
 
 def test_matrix_without_the_feature_is_unsupported():

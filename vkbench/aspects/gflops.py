@@ -10,6 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from vkbench.kernels.chains import TYPES, ChainShape, number_job
+from vkbench.model.device import DeviceInfo
 from vkbench.probe import (
     DISTURBED,
     Aspect,
@@ -42,10 +43,10 @@ TRIAL_MS = 1.25
 WIDTH_ROUNDS = 3  # the trials also decide between scalar and SIMD, which needs their intervals
 
 
-def _shapes(probe: Probe, name: str) -> list[ChainShape]:
-    if probe.device.is_software:  # it compiles slowly, and a CPU's loops cost little
+def shapes_to_try(device: DeviceInfo, name: str) -> list[ChainShape]:
+    if device.is_software:  # it compiles slowly, and a CPU's loops cost little
         return [ChainShape(VALUES // width, 16, width) for width in WIDTHS]
-    size = min(256, probe.device.max_workgroup_size)
+    size = min(256, device.max_workgroup_size)
     # Two fp16 components share an instruction, so their vectors need twice the values.
     by_width = [
         ChainShape(VALUES * (2 if name == "fp16" and width > 1 else 1) // width, STEPS, width, size)
@@ -57,7 +58,7 @@ def _shapes(probe: Probe, name: str) -> list[ChainShape]:
 
 def sweep(probe: Probe) -> None:
     for name in FMAS_PER_LANE:
-        shapes = _shapes(probe, name)
+        shapes = shapes_to_try(probe.device, name)
         traits = {shape.label: {"vector_width": shape.width} for shape in shapes}
         jobs = {}
         for shape in shapes:

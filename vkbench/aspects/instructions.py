@@ -1,7 +1,8 @@
 """Instructions: the throughput of each operation, and its latency when the next one needs it.
 
 Expect rates in simple ratios to the fp32 FMA's. chains.py and its shaders say what keeps each
-chain from being folded. An operation that the hardware lacks is timed as the driver emulates it.
+chain from being folded. An operation that the hardware lacks is timed as the driver emulates it,
+but for a dot product or a shuffle whose machine code shows that.
 """
 
 import math
@@ -13,6 +14,7 @@ import pandas as pd
 
 from vkbench.kernels import chains
 from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
+from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import ProofError
 from vkbench.probe import (
     Aspect,
@@ -33,6 +35,8 @@ from vkbench.probe import (
     select,
     time_estimate,
     upper_bound,
+    usual_width,
+    wave_widths,
     why_absent,
 )
 
@@ -44,6 +48,7 @@ LATENCY_STEPS = 1 << 15  # at least, so that the jitter of starting a dispatch i
 SAMPLES = 3
 SOFTWARE_STEPS = 16  # a software device compiles slowly, and a CPU's loops cost little
 CHAINS = 4
+SUBGROUP_WIDTH = 32  # where there is a choice: RDNA shuffles 64 lanes only in halves
 APPROXIMATE = ("_rsqrt", "_exp", "_sin")  # Vulkan allows them more error than the proof can
 
 
@@ -87,10 +92,16 @@ def _numeric(number: NumberType, operation: str) -> Instruction:
     )
 
 
-def _subgroup(operation: str, what: str, steps: int, subgroup_size: int) -> Instruction:
+def _subgroup(operation: str, what: str, steps: int, device: DeviceInfo) -> Instruction:
+    widths = wave_widths(device)
+    width = SUBGROUP_WIDTH if SUBGROUP_WIDTH in widths else usual_width(device)
+    what += f" among {width} lanes" * bool(widths)
+
     def job(shape: ChainShape, groups: int | None) -> Job:
-        alone = replace(shape, workgroup_size=subgroup_size or shape.workgroup_size)
-        return chains.subgroup_job(operation, shape if groups else alone, groups or 1)
+        if not groups:
+            shape = replace(shape, workgroup_size=width or shape.workgroup_size)
+        made = chains.subgroup_job(operation, shape, groups or 1)
+        return made.pinned(device, width, shape.workgroup_size)
 
     return Instruction(
         f"subgroup_{operation}", what, job, ChainShape(1, steps), ChainShape(CHAINS, steps)
@@ -113,8 +124,8 @@ def instructions(context: Context) -> list[Instruction]:
             ChainShape(CHAINS, 64),
             operations=8,
         ),
-        _subgroup("shuffle", "32-bit subgroup shuffle", 65, device.subgroup_size),
-        _subgroup("reduce", "fp32 subgroup sum", 17, device.subgroup_size),
+        _subgroup("shuffle", "32-bit subgroup shuffle", 65, device),
+        _subgroup("reduce", "fp32 subgroup sum", 17, device),
         Instruction(
             "barrier",
             "workgroup barrier, with a shared write before it and a read after",

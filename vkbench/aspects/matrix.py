@@ -20,18 +20,22 @@ from vkbench.probe import (
     Checksum,
     Context,
     Dispatch,
+    Estimate,
+    Finding,
     Job,
     Kernel,
     Probe,
     Reading,
     Schedule,
     Write,
-    at_most,
     choose_peak,
+    optional,
     read_peak,
     select,
     shape_grid,
     shape_rates,
+    usual_width,
+    why_absent,
 )
 
 PLOT = "matrix_shapes"
@@ -86,7 +90,7 @@ def usable_shapes(device: DeviceInfo) -> list[MatrixShape]:
     ]
 
 
-def matrix_job(shape: MatrixShape, blocking: Blocking, workgroup_size: int, groups: int) -> Job:
+def matrix_job(shape: MatrixShape, blocking: Blocking, size: int, groups: int) -> Job:
     dtype = np.float16 if shape.a == "f16" else np.uint8
     b_by_column = np.zeros((shape.n, shape.k), dtype)
     b_by_column[:, 0] = 1
@@ -97,7 +101,7 @@ def matrix_job(shape: MatrixShape, blocking: Blocking, workgroup_size: int, grou
     kernel = Kernel(
         f"matrix.{shape.a}_{shape.c}",
         (
-            workgroup_size,
+            size,
             blocking.rows,
             blocking.columns,
             blocking.steps,
@@ -107,7 +111,7 @@ def matrix_job(shape: MatrixShape, blocking: Blocking, workgroup_size: int, grou
         ),
         ("cooperativeMatrix", "vulkanMemoryModel", narrow),
     )
-    proof = Checksum(workgroup_size * groups, lambda count: blocking.products * count)
+    proof = Checksum(size * groups, lambda count: blocking.products * count)
     push = (0, len(a_bytes) // 4, len(a_bytes + b_bytes) // 4)
     return Job(
         Dispatch(kernel, groups, (proof.buffer, operands), push),
@@ -119,22 +123,39 @@ def matrix_job(shape: MatrixShape, blocking: Blocking, workgroup_size: int, grou
     )
 
 
+def workgroup_size(device: DeviceInfo) -> int:
+    width = usual_width(device)
+    return min(SUBGROUPS, device.max_workgroup_size // width) * width
+
+
+def blocked_jobs(device: DeviceInfo, shape: MatrixShape, groups: int) -> dict[Blocking, Job]:
+    """Held to one wave width, since the work is counted in waves."""
+    size = workgroup_size(device)
+    return {
+        blocking: matrix_job(shape, blocking, size, groups).pinned(
+            device, usual_width(device), size
+        )
+        for blocking in BLOCKINGS
+    }
+
+
 def sweep(probe: Probe) -> None:
     device = probe.device
     if "cooperativeMatrix" not in device.features:
         raise UnsupportedError("the device lacks cooperativeMatrix (VK_KHR_cooperative_matrix)")
     if not usable_shapes(device):
         raise UnsupportedError("the driver lists no fp16 or int8 shape for cooperativeMatrix")
-    subgroups = min(SUBGROUPS, device.max_workgroup_size // device.subgroup_size)
-    size = subgroups * device.subgroup_size
+    size = workgroup_size(device)
     winners = []
     for shape in usable_shapes(device):
-        jobs = {}
         groups = probe.filling_groups(size, FP16_WAVES if shape.c == "f16" else 1)
-        for blocking in BLOCKINGS:
-            work = 2.0 * shape.m * shape.n * shape.k * blocking.products * subgroups * groups
-            jobs[blocking.label] = (matrix_job(shape, blocking, size, groups), work)
-        winners.append(choose_peak(probe, shape_name(shape), jobs, contenders=1))
+        work = 2.0 * shape.m * shape.n * shape.k * groups * size / usual_width(device)
+        jobs = {
+            blocking.label: (job, work * blocking.products)
+            for blocking, job in blocked_jobs(device, shape, groups).items()
+        }
+        with optional(probe, shape_name(shape)):
+            winners.append(choose_peak(probe, shape_name(shape), jobs, contenders=1))
     for winner in winners * WARMING_LAPS:
         probe.try_out(winner.job_after([]))
     probe.run(winners, FINAL_SCHEDULE)
@@ -152,11 +173,14 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             )
             if peak := read_peak(table, shape_name(shape), unit, meaning):
                 guarded = shape_rates(select(table, shape_name(shape))).get(GUARDED.label)
-                ceiling = MAX_UNROLLING_GAIN * guarded.high if guarded else None
-                peak = at_most(peak, ceiling, "a kernel with no repeated products makes credible")
-                peaks[shape_name(shape)] = replace(peak, plot=PLOT)
+                peaks[shape_name(shape)] = replace(_credible(peak, guarded), plot=PLOT)
+            else:
+                reading.unknown[f"{shape_name(shape)}_{suffix}"] = why_absent(
+                    table, shape_name(shape)
+                )
         if not peaks:
             why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
+            why = why_absent(table, shape_name(shapes[0])) if shapes else why
             reading.unknown[f"{kind}_matrix_{suffix}"] = why
             continue
         best = max(peaks, key=lambda name: float(peaks[name].value))
@@ -170,6 +194,25 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         axes = Axis("tiles of a subgroup"), Axis("types and shape"), Axis("rate", "GOP/s")
         reading.plots.append(shape_grid(table, PLOT, "Cooperative matrix throughput", *axes))
     return reading
+
+
+def _credible(peak: Finding, guarded: Estimate | None) -> Finding:
+    """A driver that emulates matrices may keep a repeated product, and only add it up."""
+    if guarded is None or (peak.low or 0) <= MAX_UNROLLING_GAIN * guarded.high:
+        return peak
+    warning = (
+        f"A kernel that repeats its products ran {float(peak.value) / guarded.value:.1f} times as "
+        "fast. It is not counted, since the driver may have kept them."
+    )
+    return replace(
+        peak,
+        value=guarded.value,
+        low=guarded.low,
+        high=None,
+        basis="bound",
+        shape=GUARDED.label,
+        warning=warning,
+    )
 
 
 ASPECTS = (

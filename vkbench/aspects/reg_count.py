@@ -4,17 +4,23 @@ The time to update one of N live values is flat until they no longer fit and spi
 Then resident workgroups are counted against N: from a pool, fewer registers each mean more
 workgroups. Each N costs a compilation, so both are searched, not scanned. The counts are of live
 values; the loop itself holds a few registers more.
+
+Where the device has several wave widths, the narrowest is required: it has the most registers for
+a thread. Intel's compiler would narrow the waves as N grows, which would pass for a pool.
 """
 
 import re
+from functools import partial
 from statistics import median
 
 import pandas as pd
 
 from vkbench.analysis.changepoints import first_step
+from vkbench.aspects import by_width
 from vkbench.aspects.occupancy import count_resident
 from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
-from vkbench.kernels.registers import residency_job, update_job
+from vkbench.kernels.registers import MAX_LIVE_VALUES, residency_job, update_job
+from vkbench.model.device import DeviceInfo
 from vkbench.probe import (
     ONCE,
     Aspect,
@@ -24,6 +30,7 @@ from vkbench.probe import (
     Dispatch,
     Finding,
     InconclusiveError,
+    Job,
     Point,
     Points,
     Probe,
@@ -38,6 +45,7 @@ from vkbench.probe import (
     points,
     select,
     sensitivity,
+    wave_widths,
 )
 
 GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
@@ -47,15 +55,22 @@ GRID_LOADS = (0.5, 1, 2, 4, 8)  # workgroups, as multiples of those resident at 
 PLOT = "register_spill"
 
 
+def _pinned(job: Job, device: DeviceInfo) -> Job:
+    return job.pinned(device, _width(device), GROUP_SIZE)
+
+
+def _width(device: DeviceInfo) -> int:
+    return min(wave_widths(device), default=0)
+
+
+def spill_job(device: DeviceInfo, live: int) -> Job:
+    return _pinned(update_job(GROUP_SIZE, live), device)
+
+
 def sweep(probe: Probe) -> None:
     settings = probe.context.settings
     sizes = geometric(settings["min_registers"], settings["max_registers"], 2)
-    spill = Sweep(
-        probe,
-        "spill",
-        "live_values",
-        lambda live: (update_job(GROUP_SIZE, live), live),
-    )
+    spill = Sweep(probe, "spill", "live_values", lambda live: (spill_job(probe.device, live), live))
     fitting, min_step = sizes[:1], settings["sensitivity"]
     for live in sizes[1:]:
         usual = median(map(spill.time, fitting[-3:]))
@@ -64,7 +79,8 @@ def sweep(probe: Probe) -> None:
             first = spill.first_above([live], below, usual * (1 + min_step)) or live
             # The reader wants a last point that is well past the spill.
             is_near = live <= first + 4 or spill.time(live) < usual * (1 + 3 * min_step)
-            spill.cover([max(below, first - 5), first + 2, *[live + live // 8] * is_near])
+            closer = [max(below, first - 5), first + 2, *[live + live // 8] * is_near]
+            spill.cover(min(each, MAX_LIVE_VALUES) for each in closer)
             _count_residency(probe, [each for each in fitting if each < first], first - 1)
             return
         fitting.append(live)
@@ -74,27 +90,31 @@ def sweep(probe: Probe) -> None:
 def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
     # Half of what a thread may have, once the loop's own registers are taken off.
     half = max(1, most // 2 - min(LOOP_REGISTERS, most // 8))
-    resident = {
-        live: count_resident(probe, GROUP_SIZE, live) for live in sorted({*sizes, half, most})
-    }
+    count = partial(count_resident, probe, GROUP_SIZE, width=_width(probe.device))
+    resident = {live: count(live) for live in sorted({*sizes, half, most})}
     probe.add_row("use", live_values=most, half_live_values=half)
     full = max(resident.values())
-    last_full = max(live for live, count in resident.items() if count == full)
+    last_full = max(live for live, held in resident.items() if held == full)
     if last_full < most:
         bisect(
             last_full,
             min(live for live in resident if live > last_full),
-            lambda live: count_resident(probe, GROUP_SIZE, live) < full,
+            lambda live: count(live) < full,
         )
     limit = probe.device.max_workgroup_count[0]
     grids = dict.fromkeys(min(max(1, int(load * resident[most])), limit) for load in GRID_LOADS)
     waves = [
-        Point(residency_job(GROUP_SIZE, groups, live), "waves", live_values=live, workgroups=groups)
+        Point(
+            _pinned(residency_job(GROUP_SIZE, groups, live), probe.device),
+            "waves",
+            live_values=live,
+            workgroups=groups,
+        )
         for live in sorted({sizes[0], half, most})
         for groups in grids
     ]
     probe.run([] if probe.quick else waves, ONCE)
-    step = update_job(GROUP_SIZE, most).with_iterations(1)
+    step = spill_job(probe.device, most).with_iterations(1)
     if isinstance(step, Dispatch):
         for name, value in probe.bench.statistics(step).items():
             probe.add_row("statistics", live_values=most, note=name, statistic=float(value))
@@ -106,6 +126,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     with attempt(reading, "registers_per_thread", "register_file", "registers_per_core"):
         reading.findings["registers_per_thread"] = _per_thread(curve, context)
         read_register_file(table, context, reading)
+    if by_width.COLUMN in table and len(widths := table[by_width.COLUMN].dropna()):
+        reading.notes.append(f"Counted in waves of {widths.iloc[0]:.0f}, the device's narrowest.")
     _read_statistics(select(table, "statistics"), reading)
     spill = Curve(
         PLOT,
@@ -180,8 +202,8 @@ ASPECTS = (
         needs=("CoreCount",),
         settings={
             "sensitivity": sensitivity(0.25),
-            "min_registers": Setting(12, 1, 1024, "the fewest live values to try"),
-            "max_registers": Setting(512, 8, 1024, "the most live values to try"),
+            "min_registers": Setting(12, 1, MAX_LIVE_VALUES, "the fewest live values to try"),
+            "max_registers": Setting(512, 8, MAX_LIVE_VALUES, "the most live values to try"),
         },
         typical_seconds=4,
     ),

@@ -6,9 +6,11 @@ several with gaps between the lanes. The address moves in every iteration, so no
 """
 
 import math
+from functools import partial
 
 import pandas as pd
 
+from vkbench.model.device import DeviceInfo
 from vkbench.model.units import KIB
 from vkbench.probe import (
     FIGURES,
@@ -42,19 +44,19 @@ PLOT = "vector_width"
 _DATA = Buffer("ones", 16 * KIB)
 
 
+def read_job(device: DeviceInfo, words: int) -> tuple[Job, float]:
+    """The job, and the bytes that an iteration reads."""
+    size, vector = min(1024, device.max_workgroup_size), min(words, 4)
+    proof = Checksum(size, lambda iterations: READS_PER_ITERATION * words * iterations)
+    kernel = Kernel(f"vec_width.{vector}", (size, words // vector))
+    mask = _DATA.size_bytes // 2 // (4 * vector) - 1
+    step = Dispatch(kernel, 1, (proof.buffer, _DATA), (mask,))
+    job = Job(step, proof, (Fill(_DATA, 1),), differential=True)
+    return job, size * READS_PER_ITERATION * 4 * words
+
+
 def sweep(probe: Probe) -> None:
-    size = min(1024, probe.device.max_workgroup_size)
-
-    def make(words: int) -> tuple[Job, float]:
-        vector = min(words, 4)
-        proof = Checksum(size, lambda iterations: READS_PER_ITERATION * words * iterations)
-        kernel = Kernel(f"vec_width.{vector}", (size, words // vector))
-        mask = _DATA.size_bytes // 2 // (4 * vector) - 1
-        step = Dispatch(kernel, 1, (proof.buffer, _DATA), (mask,))
-        job = Job(step, proof, (Fill(_DATA, 1),), differential=True)
-        return job, size * READS_PER_ITERATION * 4 * words
-
-    Sweep(probe, "read", "width_words", make).cover(WIDTHS, FIGURES)
+    Sweep(probe, "read", "width_words", partial(read_job, probe.device)).cover(WIDTHS, FIGURES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

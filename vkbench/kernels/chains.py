@@ -17,7 +17,7 @@ FUNCTIONS = ("div", "rsqrt", "exp", "sin")  # and of functions.comp's
 LAP_STEPS = 8  # after more, a chain of rsqrt is too near 1 to show a missing step
 LAP_TOLERANCE = 0.7  # of the last step's change: above fp16's rounding, yet a lost step shows
 INTEGER_SEED = 3  # odd, so that its powers never become 0
-DOT_WEIGHTS = 0xFE  # the bytes -2, 0, 0, 0
+DOT_WEIGHTS = 2  # the bytes 2, 0, 0, 0
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def number_job(number: NumberType, operation: str, shape: ChainShape, groups: in
 def dot_job(shape: ChainShape, groups: int | None) -> Job:
     kernel = Kernel("int8_dot", shape.constants, ("shaderIntegerDotProduct",))
     steps = shape.chains * shape.steps
-    limit = (1 << 23) // shape.steps - 1  # the count must not reach the sign bit
+    limit = (1 << 23) // shape.steps - 1  # the count must fit above the low byte
     return _job(kernel, shape, groups, (DOT_WEIGHTS,), lambda count: steps * count, limit)
 
 

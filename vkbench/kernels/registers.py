@@ -9,6 +9,7 @@ from vkbench.measure.busy import EXACT_FLOAT_COUNT, FLOAT_ONE
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import MAX_LOOP_TURNS, Job, Verdict
 
+MAX_LIVE_VALUES = 1024  # that the rows of registers.comp hold
 _COUNTERS = Buffer("resident workgroups", 12)
 
 

@@ -14,7 +14,7 @@ from vkbench.kernels.paths import TEXEL_BYTES, VECTOR_BYTES, Path, image_holding
 from vkbench.kernels.spanning import ballast
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
-from vkbench.model.device import DeviceInfo
+from vkbench.model.device import AMD, QUALCOMM, DeviceInfo
 from vkbench.model.samples import Measurement
 from vkbench.model.units import MIB
 
@@ -33,6 +33,7 @@ _MAX_WARMING_TURNS = 20_000
 _LOADS_PER_SETUP_DISPATCH = 1 << 20
 _TWO_LAPS_BYTES = 128 * MIB  # a freshly written ring lingers in the last cache for a lap
 _MIN_ITERATIONS = 64
+_STEERED = (("constant", AMD), ("buffer", QUALCOMM))  # see chase.comp
 _CURSOR = Buffer("cursor", 4, "private")
 
 
@@ -130,7 +131,8 @@ def chase_job(
     )
     slots = size // ring.lanes
     vectors = storage_bytes // VECTOR_BYTES if ring.path == "constant" else 1
-    kernel = Kernel(f"chase.{ring.path}", (size, vectors))
+    steered = (ring.path, device.vendor_id) in _STEERED
+    kernel = Kernel(f"chase.{ring.path}", (size, vectors, steered))
     blocks_per_iteration = LOADS_PER_ITERATION // (1 if ring.hop_bytes is None else 2)
     stride = ring.stride
     proof = Checksum(

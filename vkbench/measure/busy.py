@@ -5,6 +5,7 @@ from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import MAX_LOOP_TURNS, Job
 
 FMAS_PER_ITERATION = 128
+MAX_CHAINS = 8  # as in bounds.glsl
 FLOAT_ONE = 0x3F800000
 EXACT_FLOAT_COUNT = 1 << 23  # a float counts in ones up to twice this
 
@@ -13,7 +14,7 @@ def busy_job(
     workgroup_size: int, groups: int, chains: int = 8, fmas: int = FMAS_PER_ITERATION
 ) -> Job:
     proof = Checksum(workgroup_size * groups, lambda iterations: fmas * iterations)
-    kernel = Kernel("busy", (workgroup_size, chains, fmas))
+    kernel = Kernel("busy" if chains <= MAX_CHAINS else "busy.many", (workgroup_size, chains, fmas))
     return Job(
         Dispatch(kernel, groups, (proof.buffer,), (FLOAT_ONE, FLOAT_ONE, 0)),
         proof,

@@ -6,6 +6,7 @@ from typing import Any
 
 from vkbench.model.errors import UsageError
 
+AMD, NVIDIA, QUALCOMM = 0x1002, 0x10DE, 0x5143  # as vendor_id has them
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 
 
