@@ -4,7 +4,8 @@
 #include "result.h"
 #include "steps.h"
 
-enum { MAX_STATISTICS = 256, MAX_REPRESENTATIONS = 16, MAX_LISTING_BYTES = 2 << 20 };
+enum { MAX_EXECUTABLES = 16, MAX_STATISTICS = 256, MAX_REPRESENTATIONS = 16 };
+enum { MAX_LISTING_BYTES = 2 << 20 };
 
 // Capturing machine code slows a compiler and may bypass its cache, so only those drivers are asked
 // whose listings vkbench/kernels/listings.py can read.
@@ -26,7 +27,7 @@ static bool is_assembly(const char *name) {
 }
 
 // A listing too long for a reply is left out: part of one would mislead.
-static bool print_machine_code(const VkPipelineExecutableInfoKHR *info) {
+static bool print_machine_code(const VkPipelineExecutableInfoKHR *info, uint32_t subgroup_size) {
     static VkPipelineExecutableInternalRepresentationKHR forms[MAX_REPRESENTATIONS];
     static char text[MAX_LISTING_BYTES];
     const char *action = "read the compiler's machine code";
@@ -48,7 +49,7 @@ static bool print_machine_code(const VkPipelineExecutableInfoKHR *info) {
         reply_next_item();
         reply_print("{\"name\":");
         reply_string(form->name, sizeof form->name);
-        reply_print(",\"text\":");
+        reply_print(",\"subgroup_size\":%u,\"text\":", subgroup_size);
         reply_string(text, sizeof text);
         reply_print("}");
         break;
@@ -72,7 +73,7 @@ static void print_value(const VkPipelineExecutableStatisticKHR *statistic) {
     }
 }
 
-static bool print_executable(VkPipeline pipeline, uint32_t index) {
+static bool print_executable(VkPipeline pipeline, uint32_t index, uint32_t subgroup_size) {
     static VkPipelineExecutableStatisticKHR statistics[MAX_STATISTICS];
     VkPipelineExecutableInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
@@ -104,7 +105,7 @@ static bool print_executable(VkPipeline pipeline, uint32_t index) {
         print_value(each);
         reply_print("}");
     }
-    return !lists_machine_code() || print_machine_code(&info);
+    return !lists_machine_code() || print_machine_code(&info, subgroup_size);
 }
 
 bool step_statistics(char **words) {
@@ -114,15 +115,26 @@ bool step_statistics(char **words) {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR,
         .pipeline = object->pipeline.handle,
     };
+    static VkPipelineExecutablePropertiesKHR executables[MAX_EXECUTABLES];
+    const char *action = "list the pipeline's executables";
     uint32_t count = 0;
     if (gpu.physical.capabilities.executables.pipelineExecutableInfo &&
-        !check(vk.GetPipelineExecutablePropertiesKHR(gpu.device, &info, &count, NULL),
-               "list the pipeline's executables")) {
+        !check(vk.GetPipelineExecutablePropertiesKHR(gpu.device, &info, &count, NULL), action)) {
+        return false;
+    }
+    count = MIN(count, MAX_EXECUTABLES);
+    memset(executables, 0, sizeof executables);
+    for (uint32_t index = 0; index < count; index++) {
+        executables[index].sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_PROPERTIES_KHR;
+    }
+    if (count && lists_machine_code() &&
+        !check(vk.GetPipelineExecutablePropertiesKHR(gpu.device, &info, &count, executables),
+               action)) {
         return false;
     }
     reply_print(" [");
     for (uint32_t index = 0; index < count; index++) {
-        if (!print_executable(info.pipeline, index)) return false;
+        if (!print_executable(info.pipeline, index, executables[index].subgroupSize)) return false;
     }
     reply_print("]");
     return true;

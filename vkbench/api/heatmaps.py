@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from vkbench.api.overlap import host_is_free, importing
 from vkbench.atomics.ratio import Ratio, ratios
+from vkbench.atomics.rounds import require_runnable
 from vkbench.atomics.sweep import Plan, Sweeper
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.folders import OutputFolder, open_folder
@@ -150,7 +151,7 @@ def _runnable(variants: Sequence[Variant], bench: Bench, target: Target) -> list
     refusals: dict[Variant, UnsupportedError] = {}
     for variant in variants:
         try:
-            variant.require_on(bench.device)
+            require_runnable(bench, variant)
             if variant.features and target.engine == "kompute":
                 raise UnsupportedError(f"Kompute cannot enable {variant.features[0]}")
         except UnsupportedError as error:

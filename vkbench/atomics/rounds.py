@@ -11,10 +11,11 @@ from statistics import median
 
 from vkbench.analysis.estimator import estimate, trusted
 from vkbench.device.steps import Buffer, Kernel
-from vkbench.kernels.atomic import Case, atomic_job
+from vkbench.kernels.atomic import Case, allocation, atomic_job
+from vkbench.kernels.evidence import Premises
 from vkbench.measure.job import Bench, Job
 from vkbench.measure.rounds import Point, try_out
-from vkbench.model.atomic_options import Layout
+from vkbench.model.atomic_options import Launch, Layout, Variant
 from vkbench.model.errors import UsageError
 from vkbench.model.estimate import Estimate
 from vkbench.model.heatmap import Cell
@@ -60,6 +61,15 @@ def require_bearable(seconds: float) -> None:
             f"this would run for {seconds / 3600:,.1f} hours or more, and the limit is 1 hour; "
             "lower -i or -w"
         )
+
+
+def require_runnable(bench: Bench, variant: Variant) -> None:
+    """A compiler may make a plain store of an exchange whose result is not used."""
+    variant.require_on(bench.device)
+    case = Case(variant, Launch(128, 1), Layout(1, 1))
+    Premises(bench).require(
+        atomic_job(case, allocation(variant, case.buffer_bytes, 0), bench.device)
+    )
 
 
 def label_of(case: Case) -> Label:

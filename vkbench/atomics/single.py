@@ -16,6 +16,7 @@ from vkbench.atomics.rounds import (
     AtomicPoints,
     attempts_per_success,
     require_bearable,
+    require_runnable,
     round_of,
     throughput,
 )
@@ -71,7 +72,7 @@ class AtomicResult:
 
 
 def measure_single(bench: Bench, case: Case, iterations: int, latency: bool) -> AtomicResult:
-    case.variant.require_on(bench.device)
+    require_runnable(bench, case.variant)
     if obstacle := case.obstacle(bench.device, iterations):
         raise UnsupportedError(
             f"contention {case.layout.contention}, padding {case.layout.padding}: {obstacle}"

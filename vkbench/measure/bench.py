@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from vkbench.device.gpu import EngineChangedError, Gpu
+from vkbench.device.limits import require_supported
 from vkbench.device.steps import Dispatch, Statistics
 from vkbench.measure.busy import busy_job
 from vkbench.measure.governor import Governor
@@ -12,6 +13,7 @@ from vkbench.measure.job import Job
 from vkbench.measure.reference import GROUP_SIZE
 from vkbench.measure.retries import RetryBudget
 from vkbench.measure.sampler import QUICK_EFFORT, SLICE_NS, Sampler, Take
+from vkbench.model.compiled import Compiled
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import AllocationError, MeasurementError, ProofError
 from vkbench.model.notices import Notice, Notices
@@ -77,12 +79,15 @@ class DeviceBench:
             raise
 
     def statistics(self, dispatch: Dispatch) -> dict[str, float]:
+        return tidy_statistics(self.compiled(dispatch).statistics)
+
+    def compiled(self, dispatch: Dispatch) -> Compiled:
         forced = self.gpu.target.engine == "kompute"
         if forced or "pipelineExecutableInfo" not in self.device.features:
-            return {}
+            return Compiled()
+        require_supported([dispatch], self.device)
         (listed,) = self.gpu.run([Statistics(dispatch)], "native")
-        said = {each["name"]: each["value"] for each in listed} if isinstance(listed, list) else {}
-        return tidy_statistics(said)
+        return Compiled.from_json(listed if isinstance(listed, list) else [])
 
     def start_afresh(self) -> None:
         self.gpu.release()

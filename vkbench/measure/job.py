@@ -6,6 +6,7 @@ from typing import Protocol
 
 from vkbench.device.steps import Copy, Dispatch, Step
 from vkbench.device.waves import pinned
+from vkbench.model.compiled import Compiled
 from vkbench.model.device import DeviceInfo
 from vkbench.model.notices import Notices
 from vkbench.model.samples import Measurement
@@ -103,6 +104,9 @@ class Bench(Protocol):
 
     def statistics(self, dispatch: Dispatch) -> dict[str, float]:
         """What the driver's compiler says of a kernel, by name; empty if it says nothing."""
+
+    def compiled(self, dispatch: Dispatch) -> Compiled:
+        """The same, and the machine code where the driver lists it."""
 
     def start_afresh(self) -> None:
         """Between experiments: free their memory, and look at the GPU's state anew."""

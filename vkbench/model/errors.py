@@ -15,6 +15,10 @@ class UnsupportedError(UsageError):
     """The device, or the engine that was forced, lacks what a kernel needs."""
 
 
+class PremiseError(UnsupportedError):
+    """The compiler made other code of a kernel than its probe means to time."""
+
+
 class MeasurementError(VkbenchError):
     """A measurement was tried and gave nothing to trust."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from vkbench.analysis.estimator import estimate
+from vkbench.kernels.evidence import Premises
 from vkbench.measure.allocation import largest_allocation
 from vkbench.measure.job import Bench, Job
 from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds, try_out
@@ -62,6 +63,7 @@ class Probe:
     def __init__(self, bench: Bench, context: Context, *, may_repeat: bool = False) -> None:
         self.bench, self.context, self.device = bench, context, context.device
         self.samples = SampleTable(may_repeat=may_repeat)
+        self.premises = Premises(bench)
 
     @property
     def quick(self) -> bool:
@@ -76,7 +78,8 @@ class Probe:
         """Time these points in shuffled rounds; by default, until each can be stated."""
         if self.device.is_software and schedule.half_width:
             schedule = replace(schedule, most=min(schedule.most, SOFTWARE_ROUNDS))
-        run_rounds(self.bench, list(points), self.samples, schedule, recover=recover)
+        points = self.premises.admit(points, recover)
+        run_rounds(self.bench, points, self.samples, schedule, recover=recover)
 
     def measure(self, point: Point) -> Measurement:
         """One more round of one point, for a sweep that must see it to choose the next."""
@@ -85,6 +88,7 @@ class Probe:
 
     def try_out(self, job: Job) -> Measurement:
         """One round that is not kept: to size later work, or only for its proof."""
+        self.premises.require(job)
         return try_out(self.bench, job)
 
     def rounds(self, point: Point) -> list[Measurement]:

@@ -73,7 +73,7 @@ def choose_peak(
         ranked = sorted(labels, key=times.__getitem__)
         return [label for label in ranked if CLOSE_RATIO * times[label] <= times[ranked[0]]]
 
-    leaders = list(shapes)
+    leaders = _sound_shapes(probe, series, shapes)
     if len(leaders) > 1:
         leaders = race(leaders, "trial", Schedule(trial_rounds, first_in_order=True))[:contenders]
     if len(leaders) > 1:
@@ -86,6 +86,18 @@ def search_peak(probe: Probe, series: str, shapes: Shapes, **options: Any) -> st
     winner = choose_peak(probe, series, shapes, **options)
     probe.run([winner], FINAL_SCHEDULE)
     return str(winner.label.params["shape"])
+
+
+def _sound_shapes(probe: Probe, series: str, shapes: Shapes) -> list[str]:
+    """Those whose machine code is what the kernel means to time. With none, there is no peak."""
+    faults = {label: probe.premises.fault(job) for label, (job, _) in shapes.items()}
+    sound = [label for label, fault in faults.items() if not fault]
+    for label, fault in faults.items():
+        if fault and not sound:
+            raise fault
+        if fault:
+            probe.note(f"One shape of {series} was left out ({label}): {fault}.")
+    return sound
 
 
 def _finalist(job: Job, trial: Measurement | None) -> Job:
