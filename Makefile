@@ -8,7 +8,7 @@ TESTED_RUNNERS := android-arm64-v8a android-armeabi-v7a android-x86_64 linux-x86
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run setup test check bench wheel clean shaders runner runners kompute
+.PHONY: run setup test check vendors bench wheel clean shaders runner runners kompute
 .PHONY: venv packages requirements kompute-if-possible browser pytest
 
 # A failed aspect (status 1) still leaves results, so the heatmap is drawn too.
@@ -39,6 +39,10 @@ check: requirements
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(PY) -m scripts.shaders validate
+
+# TARGETS may be quick, or some of those in docs/vendors.md.
+vendors: packages shaders
+	@$(PY) -m scripts.vendors $(TARGETS)
 
 bench: setup
 	$(PY) -m benchmarks.run

@@ -10,6 +10,10 @@ from scripts.vendors import debian
 
 LIBRARY = "libintel_noop_drm_shim.so"
 _FOLDERS = ("include", "src/c11", "src/util", "src/drm-shim", "src/compiler", "src/intel")
+_GENERATORS = (
+    "intel/dev/gen_wa_helpers.py intel/dev/mesa_defs.json intel_wa.h intel_wa.c",
+    "intel/dev/intel_device_info_gen_h.py intel_device_info_gen.h",
+)
 _SOURCES = (
     "drm-shim/device.c drm-shim/drm_shim.c intel/tools/intel_noop_drm_shim.c intel_wa.c "
     "intel/dev/intel_device_info.c intel/dev/i915/intel_device_info.c intel/dev/intel_debug.c "
@@ -37,11 +41,8 @@ def build(folder: Path) -> None:
 def _compile(root: Path, library: Path) -> None:
     source, tables = root / "src", root / "src/intel/dev"
     with_mako = os.environ | {"PYTHONPATH": str(root / "usr/lib/python3/dist-packages")}
-    for generator in (
-        [tables / "gen_wa_helpers.py", tables / "mesa_defs.json", "intel_wa.h", "intel_wa.c"],
-        [tables / "intel_device_info_gen_h.py", "intel_device_info_gen.h"],
-    ):
-        run_tool([sys.executable, *generator], source, with_mako)
+    for generator in _GENERATORS:
+        run_tool([sys.executable, *generator.split()], source, with_mako)
     for header in ("intel_wa.h", "intel_device_info_gen.h"):
         (tables / header).write_bytes((source / header).read_bytes())
     includes = (".", "intel", "intel/dev", "../include", "../usr/include", "../usr/include/libdrm")

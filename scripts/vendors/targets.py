@@ -61,6 +61,7 @@ class StandIn:
     place: str
     launch: Callable[[list[str]], list[str]]
     settings: str
+    registers: int  # live values that a thread must hold without a spill: nearly its whole file
 
     def runner_command(self) -> list[str]:
         """Downloads and builds what the cache lacks."""
@@ -69,6 +70,9 @@ class StandIn:
     def platform(self) -> dict[str, str]:
         return {}
 
+    def sleep_notice(self) -> None:
+        return None
+
     def explain_loss(self, stderr: str) -> None:
         return None
 
@@ -76,19 +80,21 @@ class StandIn:
 TARGETS = {
     each.place: each
     for each in (
-        StandIn("polaris10", _radv, "AMDGPU_GPU_ID=polaris10"),
-        StandIn("vega10", _radv, "AMDGPU_GPU_ID=vega10"),
-        StandIn("navi10", _radv, "AMDGPU_GPU_ID=navi10"),
-        StandIn("navi21", _radv, "AMDGPU_GPU_ID=navi21"),
-        StandIn("navi31", _radv, "AMDGPU_GPU_ID=navi31"),
-        StandIn("navi21-llvm", _radv, "AMDGPU_GPU_ID=navi21 RADV_DEBUG=llvm"),
-        StandIn("tgl", _anv, "INTEL_STUB_GPU_PLATFORM=tgl"),
-        StandIn("dg2", _anv, "INTEL_STUB_GPU_PLATFORM=dg2"),
-        StandIn("a740", partial(_emulated, "freedreno"), "FD_GPU_ID=740"),
+        StandIn("polaris10", _radv, "AMDGPU_GPU_ID=polaris10", 248),
+        StandIn("vega10", _radv, "AMDGPU_GPU_ID=vega10", 248),
+        StandIn("navi10", _radv, "AMDGPU_GPU_ID=navi10", 248),
+        StandIn("navi21", _radv, "AMDGPU_GPU_ID=navi21", 248),
+        StandIn("navi31", _radv, "AMDGPU_GPU_ID=navi31", 248),
+        StandIn("navi21-llvm", _radv, "AMDGPU_GPU_ID=navi21 RADV_DEBUG=llvm", 248),
+        StandIn("tgl", _anv, "INTEL_STUB_GPU_PLATFORM=tgl", 120),
+        StandIn("dg2", _anv, "INTEL_STUB_GPU_PLATFORM=dg2", 120),
+        StandIn("a740", partial(_emulated, "freedreno"), "FD_GPU_ID=740", 188),
         StandIn(
             "g610",
             partial(_emulated, "panfrost"),
             "PAN_GPU_ID=a867 PAN_I_WANT_A_BROKEN_VULKAN_DRIVER=1",
+            60,
         ),
     )
 }
+QUICK = tuple(name for name, each in TARGETS.items() if each.launch is _radv and "llvm" not in name)
