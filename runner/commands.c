@@ -1,4 +1,4 @@
-// Records, submits and times one command at a time.
+// Records commands with a barrier before each, submits them and times each.
 #include "gpu.h"
 #include "platform.h"
 #include "reply.h"
@@ -57,8 +57,13 @@ bool commands_run(void) {
 }
 
 bool commands_begin_timed(void) {
+    if (gpu.timed == MAX_TIMED) return fail("usage", "a submission holds %u dispatches", MAX_TIMED);
+    if (gpu.timed) {
+        publish_writes(WORK_STAGES, WORK_READS | WORK_WRITES);
+        return true;
+    }
     if (!commands_begin()) return false;
-    if (gpu.timestamps) vk.CmdResetQueryPool(gpu.commands, gpu.timestamps, 0, 2);
+    if (gpu.timestamps) vk.CmdResetQueryPool(gpu.commands, gpu.timestamps, 0, 2 * MAX_TIMED);
     return true;
 }
 
@@ -68,19 +73,24 @@ static void write_timestamp(uint32_t query) {
     vk.CmdWriteTimestamp(gpu.commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, gpu.timestamps, query);
 }
 
-void commands_start_clock(void) { write_timestamp(0); }
+void commands_start_clock(void) { write_timestamp(2 * gpu.timed); }
+
+void commands_stop_clock(void) { write_timestamp(2 * gpu.timed++ + 1); }
 
 bool commands_run_timed(void) {
-    write_timestamp(1);
-    uint64_t host_ns, ticks[2] = {0, 0};
+    uint32_t count = 2 * gpu.timed;
+    uint64_t host_ns, ticks[2 * MAX_TIMED] = {0};
+    gpu.timed = 0;
     if (!submit_and_wait(&host_ns)) return false;
     if (gpu.timestamps &&
-        !check(vk.GetQueryPoolResults(gpu.device, gpu.timestamps, 0, 2, sizeof ticks, ticks,
+        !check(vk.GetQueryPoolResults(gpu.device, gpu.timestamps, 0, count, sizeof ticks, ticks,
                                       sizeof *ticks,
                                       VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
                "read the timestamps")) {
         return false;
     }
-    reply_print(" [%llu,%llu,%llu]", (ull)ticks[0], (ull)ticks[1], (ull)host_ns);
+    reply_print(" [");
+    for (uint32_t i = 0; i < count; i++) reply_print("%llu,", (ull)ticks[i]);
+    reply_print("%llu]", (ull)host_ns);
     return true;
 }

@@ -1,7 +1,8 @@
-// Binds a pipeline's resources and times one dispatch.
+// Binds a pipeline's resources and times its dispatch, alone or behind enqueued ones.
 #include "objects.h"
 #include "parse.h"
 #include "reply.h"
+#include "result.h"
 #include "steps.h"
 
 static bool parse_workgroups(char **words, uint32_t counts[3]) {
@@ -52,6 +53,33 @@ static bool describe_image(const char *word, VkDescriptorImageInfo *info) {
     return true;
 }
 
+static bool create_descriptor_pool(void) {
+    VkDescriptorPoolSize sizes[] = {
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, MAX_TIMED * MAX_BINDINGS},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, MAX_TIMED * MAX_BINDINGS},
+        {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, MAX_TIMED * MAX_BINDINGS},
+    };
+    VkDescriptorPoolCreateInfo pool = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+        .maxSets = MAX_TIMED,
+        .poolSizeCount = COUNT(sizes),
+        .pPoolSizes = sizes,
+    };
+    return CREATED(vk.CreateDescriptorPool(gpu.device, &pool, NULL, &gpu.descriptors),
+                   gpu.descriptors, "create a descriptor pool");
+}
+
+// Each dispatch has its own, since a set cannot change once a recorded command has bound it.
+static bool allocate_set(const Pipeline *pipeline, VkDescriptorSet *set) {
+    VkDescriptorSetAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = gpu.descriptors,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &pipeline->set_layout,
+    };
+    return check(vk.AllocateDescriptorSets(gpu.device, &info, set), "allocate a set");
+}
+
 static bool bind_resources(char *word, const Pipeline *pipeline) {
     char *items[MAX_BINDINGS];
     uint32_t count;
@@ -60,6 +88,9 @@ static bool bind_resources(char *word, const Pipeline *pipeline) {
         return fail("usage", "the pipeline takes %u resources, not %u", pipeline->binding_count,
                     count);
     }
+    if (!count) return true;
+    VkDescriptorSet set;
+    if (!allocate_set(pipeline, &set)) return false;
     VkDescriptorBufferInfo buffers[MAX_BINDINGS];
     VkDescriptorImageInfo images[MAX_BINDINGS];
     VkWriteDescriptorSet writes[MAX_BINDINGS];
@@ -71,7 +102,7 @@ static bool bind_resources(char *word, const Pipeline *pipeline) {
         }
         writes[i] = (VkWriteDescriptorSet){
             .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-            .dstSet = pipeline->set,
+            .dstSet = set,
             .dstBinding = pipeline->bindings[i],
             .descriptorCount = 1,
             .descriptorType = pipeline->types[i],
@@ -79,29 +110,31 @@ static bool bind_resources(char *word, const Pipeline *pipeline) {
             .pBufferInfo = is_image ? NULL : &buffers[i],
         };
     }
-    if (count) vk.UpdateDescriptorSets(gpu.device, count, writes, 0, NULL);
+    vk.UpdateDescriptorSets(gpu.device, count, writes, 0, NULL);
+    vk.CmdBindDescriptorSets(gpu.commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
+                             &set, 0, NULL);
     return true;
 }
 
-bool step_dispatch(char **words) {
-    Object *object = object_find(words[0], PIPELINE);
-    if (!object) return false;
-    const Pipeline *pipeline = &object->pipeline;
+bool step_enqueue(char **words) {
+    const Pipeline *pipeline = compiled_pipeline(words[0]);
+    if (!pipeline) return false;
     uint32_t counts[3], push[MAX_PUSH_WORDS];
     if (!parse_workgroups(words + 1, counts) || !parse_push(words[5], pipeline, push) ||
-        !bind_resources(words[4], pipeline) || !commands_begin_timed()) {
+        !(gpu.descriptors || create_descriptor_pool()) || !commands_begin_timed()) {
         return false;
     }
+    if (!gpu.timed) (void)vk.ResetDescriptorPool(gpu.device, gpu.descriptors, 0); // cannot fail
+    if (!bind_resources(words[4], pipeline)) return false;
     vk.CmdBindPipeline(gpu.commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
-    if (pipeline->binding_count) {
-        vk.CmdBindDescriptorSets(gpu.commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0,
-                                 1, &pipeline->set, 0, NULL);
-    }
     if (pipeline->push_words) {
         vk.CmdPushConstants(gpu.commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                             pipeline->push_words * 4, push);
     }
     commands_start_clock();
     vk.CmdDispatch(gpu.commands, counts[0], counts[1], counts[2]);
-    return commands_run_timed();
+    commands_stop_clock();
+    return true;
 }
+
+bool step_dispatch(char **words) { return step_enqueue(words) && commands_run_timed(); }

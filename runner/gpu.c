@@ -63,7 +63,7 @@ static bool create_fence_and_timestamps(void) {
     VkQueryPoolCreateInfo pool = {
         .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
         .queryType = VK_QUERY_TYPE_TIMESTAMP,
-        .queryCount = 2,
+        .queryCount = 2 * MAX_TIMED,
     };
     return CREATED(vk.CreateFence(gpu.device, &fence, NULL, &gpu.fence), gpu.fence,
                    "create a fence") &&
@@ -100,6 +100,7 @@ void gpu_close(void) {
         objects_destroy_all();
         transfer_release_staging();
         vk.DestroyQueryPool(gpu.device, gpu.timestamps, NULL);
+        vk.DestroyDescriptorPool(gpu.device, gpu.descriptors, NULL);
         vk.DestroyFence(gpu.device, gpu.fence, NULL);
         vk.DestroyCommandPool(gpu.device, gpu.command_pool, NULL);
         vk.DestroyDevice(gpu.device, NULL);

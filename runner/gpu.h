@@ -2,6 +2,8 @@
 #pragma once
 #include "physical.h"
 
+enum { MAX_TIMED = 64 }; // commands in one submission
+
 extern struct Gpu {
     Physical physical;
     VkDevice device;
@@ -10,6 +12,8 @@ extern struct Gpu {
     VkCommandBuffer commands;
     VkFence fence;
     VkQueryPool timestamps; // null on a queue without them
+    VkDescriptorPool descriptors; // for the dispatches of one submission
+    uint32_t timed;               // commands that are recorded, and wait for their submission
     bool lost;
 } gpu;
 
@@ -20,8 +24,9 @@ bool commands_begin(void);
 // Submits, waits, and makes the writes visible to the host.
 bool commands_run(void);
 
-// The same with timestamps: begin_timed, any binding, start_clock, the one command, run_timed.
+// The same with timestamps. For each command: begin_timed, any binding, start_clock, the command,
+// stop_clock. Then run_timed, which appends [start, end, ..., host_ns] to the reply.
 bool commands_begin_timed(void);
 void commands_start_clock(void);
-// Appends [start, end, host_ns] to the reply.
+void commands_stop_clock(void);
 bool commands_run_timed(void);

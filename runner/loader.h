@@ -24,7 +24,7 @@
     X(DestroyDescriptorSetLayout) X(CreateDescriptorPool) X(DestroyDescriptorPool)                 \
     X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CmdPipelineBarrier) X(CmdResetQueryPool)   \
     X(CmdWriteTimestamp) X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants)           \
-    X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdCopyBufferToImage)
+    X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdCopyBufferToImage) X(ResetDescriptorPool)
 
 // Loaded only on a device that has the extension.
 #define STATISTICS_FUNCTIONS(X)                                                                    \

@@ -36,6 +36,7 @@ static const struct Step {
     {"open", step_open, 1, false},
     {"deadline", step_deadline, 1, false},
     {"gather", step_gather, 1, false},
+    {"compilers", step_compilers, 1, false},
     {"sense", step_sense, 1, false},
     {"buffer", step_buffer, 3, true},
     {"image", step_image, 5, true},
@@ -46,6 +47,7 @@ static const struct Step {
     {"write", step_write, 3, true},
     {"fill", step_fill, 4, true},
     {"read", step_read, 3, true},
+    {"enqueue", step_enqueue, 6, true},
     {"dispatch", step_dispatch, 6, true},
     {"copy", step_copy, 3, true},
     {"statistics", step_statistics, 1, true},
@@ -62,6 +64,9 @@ static bool run_step(char *line) {
         }
         if (step->needs_device && !gpu.device) return fail("usage", "no device is open");
         if (step->needs_device && gpu.lost) return fail("lost", "the device was lost earlier");
+        if (gpu.timed && step->run != step_enqueue && step->run != step_dispatch) {
+            return fail("usage", "only a dispatch can follow an enqueue");
+        }
         return step->run(words + 1);
     }
     return fail("usage", "unknown step '%.40s'", words[0]);
@@ -83,7 +88,8 @@ int main(void) {
         if (at_end) request_failed = false;
         else if (request_failed) reply_begin("skip");
         else request_failed = problem ? !fail("usage", "%s", problem) : !run_step(line);
-        hold = !at_end && platform_now_ns() < hold_until_ns;
+        if (at_end || request_failed) gpu.timed = 0; // what was enqueued never runs
+        hold = !at_end && (gpu.timed || platform_now_ns() < hold_until_ns);
         platform_set_watchdog(IDLE_SECONDS);
     }
 

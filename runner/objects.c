@@ -53,6 +53,7 @@ uint32_t objects_count(ObjectKind kind) {
 }
 
 void objects_destroy_all(void) {
+    compile_none();
     for (size_t id = 1; id <= MAX_ID; id++) destroy(&objects[id]);
 }
 
@@ -60,6 +61,7 @@ bool step_free(char **words) {
     Object *object = slot(words[0]);
     if (!object) return false;
     if (object->kind == UNUSED) return fail("usage", "id %.40s is unused", words[0]);
+    if (object->kind == SHADER || object->kind == PIPELINE) compile_waiting();
     destroy(object);
     return true;
 }

@@ -26,11 +26,24 @@ typedef struct {
 } Shader;
 
 typedef struct {
-    VkPipeline handle;
+    uint32_t count;
+    VkSpecializationMapEntry entries[MAX_CONSTANTS];
+    uint32_t values[MAX_CONSTANTS];
+} Constants;
+
+typedef struct {
+    uint32_t size; // 0 leaves it to the compiler
+    bool full;
+} Subgroups;
+
+typedef struct {
+    VkPipeline handle; // null until it is compiled, or if `result` is a refusal
+    VkResult result;
+    Shader shader;
+    Constants constants;
+    Subgroups subgroups;
     VkPipelineLayout layout;
     VkDescriptorSetLayout set_layout;
-    VkDescriptorPool pool;
-    VkDescriptorSet set;
     uint32_t binding_count, push_words;
     uint32_t bindings[MAX_BINDINGS];
     VkDescriptorType types[MAX_BINDINGS];
@@ -56,6 +69,13 @@ bool object_keep_if(Object *object, bool made);
 Object *object_find(const char *word, ObjectKind kind);
 uint32_t objects_count(ObjectKind kind);
 void objects_destroy_all(void);
+
+bool compile_or_defer(Pipeline *pipeline);
+// Before a shader or a pipeline is freed, since those that wait point to them.
+void compile_waiting(void);
+void compile_none(void);
+// Returns NULL, with the error reply set, unless the word names a pipeline that compiles.
+const Pipeline *compiled_pipeline(const char *word);
 
 bool memory_allocate(const VkMemoryRequirements *needs, MemoryKind kind, VkDeviceMemory *memory);
 bool buffer_create(uint64_t size, MemoryKind kind, Buffer *buffer);

@@ -1,4 +1,4 @@
-// Compute pipelines, each with its own layout and descriptor set.
+// Compute pipelines, each with its own layout.
 #include "objects.h"
 #include "parse.h"
 #include "reply.h"
@@ -7,17 +7,6 @@
 
 // Drivers size tables by the highest binding number.
 enum { MAX_BINDING_NUMBER = 1023 };
-
-typedef struct {
-    uint32_t count;
-    VkSpecializationMapEntry entries[MAX_CONSTANTS];
-    uint32_t values[MAX_CONSTANTS];
-} Constants;
-
-typedef struct {
-    uint32_t size; // 0 leaves it to the compiler
-    bool full;
-} Subgroups;
 
 static bool parse_bindings(char *word, Pipeline *pipeline) {
     static const char *const names[] = {"storage", "uniform", "image", NULL};
@@ -107,75 +96,18 @@ static bool create_layouts(Pipeline *pipeline) {
                    pipeline->layout, "create a pipeline layout");
 }
 
-static bool create_descriptor_set(Pipeline *pipeline) {
-    if (!pipeline->binding_count) return true;
-    VkDescriptorPoolSize sizes[MAX_BINDINGS];
-    for (uint32_t i = 0; i < pipeline->binding_count; i++) {
-        sizes[i] = (VkDescriptorPoolSize){pipeline->types[i], 1}; // Vulkan sums repeated types
-    }
-    VkDescriptorPoolCreateInfo pool = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-        .maxSets = 1,
-        .poolSizeCount = pipeline->binding_count,
-        .pPoolSizes = sizes,
-    };
-    if (!CREATED(vk.CreateDescriptorPool(gpu.device, &pool, NULL, &pipeline->pool), pipeline->pool,
-                 "create a descriptor pool")) {
-        return false;
-    }
-    VkDescriptorSetAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = pipeline->pool,
-        .descriptorSetCount = 1,
-        .pSetLayouts = &pipeline->set_layout,
-    };
-    return check(vk.AllocateDescriptorSets(gpu.device, &info, &pipeline->set), "allocate a set");
-}
-
-static bool compile(Pipeline *pipeline, const Shader *shader, const Constants *constants,
-                    Subgroups subgroups) {
-    const Capabilities *enabled = &gpu.physical.capabilities;
-    VkSpecializationInfo specialization = {constants->count, constants->entries,
-                                           constants->count * 4, constants->values};
-    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required = {
-        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-        .requiredSubgroupSize = subgroups.size,
-    };
-    VkComputePipelineCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-        .stage.pNext = subgroups.size ? &required : NULL,
-        .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
-        .stage.module = shader->handle,
-        .stage.pName = "main",
-        .stage.pSpecializationInfo = constants->count ? &specialization : NULL,
-        .layout = pipeline->layout,
-        .basePipelineIndex = -1,
-    };
-    if (enabled->executables.pipelineExecutableInfo) {
-        info.flags = statistics_capture_flags();
-    }
-    // Vulkan requires this of cooperative matrices in SPIR-V before 1.6.
-    if ((shader->uses_matrices || subgroups.full) && enabled->subgroup_size.computeFullSubgroups) {
-        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    }
-    return CREATED(
-        vk.CreateComputePipelines(gpu.device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle),
-        pipeline->handle, "compile the pipeline");
-}
-
 static bool create(Pipeline *pipeline, char **words, Subgroups subgroups) {
-    Constants constants;
     Object *shader = object_find(words[1], SHADER);
-    return shader && parse_bindings(words[2], pipeline) && parse_push_words(words[3], pipeline) &&
-           parse_constants(words[4], &constants) && create_layouts(pipeline) &&
-           create_descriptor_set(pipeline) &&
-           compile(pipeline, &shader->shader, &constants, subgroups);
+    if (!shader) return false;
+    pipeline->shader = shader->shader;
+    pipeline->subgroups = subgroups;
+    return parse_bindings(words[2], pipeline) && parse_push_words(words[3], pipeline) &&
+           parse_constants(words[4], &pipeline->constants) && create_layouts(pipeline) &&
+           compile_or_defer(pipeline);
 }
 
 void pipeline_destroy(Pipeline *pipeline) {
     vk.DestroyPipeline(gpu.device, pipeline->handle, NULL);
-    vk.DestroyDescriptorPool(gpu.device, pipeline->pool, NULL);
     vk.DestroyPipelineLayout(gpu.device, pipeline->layout, NULL);
     vk.DestroyDescriptorSetLayout(gpu.device, pipeline->set_layout, NULL);
 }

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -66,6 +67,25 @@ uint64_t platform_now_ns(void) {
 }
 
 void platform_set_watchdog(uint32_t seconds) { alarm(seconds); }
+
+static void *call(void *function) {
+    (*(AnyFunction *)function)();
+    return NULL;
+}
+
+void platform_run_on_threads(AnyFunction function, uint32_t count) {
+    pthread_t threads[MAX_THREADS];
+    pthread_attr_t attributes;
+    uint32_t started = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    while (started + 1 < count && !pthread_create(&threads[started], &attributes, call, &function)) {
+        started++;
+    }
+    function();
+    while (started) pthread_join(threads[--started], NULL);
+    pthread_attr_destroy(&attributes);
+}
 
 AnyFunction platform_open_loader(void) {
     for (size_t i = 0; i < COUNT(loader_names); i++) {

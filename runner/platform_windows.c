@@ -66,6 +66,26 @@ void platform_set_watchdog(uint32_t seconds) {
     SetWaitableTimer(watchdog_timer, &due, 0, NULL, NULL, FALSE);
 }
 
+static DWORD WINAPI call(void *function) {
+    (*(AnyFunction *)function)();
+    return 0;
+}
+
+void platform_run_on_threads(AnyFunction function, uint32_t count) {
+    HANDLE threads[MAX_THREADS];
+    uint32_t started = 0;
+    while (started + 1 < count &&
+           (threads[started] = CreateThread(NULL, THREAD_STACK_BYTES, call, &function,
+                                            STACK_SIZE_PARAM_IS_A_RESERVATION, NULL))) {
+        started++;
+    }
+    function();
+    while (started) {
+        WaitForSingleObject(threads[--started], INFINITE);
+        CloseHandle(threads[started]);
+    }
+}
+
 AnyFunction platform_open_loader(void) {
     HMODULE library = LoadLibraryW(L"vulkan-1.dll");
     return library ? (AnyFunction)GetProcAddress(library, "vkGetInstanceProcAddr") : NULL;

@@ -20,6 +20,7 @@ static const struct {
     FAILURE("loader", VK_ERROR_LAYER_NOT_PRESENT),
     FAILURE("vulkan", VK_ERROR_INITIALIZATION_FAILED),
     FAILURE("vulkan", VK_ERROR_UNKNOWN),
+    FAILURE("vulkan", VK_INCOMPLETE),
 };
 
 bool check(VkResult result, const char *action) {
@@ -31,4 +32,11 @@ bool check(VkResult result, const char *action) {
         }
     }
     return fail("vulkan", "could not %s: VkResult %d", action, (int)result);
+}
+
+bool refuse(VkResult result, const char *what) {
+    for (size_t i = 0; i < COUNT(failures); i++) {
+        if (failures[i].result == result) return fail("refused", "%s: %s", what, failures[i].name);
+    }
+    return fail("refused", "%s: VkResult %d", what, (int)result);
 }

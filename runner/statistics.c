@@ -109,11 +109,11 @@ static bool print_executable(VkPipeline pipeline, uint32_t index, uint32_t subgr
 }
 
 bool step_statistics(char **words) {
-    Object *object = object_find(words[0], PIPELINE);
-    if (!object) return false;
+    const Pipeline *pipeline = compiled_pipeline(words[0]);
+    if (!pipeline) return false;
     VkPipelineInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR,
-        .pipeline = object->pipeline.handle,
+        .pipeline = pipeline->handle,
     };
     static VkPipelineExecutablePropertiesKHR executables[MAX_EXECUTABLES];
     const char *action = "list the pipeline's executables";

@@ -4,9 +4,11 @@
 #include "libc.h"
 
 bool step_buffer(char **words);
+bool step_compilers(char **words);
 bool step_copy(char **words);
 bool step_devices(char **words);
 bool step_dispatch(char **words);
+bool step_enqueue(char **words);
 bool step_fill(char **words);
 bool step_free(char **words);
 bool step_image(char **words);

@@ -92,5 +92,6 @@ bool step_copy(char **words) {
     VkBufferCopy region = {.size = size};
     commands_start_clock();
     vk.CmdCopyBuffer(gpu.commands, source->buffer.handle, target->buffer.handle, 1, &region);
+    commands_stop_clock();
     return commands_run_timed();
 }

@@ -57,6 +57,7 @@ def compile_options() -> list[str]:
 
 def _build_hosted(triple: str, output: Path) -> None:
     options = ["-target", triple, "-O2", "-s", *compile_options()]
+    options += ["-pthread"] * ("linux" in triple)
     run_tool([*ZIG, "cc", *options, "-o", output, *sorted(SOURCE.glob("*.c"))])
 
 

@@ -113,6 +113,7 @@ def test_random_requests_agree_with_a_model_through_refusals_and_evictions(
                 assert [Timing if isinstance(r, Timing) else r for r in results] == expected
             model.contents = {key: data for key, data in model.contents.items() if key in held}
         gpu.release()
+        gpu.run([], engine)  # small buffers are freed with the next request
         assert alive == set(map(str, held.values()))
     assert len(mishaps) == 2
     assert [each.engine for each in tap.workers].count(engine) == 1

@@ -21,6 +21,11 @@ struct timespec {
     long tv_nsec;
 };
 
+typedef long pthread_t;
+typedef struct {
+    long opaque[8]; // bionic's has 7 on 64 bits, and 6 on 32
+} pthread_attr_t;
+
 int *__errno(void);
 void __libc_init(void *stack, void (*on_exit)(void), int (*entry)(void), void *structors);
 unsigned alarm(unsigned seconds);
@@ -35,6 +40,11 @@ int memcmp(const void *first, const void *second, size_t size);
 void *memcpy(void *target, const void *source, size_t size);
 void *memset(void *target, int value, size_t size);
 int open(const char *path, int flags, ...);
+int pthread_attr_destroy(pthread_attr_t *attributes);
+int pthread_attr_init(pthread_attr_t *attributes);
+int pthread_attr_setstacksize(pthread_attr_t *attributes, size_t size);
+int pthread_create(pthread_t *thread, const pthread_attr_t *with, void *(*run)(void *), void *data);
+int pthread_join(pthread_t thread, void **result);
 ptrdiff_t read(int file, void *bytes, size_t size);
 void (*signal(int number, void (*handler)(int)))(int);
 char *strchr(const char *text, int character);

@@ -213,6 +213,18 @@ static VkResult GetPipelineExecutableStatisticsKHR(VkDevice device, const void *
     return VK_SUCCESS;
 }
 
+// As Adreno's driver does when its compiler gives up: here on a specialization constant of 64.
+static VkResult give_up(VkDevice device, VkPipelineCache cache, uint32_t count,
+                        const VkComputePipelineCreateInfo *info, const void *heap,
+                        VkPipeline *made) {
+    const VkSpecializationInfo *constants = info->stage.pSpecializationInfo;
+    if (constants && *(const uint32_t *)constants->pData == 64) {
+        *made = VK_NULL_HANDLE;
+        return is("incomplete") ? VK_INCOMPLETE : VK_ERROR_UNKNOWN;
+    }
+    return REAL(CreateComputePipelines)(device, cache, count, info, heap, made);
+}
+
 static VkResult out_of_memory(void) { return VK_ERROR_OUT_OF_DEVICE_MEMORY; }
 static VkResult lose_device(void) { return VK_ERROR_DEVICE_LOST; }
 static VkResult hang(void) { for (;;) pause(); }
@@ -231,6 +243,7 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance asked, const char *name) {
 #define WRAP(function) REPLACE(function, function)
     if (is(name)) return (PFN_vkVoidFunction)out_of_memory;
     if (is("loader-1.0")) REPLACE(EnumerateInstanceVersion, NULL);
+    if (is("incomplete") || is("uncompiled")) REPLACE(CreateComputePipelines, give_up);
     if (is("lost")) REPLACE(QueueSubmit, lose_device);
     if (is("hang")) REPLACE(WaitForFences, hang);
     if (is("widths") || is("fragment-widths")) WRAP(GetPhysicalDeviceProperties2);

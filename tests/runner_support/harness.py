@@ -33,7 +33,18 @@ def _compiled(name, sources, options):
     output = BUILT / name
     if not is_current(output, [Path(__file__), *sources, *runners.SOURCE.glob("*.h")]):
         with replacing(output) as draft:
-            run_tool(["gcc", *runners.compile_options(), *options, "-o", draft, *sources, "-ldl"])
+            run_tool(
+                [
+                    "gcc",
+                    *runners.compile_options(),
+                    *options,
+                    "-o",
+                    draft,
+                    *sources,
+                    "-ldl",
+                    "-pthread",
+                ]
+            )
     return output
 
 

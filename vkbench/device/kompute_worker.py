@@ -9,8 +9,11 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice, takewhile
 from typing import Any, TextIO
 
 # numpy's BLAS would start a spinning thread for each core, and none of it is used here.
@@ -20,7 +23,10 @@ import kp
 import numpy as np
 
 IDLE_SECONDS = 900
-MAX_CACHED = 64  # algorithms, and sequences: each holds driver objects
+MAX_CACHED = 256  # algorithms, and sequences: each holds driver objects
+MAX_COPIED_BYTES = 4 << 20  # a buffer up to this size is copied to the host to get a barrier
+FETCHED_BYTES = 4096  # and one up to this size in the submission before it is read
+SUBMISSIONS_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,28 @@ class Pipeline:
 
 def _words(text: str) -> tuple[int, ...]:
     return () if text == "-" else tuple(int(item.split(":")[-1]) for item in text.split(","))
+
+
+def _dispatch(pipeline: str, x: str, y: str, z: str, buffers: str, push: str) -> tuple[str, ...]:
+    return (f"{x} {y} {z}", f"push {push}", pipeline, *buffers.split(","))
+
+
+def _read_next(lines: Iterable[str]) -> list[str]:
+    return [line.split(" ")[1] for line in takewhile(lambda it: it.startswith("read "), lines)]
+
+
+def _submissions(lines: deque[str]) -> Iterator[tuple[list[tuple[str, ...]], list[str]]]:
+    """The next ones, each with the buffers that are read after it, until an object is freed."""
+    dispatches = []
+    for index, line in enumerate(lines):
+        verb, *words = line.split(" ")
+        if verb == "free":
+            return
+        if verb in ("enqueue", "dispatch"):
+            dispatches.append(_dispatch(*words))
+        if verb == "dispatch":
+            yield dispatches, _read_next(islice(lines, index + 1, None))
+            dispatches = []
 
 
 def _cached(cache: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
@@ -51,6 +79,10 @@ class Engine:
         self._sequences: dict[tuple[str, ...], Any] = {}
         self._unsent: set[str] = set()
         self._unfetched: set[str] = set()
+        self._private: set[str] = set()
+        self._compiled: set[str] = set()
+        self.enqueued: list[tuple[str, ...]] = []
+        self.later: deque[str] = deque()  # the lines of the request that are still to come
 
     def step_deadline(self, seconds: str) -> None:
         self.deadline_seconds = int(seconds)
@@ -66,6 +98,9 @@ class Engine:
             raise MemoryError("Kompute's sizes wrap at 4 GiB")
         types = kp.TensorTypes
         kind = {"device": types.device, "private": types.storage, "host": types.host}[memory]
+        if memory == "private":
+            self._private.add(number)
+            kind = types.device if int(size_bytes) <= MAX_COPIED_BYTES else kind
         # A storage tensor never reads this array, so its pages are never touched.
         data = np.zeros((int(size_bytes) + 3) // 4, np.uint32)
         self._objects[number] = self._manager.tensor_t(data, kind)
@@ -94,49 +129,100 @@ class Engine:
         span = self._host_bytes(buffer)[int(offset) : int(offset) + int(size_bytes)]
         return base64.b64encode(span.tobytes()).decode("ascii")
 
-    def step_dispatch(
-        self, pipeline: str, x: str, y: str, z: str, resources: str, push: str
-    ) -> list[int]:
-        buffers = resources.split(",")
-        for buffer in self._unsent.intersection(buffers):
+    def step_enqueue(self, *words: str) -> None:
+        self.enqueued.append(_dispatch(*words))
+
+    def step_dispatch(self, *words: str) -> list[int]:
+        dispatches, self.enqueued = [*self.enqueued, _dispatch(*words)], []
+        used = {buffer for each in dispatches for buffer in each[3:]}
+        for buffer in self._unsent & used:
             self._sync(buffer, kp.OpTensorSyncDevice)
-        self._unsent.difference_update(buffers)
-        self._unfetched.update(buffers)
-        key = (f"{x} {y} {z}", pipeline, *buffers)
-
-        def make_algorithm() -> Any:
-            source = self._objects[pipeline]
-            return self._manager.algorithm(
-                [self._objects[buffer] for buffer in buffers],
-                source.spirv,
-                (int(x), int(y), int(z)),
-                np.array(source.constants, np.uint32),
-                np.array(_words(push), np.uint32),
-            )
-
-        def record() -> Any:
-            algorithm = _cached(self._algorithms, key, make_algorithm)
-            operation = kp.OpAlgoDispatch(algorithm, np.array(_words(push), np.uint32))
-            return self._manager.sequence(0, int(self._has_timestamps)).record(operation)
-
-        sequence = _cached(self._sequences, (f"push {push}", *key), record)
+        self._unsent -= used
+        sequence, fetched = self._sequence(dispatches, _read_next(self.later))
+        self._unfetched = (self._unfetched | used) - fetched
         began_ns = time.perf_counter_ns()
-        sequence.eval()
+        sequence.eval_async()
+        try:
+            if len(dispatches) > 1:  # the host's time of a lone one may be a figure
+                self._record_ahead()
+        finally:
+            sequence.eval_await()
         host_ns = time.perf_counter_ns() - began_ns
-        start, end = sequence.get_timestamps() if self._has_timestamps else (0, 0)
-        return [start, end, host_ns]
+        count = 2 * len(dispatches)
+        ticks = sequence.get_timestamps() if self._has_timestamps else [0] * count
+        return [*ticks[:count], host_ns]
 
     def step_free(self, number: str) -> None:
         for cache in (self._sequences, self._algorithms):
             for key in [key for key in cache if number in key]:
                 del cache[key]
-        self._unsent.discard(number)
-        self._unfetched.discard(number)
+        for numbers in (self._unsent, self._unfetched, self._private, self._compiled):
+            numbers.discard(number)
         del self._objects[number]
+
+    def _record_ahead(self) -> None:
+        """While the GPU works. Recording takes as long as a submission; compiling would be more."""
+        for dispatches, read in islice(_submissions(self.later), SUBMISSIONS_AHEAD):
+            for _, _, pipeline, *buffers in dispatches:
+                if pipeline not in self._compiled or not all(it in self._objects for it in buffers):
+                    return
+            self._sequence(dispatches, read)
+            if len(dispatches) > 1:
+                return
+
+    def _sequence(self, dispatches: list[tuple[str, ...]], read: list[str]) -> tuple[Any, set[str]]:
+        key = (*(word for each in dispatches for word in each), "read", *read)
+        made: tuple[Any, set[str]] = _cached(
+            self._sequences, key, lambda: self._record(dispatches, read)
+        )
+        return made
+
+    def _record(self, dispatches: list[tuple[str, ...]], read: list[str]) -> tuple[Any, set[str]]:
+        """A sequence, and the buffers whose last contents it brings to the host.
+
+        Python's `kp` has no barrier of its own. A copy to the host waits for a dispatch's writes,
+        and the next dispatch waits for the copy.
+        """
+        operations, copied = list[Any](), set[str]()
+        for grid, push, pipeline, *buffers in dispatches:
+            if operations:
+                before = self._small(dispatches[len(operations) // 2][3:], MAX_COPIED_BYTES)
+                operations.append(kp.OpTensorSyncLocal([self._objects[each] for each in before]))
+                copied |= before
+            words = np.array(_words(push.removeprefix("push ")), np.uint32)
+            make = partial(self._algorithm, grid, pipeline, buffers, words)
+            algorithm = _cached(self._algorithms, (grid, pipeline, *buffers), make)
+            operations.append(kp.OpAlgoDispatch(algorithm, words))
+        # Two copies of one buffer in a submission would land in no certain order.
+        if fetched := self._small(dispatches[-1][3:], FETCHED_BYTES) & set(read) - copied:
+            operations.append(kp.OpTensorSyncLocal([self._objects[each] for each in fetched]))
+        sequence = self._manager.sequence(0, len(operations) * self._has_timestamps)
+        for operation in operations:
+            sequence.record(operation)
+        return sequence, fetched
+
+    def _small(self, buffers: Sequence[str], most_bytes: int) -> set[str]:
+        return {
+            each
+            for each in buffers
+            if 4 * self._objects[each].size() <= most_bytes
+            and self._objects[each].tensor_type() == kp.TensorTypes.device
+        }
+
+    def _algorithm(self, grid: str, pipeline: str, buffers: list[str], push: Any) -> Any:
+        source = self._objects[pipeline]
+        self._compiled.add(pipeline)
+        return self._manager.algorithm(
+            [self._objects[buffer] for buffer in buffers],
+            source.spirv,
+            tuple(map(int, grid.split(" "))),
+            np.array(source.constants, np.uint32),
+            push,
+        )
 
     def _host_bytes(self, buffer: str) -> Any:
         tensor = self._objects[buffer]
-        if tensor.tensor_type() == kp.TensorTypes.storage:
+        if buffer in self._private:
             raise ValueError("only shaders can touch a private buffer")
         if buffer in self._unfetched:
             self._sync(buffer, kp.OpTensorSyncLocal)
@@ -155,6 +241,8 @@ def _answer(engine: Engine, line: str) -> str:
     verb, *arguments = line.split(" ")
     if not (step := getattr(engine, f"step_{verb}", None)):
         return f"error usage Kompute has no step `{verb[:40]}`"
+    if engine.enqueued and verb not in ("enqueue", "dispatch"):
+        return "error usage only a dispatch can follow an enqueue"
     try:
         result = step(*arguments)
     except (KeyError, ValueError) as error:
@@ -169,25 +257,34 @@ def _answer(engine: Engine, line: str) -> str:
 def _die_after(seconds: int) -> None:
     # The default action needs no interpreter lock, which a hung driver call would be holding.
     if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # an ignored signal is inherited
         signal.alarm(seconds)
 
 
+def _serve_request(engine: Engine, replies: TextIO) -> None:
+    failed = False
+    while engine.later:
+        line = engine.later.popleft()
+        if not engine.enqueued:
+            _die_after(engine.deadline_seconds)
+        reply = "skip" if failed else _answer(engine, line)
+        failed = failed or reply.startswith("error")
+        print(reply, file=replies, flush=not engine.enqueued)
+    engine.enqueued.clear()
+    print("ok", file=replies, flush=True)
+    _die_after(IDLE_SECONDS)
+
+
 def serve(replies: TextIO) -> None:
-    engine, failed = Engine(), False
+    engine = Engine()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # an ignored signal is inherited
     _die_after(IDLE_SECONDS)
     print("vkbench-worker 1", file=replies, flush=True)
     for line in map(str.strip, sys.stdin):
-        _die_after(engine.deadline_seconds)
         if line == "end":
-            reply, failed = "ok", False
-        elif failed:
-            reply = "skip"
+            _serve_request(engine, replies)
         else:
-            reply = _answer(engine, line)
-            failed = reply.startswith("error")
-        print(reply, file=replies, flush=True)
-        _die_after(IDLE_SECONDS)
+            engine.later.append(line)
     os._exit(0)  # the driver frees everything; Kompute's own teardown is only slower
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import (
@@ -20,22 +20,25 @@ from vkbench.device.steps import (
     binding_kind,
     resources,
 )
+from vkbench.device.submissions import submissions
 from vkbench.device.wire import (
     decode_bytes,
-    decode_timing,
+    decode_timings,
     encode_bytes,
     encode_list,
     transfer_lines,
 )
 from vkbench.device.worker import Worker
 from vkbench.model.device import DeviceInfo
-from vkbench.model.errors import AllocationError, VkbenchError, WorkerError
+from vkbench.model.errors import AllocationError, RefusedError, VkbenchError, WorkerError
 from vkbench.model.samples import Engine
 from vkbench.model.units import format_bytes
 
 MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095
-MAX_COMPILED = 64  # uses of a pipeline that Kompute keeps compiled
+MAX_COMPILED = 128  # uses of a pipeline that Kompute keeps compiled
+MAX_COMPILERS = 8
+MAX_LINGERING_BYTES = 16 << 20  # are freed with the next request, which saves one
 STEP_SECONDS = 10.0  # a step that compiles nothing, on a loaded machine
 COMPILE_SECONDS = 60.0  # lavapipe compiles at the first dispatch, for seconds
 # adb keeps one packet in flight, so replies that are sent one by one cost a second round trip.
@@ -54,12 +57,12 @@ class Event:
     timing: Timing | None
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(NamedTuple):
     text: str
     subject: str = ""
     step_index: int | None = None
     slow: bool = False
+    timed: tuple[str, ...] = ()  # the subjects of the times that it answers with, its own last
 
 
 def _size_bytes(key: Hashable) -> int:
@@ -80,7 +83,7 @@ class Session:
     ) -> None:
         self.worker = worker
         self._gather = gather
-        self._engine = engine
+        self._engine, self._device, self._max_ns = engine, device, max_dispatch_ms * 1e6
         self._budget_bytes = device.memory_budget_bytes
         self._listeners = listeners
         self._slack_seconds = 5 * max_dispatch_ms / 1000
@@ -91,6 +94,9 @@ class Session:
         self._needed: set[Hashable] = set()
         self._fresh: dict[int, Hashable] = {}  # by the line that makes it
         worker.ask(f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}")
+        if engine == "native":  # a phone would only heat up with more
+            compilers = MAX_COMPILERS if device.kind == "discrete" else 2
+            self._lines.append(_Line(f"compilers {compilers}"))
         if gather:
             self._lines.append(_Line(f"gather {GATHER_MS}"))
         self._lines.append(_Line(f"open {device.index}", device.name, slow=True))
@@ -102,8 +108,14 @@ class Session:
     def run(self, steps: Sequence[Step]) -> list[Result]:
         self._needed = {resource for step in steps for resource in resources(step)}
         try:
-            for index, step in enumerate(steps):
-                self._encode(index, step)
+            for step in steps:  # all first, so that they compile side by side
+                if isinstance(step, Dispatch | Statistics):
+                    self._pipeline(step if isinstance(step, Dispatch) else step.dispatch)
+            for together in submissions(steps, self._engine, self._max_ns):
+                if isinstance(steps[together[0]], Dispatch):
+                    self._encode_dispatches(together[-1], [steps[at] for at in together])
+                else:
+                    self._encode(together[0], steps[together[0]])
         except VkbenchError:
             self._undo(*self._take_lines(), 0)
             raise
@@ -112,12 +124,13 @@ class Session:
         for line, answer in self._flush():
             if line.step_index is None:
                 continue
-            step = steps[line.step_index]
-            if isinstance(step, Read):
+            if line.timed:
+                end, count = line.step_index + 1, len(line.timed)
+                results[end - count : end] = decode_timings(answer, count, self._device)
+            elif isinstance(steps[line.step_index], Read):
                 chunks.setdefault(line.step_index, []).append(answer)
             else:
-                timed = isinstance(step, Dispatch | Copy)
-                results[line.step_index] = decode_timing(answer) if timed else answer
+                results[line.step_index] = answer
         for index, step in enumerate(steps):
             if isinstance(step, Read):
                 results[index] = decode_bytes(chunks.get(index, ()), step.size_bytes)
@@ -125,9 +138,11 @@ class Session:
 
     def release(self) -> None:
         """Free every buffer and image. Pipelines stay: they are small, and slow to make."""
+        is_urgent = self._held_bytes() > MAX_LINGERING_BYTES
         for key in [key for key in self._ids if isinstance(key, Buffer | Image)]:
             self._free(key)
-        self._flush()
+        if is_urgent:
+            self._flush()
 
     def _take_lines(self) -> tuple[list[_Line], dict[int, Hashable]]:
         taken = self._lines, self._fresh
@@ -151,6 +166,8 @@ class Session:
         except VkbenchError as error:
             failed = len(answers)
             self._undo(lines, fresh, failed, refused=True)
+            if isinstance(error, RefusedError):
+                error.args = (f"{lines[failed].subject}: {error}",)
             if size_bytes := _size_bytes(fresh.get(failed)):
                 self._name_the_limit(error, size_bytes)
             raise
@@ -182,27 +199,39 @@ class Session:
 
     def _announce(self, line: _Line, answer: Any, start: float) -> float:
         verb, end = line.text[:16].split(" ")[0], time.perf_counter()
-        timing = decode_timing(answer) if verb in ("dispatch", "copy") else None
-        for listener in self._listeners:
-            listener(Event(verb, line.subject, self._engine, start, end, timing))
+        if verb == "enqueue":
+            return start
+        timings = decode_timings(answer, len(line.timed), self._device) if line.timed else [None]
+        for subject, timing in zip(line.timed or [line.subject], timings, strict=True):
+            for listener in self._listeners:
+                listener(Event(verb, subject, self._engine, start, end, timing))
+            start = end
         return end
 
-    def _encode(self, index: int, step: Step) -> None:
-        ids = [self._resource(resource) for resource in resources(step)]
-        slow = not isinstance(step, Dispatch)
-        match step:
-            case Dispatch():
-                pipeline = self._pipeline(step)
-                x, y, z = step.grid
-                # Kompute compiles again for each grid and set of buffers.
-                use = (pipeline, step.grid, tuple(ids))
-                slow = use not in self._dispatched
-                if slow and len(self._dispatched) >= MAX_COMPILED:
+    def _encode_dispatches(self, last_index: int, dispatches: Sequence[Any]) -> None:
+        """One submission, after the lines that make what it needs."""
+        texts, slow = [], False
+        for step in dispatches:
+            ids = encode_list(self._resource(resource) for resource in resources(step))
+            x, y, z = step.grid
+            # Kompute compiles again for each grid and set of buffers.
+            use = f"{self._pipeline(step)} {x} {y} {z} {ids}"
+            if use not in self._dispatched:
+                slow = True
+                if len(self._dispatched) >= MAX_COMPILED:
                     self._dispatched.clear()
                 self._dispatched.add(use)
-                push = encode_list(word & 0xFFFFFFFF for word in step.push)
-                subject = step.kernel.shader
-                texts = [f"dispatch {pipeline} {x} {y} {z} {encode_list(ids)} {push}"]
+            texts.append(f"{use} {encode_list(word & 0xFFFFFFFF for word in step.push)}")
+        names = tuple(step.kernel.shader for step in dispatches)
+        self._lines += [
+            _Line(f"enqueue {text}", name, slow=slow)
+            for text, name in zip(texts[:-1], names, strict=False)
+        ]
+        self._lines.append(_Line(f"dispatch {texts[-1]}", names[-1], last_index, slow, names))
+
+    def _encode(self, index: int, step: Any) -> None:
+        ids = [self._resource(resource) for resource in resources(step)]
+        match step:
             case Copy():
                 subject, texts = step.target.name, [f"copy {ids[0]} {ids[1]} {step.size_bytes}"]
             case Upload():
@@ -212,7 +241,8 @@ class Session:
                 texts = [f"statistics {self._pipeline(step.dispatch)}"]
             case _:
                 subject, texts = step.buffer.name, transfer_lines(step, ids[0])
-        self._lines += [_Line(text, subject, index, slow) for text in texts]
+        timed = (subject,) if isinstance(step, Copy) else ()
+        self._lines += [_Line(text, subject, index, True, timed) for text in texts]
 
     def _resource(self, resource: Buffer | Image) -> int:
         if isinstance(resource, Buffer):

@@ -24,6 +24,7 @@ class Kernel:
     # For any shader; `device.waves.pinned` sets them.
     subgroup_size: int = 0  # required of the compiler; 0 leaves it the choice
     full_subgroups: bool = False
+    read_only: tuple[int, ...] = ()  # bindings; Kompute needs no barrier for them
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Dispatch:
     groups: int | tuple[int, int, int]
     bindings: tuple[Binding, ...]
     push: tuple[int, ...] = ()  # 32-bit words
+    # About the most that it will take. Neighbours that say so may share a submission.
+    expected_ns: float | None = field(default=None, compare=False)
 
     @property
     def grid(self) -> tuple[int, int, int]:
@@ -115,11 +118,22 @@ Step = Dispatch | Copy | Write | Fill | Read | Upload | Statistics
 class Timing:
     start_ticks: int
     end_ticks: int
-    host_ns: int
+    host_ns: int  # in a shared submission, less the time of the other dispatches
 
 
 # A Timing for Dispatch and Copy, bytes for Read, a list for Statistics, otherwise None.
 Result = Timing | bytes | list[dict[str, Any]] | None
+
+
+def expecting(step: Step, time_ns: float | None) -> Step:
+    if time_ns is None or not isinstance(step, Dispatch):
+        return step
+    return Dispatch(step.kernel, step.groups, step.bindings, step.push, time_ns)
+
+
+def brief(steps: Iterable[Step]) -> list[Step]:
+    """Lets dispatches that take next to no time, such as a proof's, share a submission."""
+    return [expecting(each, 0.0) for each in steps]
 
 
 def binding_kind(binding: Binding) -> str:

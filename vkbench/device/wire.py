@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from vkbench.device.steps import Fill, Read, Timing, Write
+from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import WorkerError
 
 CHUNK_BYTES = 3 << 20  # under the protocol's limit for one read or write
@@ -34,11 +35,20 @@ def transfer_lines(step: Write | Read | Fill, buffer: int) -> list[str]:
     ]
 
 
-def decode_timing(answer: Any) -> Timing:
-    match answer:
-        case [int(start), int(end), int(host_ns)]:
-            return Timing(start, end, host_ns)
-    raise WorkerError("the worker's reply holds no time")
+def decode_timings(answer: Any, count: int, device: DeviceInfo) -> list[Timing]:
+    """Of the dispatches of one submission."""
+    numbers = answer if isinstance(answer, list) else []
+    if len(numbers) != 2 * count + 1 or any(type(each) is not int for each in numbers):
+        raise WorkerError("the worker's reply holds no time")
+    *ticks, host_ns = numbers
+    mask, period_ns = (1 << device.timestamp_bits) - 1, device.timestamp_period_ns
+
+    def others_ns(start: int, end: int) -> int:
+        others: int = ((start - ticks[0]) & mask) + ((ticks[-1] - end) & mask)
+        return round(others * period_ns)
+
+    pairs = zip(ticks[::2], ticks[1::2], strict=True)
+    return [Timing(start, end, host_ns - others_ns(start, end)) for start, end in pairs]
 
 
 def decode_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:

@@ -13,6 +13,7 @@ from typing import IO, Any
 from vkbench.model.errors import (
     AllocationError,
     MeasurementError,
+    RefusedError,
     UnsupportedError,
     UsageError,
     VkbenchError,
@@ -25,6 +26,7 @@ START_SECONDS = 120.0
 _ERRORS: dict[str, type[VkbenchError]] = {
     "loader": UsageError,
     "unsupported": UnsupportedError,
+    "refused": RefusedError,
     "memory": AllocationError,
     "lost": WorkerError,
 }

@@ -19,6 +19,10 @@ class PremiseError(UnsupportedError):
     """The compiler made other code of a kernel than its probe means to time."""
 
 
+class RefusedError(UnsupportedError):
+    """The driver's compiler would not build a shader."""
+
+
 class MeasurementError(VkbenchError):
     """A measurement was tried and gave nothing to trust."""
 
