@@ -18,6 +18,7 @@ from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, beyond_ko
 from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.measure.bench import open_bench
+from vkbench.measure.busy import busy_job
 from vkbench.model.units import KIB, MIB
 from vkbench.probe.running import read_aspect, sweep_aspect
 
@@ -77,6 +78,7 @@ def programs():
     candidates = [
         [*arrived.before(), *fill_pattern(words, words.size_bytes), *arrived.after()],
         *map(steps_of, jobs_of_every_aspect() + atomics),
+        steps_of(busy_job(8, 2, chains=16)),
         [Dispatch(Kernel("profile_buffer", (0,)), 2, (words, tally, tally), (1024, 2, 1))],
         [Dispatch(Kernel("profile_empty", (4, 2, 1)), (3, 2, 1), (tally,))],
     ]
@@ -112,6 +114,9 @@ def test_both_engines_leave_the_same_bytes(gpu, programs, shader):
         before = gpu.run([*(Fill(each, 1) for each in buffers), *earlier, *reads], engine)
         outputs[engine] = gpu.run([last, *reads], engine)[1:]
         assert outputs[engine] != before[-len(reads) :]
+        for index in last.kernel.read_only:  # Kompute puts no barrier on these
+            at = buffers.index(last.bindings[index])
+            assert outputs[engine][at] == before[-len(reads) :][at]
     assert [name for name, a, b in zip(buffers, *outputs.values(), strict=True) if a != b] == []
 
 

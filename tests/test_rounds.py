@@ -22,6 +22,7 @@ class ScriptedBench:
     flagged: object = lambda x, earlier: False
     asked: list = field(default_factory=list)
     effort: float = 1.0
+    device: object = DEVICE
 
     def start_afresh(self):
         pass

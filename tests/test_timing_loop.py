@@ -6,7 +6,8 @@ import pytest
 
 from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
 from vkbench.measure import governor, retries
-from vkbench.measure.bench import MAX_RETAKES, DeviceBench
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.retakes import MAX_RETAKES
 from vkbench.model.errors import MeasurementError
 from vkbench.probe import Point, search_peak
 from vkbench.probe.aspect import Context, Probe
@@ -48,10 +49,10 @@ def test_a_steady_device_costs_a_point_few_dispatches(gpu):
     bench = warm(gpu)
     since = len(gpu.ran)
     bench.measure(work())
-    assert len(gpu.ran) - since <= 4 + 5 + 4  # calibration, samples, references and proof
+    assert len(gpu.ran) - since <= 2 + 5 + 6  # calibration, samples, references and proof
     since = len(gpu.ran)
     bench.measure(work(iterations=100, known_ns_per_iteration=1000, min_samples=1, max_seconds=0))
-    assert len(gpu.ran) - since == 1 + 4
+    assert len(gpu.ran) - since == 1 + 6
 
 
 @pytest.mark.parametrize("limit_ms", [1, 5, 200])

@@ -38,7 +38,7 @@ class SimulatedGpu(FakeGpu):
         self.governor = ClockGovernor(
             chip.clocking, conditions.spell_gap_seconds, random.Random(seed + 2)
         )
-        self.measured_kernel, self.longest_ns = None, 0.0
+        self.measured_kernels, self.longest_ns = (), 0.0
         self._seed, self._releases = seed, 0
         self._chase, self._ring, self._writers = None, None, {}
 
@@ -77,7 +77,7 @@ class SimulatedGpu(FakeGpu):
         if kernel and kernel.shader in OBSERVING:
             self._writers.setdefault(step.bindings[-1], []).append(step)
         pace = self.governor.slowness(clock.now) * self.slowness(clock.now)
-        pace *= self.unseen(clock.now) if kernel is self.measured_kernel else 1
+        pace *= self.unseen(clock.now) if id(kernel) in self.measured_kernels else 1
         pace *= rng.lognormvariate(0, self.conditions.noise)
         pace *= rng.uniform(1.5, 4) if rng.random() < self.conditions.spikes else 1
         submitted_ns = clock.now * 1e9
@@ -136,10 +136,14 @@ class Granted:
 
 
 class SimulatedBench(DeviceBench):
-    def measure(self, job):
-        self.gpu.measured_kernel = getattr(job.step, "kernel", None)
-        check = job.check if job.name in OBSERVING else Granted(job.check)
-        return super().measure(replace(job, check=check))
+    def _measure_group(self, jobs, engine):
+        self.gpu.measured_kernels = {id(getattr(job.step, "kernel", job)) for job in jobs}
+        granted = [
+            job if job.name in OBSERVING else replace(job, check=Granted(job.check)) for job in jobs
+        ]
+        super()._measure_group(granted, engine)
+        for job, each in zip(jobs, granted, strict=True):
+            self._taken[id(job)] = job, self._taken.pop(id(each))[1]
 
 
 @contextmanager

@@ -10,6 +10,7 @@ doing, so those cells count far more operations than reach memory.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -40,12 +41,14 @@ from vkbench.probe import (
     Probe,
     Reading,
     Schedule,
+    drop_if_unsupported,
     estimated,
     rate_estimate,
     rounds_by,
     select,
     sensitivity,
     time_estimate,
+    why_absent,
 )
 
 PLOT = "atomics_heatmap"
@@ -79,7 +82,8 @@ def sweep(probe: Probe) -> None:
         if at
     ]
     probe.run(extremes, EXTREME_SCHEDULE)
-    probe.run([chain_point(probe.device, each) for each in ("device", "shared")], CHAIN_SCHEDULE)
+    chains = [chain_point(probe.device, each) for each in ("device", "shared")]
+    probe.run(chains, CHAIN_SCHEDULE, partial(drop_if_unsupported, probe))
 
 
 def _extreme_point(probe: Probe, name: str, case: Case) -> Point:
@@ -109,7 +113,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     unknown = {name: why for key, why in found.unknown.items() for name in _NAMES[key]}
     for memory in ("device", "shared"):
         if (rows := select(table, f"{memory}_latency")).empty:
-            unknown[f"{memory}_latency_ns"] = "it was not measured"
+            unknown[f"{memory}_latency_ns"] = why_absent(table, f"{memory}_latency")
             continue
         if not is_sharp(time := time_estimate(rows)):
             unknown[f"{memory}_latency_ns"] = SCATTERED

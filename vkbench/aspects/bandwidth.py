@@ -34,6 +34,7 @@ from vkbench.probe import (
     Finding,
     InconclusiveError,
     Job,
+    PeakSearch,
     Probe,
     Reading,
     Sweep,
@@ -44,7 +45,8 @@ from vkbench.probe import (
     points,
     rate_estimate,
     read_peak,
-    search_peak,
+    remarks,
+    search_optional_peaks,
     select,
 )
 
@@ -61,6 +63,7 @@ INSIDE_SHARE = 0.55  # of a level's capacity
 ROUND_SHARES = (1, 0.93, 0.86)
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
 APART_RATIO = 10  # a smaller set than so many of the level before hits that one noticeably
+CURVE_SAMPLES = 3
 MIN_SIZES = 4  # the very smallest sets are slow for reasons of their own
 MIN_PASS_BYTES = 64 * MIB  # a shorter pass would time its own start
 
@@ -116,13 +119,18 @@ def sweep(source: Source, probe: Probe) -> None:
     data = storage(SHARED_BYTES) if source == "shared" else _allocate(probe, source, plain)
     settings = probe.context.settings
     largest = min(data.size_bytes, settings["max_bytes"])
-    curve = Sweep(probe, "curve", "size_bytes", partial(_job, probe, source, data, plain))
+
+    def curve_job(size_bytes: int) -> tuple[Job, float]:
+        job, work = _job(probe, source, data, plain, size_bytes)
+        return replace(job, min_samples=CURVE_SAMPLES, max_seconds=0.0), work
+
+    curve = Sweep(probe, "curve", "size_bytes", curve_job).gradual()
     sizes = geometric(min(settings["min_bytes"], largest), largest, 1 if probe.quick else 2)
     curve.cover(sorted({plain.working_set(size) for size in sizes}))
 
     def search(
         series: str, shapes: tuple[TileShape, ...], size_bytes: float, broadcast: bool = False
-    ) -> None:
+    ) -> PeakSearch:
         def job(shape: TileShape, number: int) -> tuple[Job, float]:
             """Where the data lands decides which slices of a cache it shares."""
             fresh = storage(
@@ -136,17 +144,19 @@ def sweep(source: Source, probe: Probe) -> None:
             str(shape): (lambda number, shape=shape: job(shape, number)[0], job(shape, 0)[1])
             for shape in fitting(shapes, probe)
         }
-        search_peak(probe, series, jobs, size_bytes=int(size_bytes))
+        return PeakSearch(series, jobs, size_bytes=int(size_bytes))
 
     capacities = _capacities(source, probe.context)
     default_bytes = SHARED_BYTES if source == "shared" else NEAR_BYTES
     near_bytes = min(largest, _inside(capacities, 0) if capacities else default_bytes)
-    search("level1", NEAR_SHAPES if source in ("buffer", "shared") else FAR_SHAPES, near_bytes)
+    near_shapes = NEAR_SHAPES if source in ("buffer", "shared") else FAR_SHAPES
+    searches = [search("level1", near_shapes, near_bytes)]
     for index in range(1, len(capacities)):
         if (size_bytes := _inside(capacities, index)) <= largest:
-            search(f"level{index + 1}", FAR_SHAPES, size_bytes)
+            searches.append(search(f"level{index + 1}", FAR_SHAPES, size_bytes))
     if source == "constant":
-        search("broadcast", FAR_SHAPES[:1], near_bytes, broadcast=True)
+        searches.append(search("broadcast", FAR_SHAPES[:1], near_bytes, broadcast=True))
+    search_optional_peaks(probe, searches)
     if source != "shared" and data.size_bytes >= MIN_PASS_BYTES:
         passes = dram.Passes(probe, data, curve.time(plain.working_set(largest)))
         passes = passes.spanning(source)
@@ -251,6 +261,8 @@ def _read_passes(
             reading.findings[f"{prefix}_{verb}_gbps"] = at_most(
                 found, ceiling, "the last cache delivers"
             )
+        elif why := remarks(table, f"no pass_{verb}"):
+            reading.unknown[f"{prefix}_{verb}_gbps"] = why[0]
     if passes.empty and capacities and end > (capacities[-1].high or end):
         meaning = f"The read rate over {format_bytes(end)}, where the sweep ends."
         reading.findings["last_read_gbps"] = replace(by_size[end], meaning=meaning)

@@ -67,7 +67,7 @@ def sweep(probe: Probe) -> None:
         lambda words: chase_job(Ring("buffer", words, SCATTER_BYTES), probe.device, storage_bytes),
     )
     most = min(most, storage_bytes // SCATTER_BYTES)
-    scattered.cover(geometric(max(1, capacity / LARGEST_LINE_BYTES / 4), most, 3))
+    scattered.gradual().cover(geometric(max(1, capacity / LARGEST_LINE_BYTES / 4), most, 3))
     scattered.refine(EDGE_STEP)
     try:
         lines = _lines_held(scattered.points()).value
@@ -82,7 +82,7 @@ def sweep(probe: Probe) -> None:
             Ring("buffer", blocks, PAIR_PITCH_BYTES, hop_bytes=hop), probe.device, storage_bytes
         ),
     )
-    pairs.cover(HOPS_BYTES)
+    pairs.gradual().cover(HOPS_BYTES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

@@ -39,7 +39,7 @@ def sweep(probe: Probe) -> None:
         probe,
         "workgroups",
         "workgroups",
-        lambda count: (replace(busy_job(size, count), target_ms=0.7), 1),
+        lambda count: (replace(busy_job(size, count), target_ms=0.4, min_samples=3), 1),
         workgroup_size=size,
     )
     climb(groups, int(probe.context.settings["max_workgroups"]))

@@ -19,7 +19,8 @@ from vkbench.kernels.streams import (
     untimed,
     write_job,
 )
-from vkbench.probe import Buffer, Job, Probe, Step, search_peak
+from vkbench.probe import Buffer, Job, Probe, Step, choose_peak, optional, search_peak
+from vkbench.probe.peak import FINAL_SCHEDULE
 
 READ_SHAPES = (TileShape(256, 4), TileShape(1024, 4), TileShape(1024, 4, 4), TileShape(1024, 8, 1))
 # Short-lived workgroups write in address order, which DRAM likes; long-lived ones drift apart.
@@ -70,7 +71,8 @@ class Passes:
     def sweep_read(self, path: Path) -> None:
         shapes = fitting(READ_SHAPES if path == "buffer" else READ_SHAPES[:2], self.probe)
         jobs = {str(shape): self._read(path, shape, self.data.size_bytes) for shape in shapes}
-        search_peak(self.probe, "pass_read", jobs, size_bytes=self.size_bytes)
+        with optional(self.probe, "pass_read"):
+            search_peak(self.probe, "pass_read", jobs, size_bytes=self.size_bytes)
 
     def sweep_write_and_copy(self) -> None:
         for series, copying in (("pass_write", False), ("pass_copy", True)):
@@ -90,8 +92,10 @@ class Passes:
                     step for each in passes for step in (*each.setup, *untimed(each, covered))
                 ]
                 checks[str(shape)] = writes, covered * moves, shape
-            winner = search_peak(self.probe, series, jobs, size_bytes=self.size_bytes)
-            self._verify(*checks[winner])
+            with optional(self.probe, series):
+                winner = choose_peak(self.probe, series, jobs, size_bytes=self.size_bytes)
+                self._verify(*checks[winner.label.params["shape"]])
+                self.probe.run([winner], FINAL_SCHEDULE)
 
     def _buffers(self) -> list[Buffer]:
         others = (replace(self.data, name=f"part {number}") for number in range(1, self.parts))

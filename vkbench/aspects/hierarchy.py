@@ -102,7 +102,7 @@ def sweep(path: Path, probe: Probe) -> None:
 
     sizes = Sweep(
         probe, "chase", "size_bytes", lambda size: (partial(job, size), LOADS_PER_ITERATION)
-    )
+    ).gradual()
     smallest = max(block_bytes, probe.context.settings["min_bytes"])
     sizes.cover(geometric(smallest, end, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))
     sizes.refine(probe.context.settings["sensitivity"], block_bytes)

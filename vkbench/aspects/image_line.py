@@ -55,7 +55,7 @@ def sweep(probe: Probe) -> None:
             )
 
         pairs = Sweep(probe, "pairs", "span_texels", make, axis=axis)
-        pairs.cover(distance + 1 for distance in DISTANCES)
+        pairs.gradual().cover(distance + 1 for distance in DISTANCES)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

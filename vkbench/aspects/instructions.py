@@ -14,6 +14,7 @@ import pandas as pd
 
 from vkbench.kernels import chains
 from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
+from vkbench.measure.rounds import Fault
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import ProofError
 from vkbench.probe import (
@@ -23,6 +24,7 @@ from vkbench.probe import (
     Finding,
     Grid,
     Job,
+    PeakSearch,
     Point,
     Probe,
     Reading,
@@ -31,7 +33,7 @@ from vkbench.probe import (
     lane_ceiling_gops,
     optional,
     read_peak,
-    search_peak,
+    search_peaks,
     select,
     time_estimate,
     upper_bound,
@@ -137,31 +139,49 @@ def instructions(context: Context) -> list[Instruction]:
 
 
 def sweep(probe: Probe) -> None:
-    for each in instructions(probe.context):
-        with optional(probe, each.name):
-            try:
-                _measure(probe, each)
-            except ProofError:
-                if not each.name.endswith(APPROXIMATE):
-                    raise
-                why = f"the device's {each.what} is too imprecise to prove that it did the work"
-                probe.note(why, f"no {each.name}")
+    every = {each.name: each for each in instructions(probe.context)}
+    searches = [_search(probe, each) for each in every.values()]
+    search_peaks(probe, searches, contenders=1)
+    for search in searches:
+        if search.fault:
+            _give_up(probe, every.pop(search.series), search.fault)
+    latencies = [_latency(probe, each) for each in every.values()]
+    probe.run(latencies, recover=lambda it, fault: _give_up(probe, every[it.label.series], fault))
 
 
-def _measure(probe: Probe, instruction: Instruction) -> None:
+def _give_up(probe: Probe, instruction: Instruction, fault: Fault) -> bool:
+    if isinstance(fault, ProofError) and instruction.name.endswith(APPROXIMATE):
+        why = f"the device's {instruction.what} is too imprecise to prove that it did the work"
+        probe.note(why, f"no {instruction.name}")
+        return False
+    with optional(probe, instruction.name):
+        raise fault
+    return False
+
+
+def _shapes(probe: Probe, instruction: Instruction) -> tuple[ChainShape, ChainShape]:
     serial, parallel = instruction.serial, instruction.parallel
     if probe.device.is_software:
         serial, parallel = (
             replace(shape, steps=min(shape.steps, SOFTWARE_STEPS + shape.steps % 2))
             for shape in (serial, parallel)
         )
+    return serial, parallel
+
+
+def _search(probe: Probe, instruction: Instruction) -> PeakSearch:
+    serial, parallel = _shapes(probe, instruction)
     jobs, trial_ms = {}, FMA_TRIAL_MS if instruction.name.endswith("_fma") else TRIAL_MS
     for shape in (parallel,) if probe.quick and probe.device.is_software else (serial, parallel):
         groups = probe.filling_groups(shape.workgroup_size)
         job = replace(instruction.job(shape, groups), target_ms=trial_ms, min_samples=SAMPLES)
         work = instruction.operations * shape.threads(groups) * shape.values * shape.steps
         jobs[shape.label] = (job, float(work))
-    search_peak(probe, instruction.name, jobs, contenders=1)
+    return PeakSearch(instruction.name, jobs)
+
+
+def _latency(probe: Probe, instruction: Instruction) -> Point:
+    serial, _ = _shapes(probe, instruction)
     alone = replace(
         instruction.job(serial, None),
         differential=True,
@@ -171,7 +191,7 @@ def _measure(probe: Probe, instruction: Instruction) -> None:
         min_samples=SAMPLES,
         max_seconds=0.0,
     )
-    probe.run([Point(alone, instruction.name, serial.steps, shape=serial.label, stage="latency")])
+    return Point(alone, instruction.name, serial.steps, shape=serial.label, stage="latency")
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

@@ -24,12 +24,12 @@ from vkbench.probe import (
     Finding,
     Job,
     Kernel,
+    PeakSearch,
     Probe,
     Reading,
     Schedule,
     Write,
-    choose_peak,
-    optional,
+    choose_optional_peaks,
     read_peak,
     select,
     shape_grid,
@@ -146,7 +146,7 @@ def sweep(probe: Probe) -> None:
     if not usable_shapes(device):
         raise UnsupportedError("the driver lists no fp16 or int8 shape for cooperativeMatrix")
     size = workgroup_size(device)
-    winners = []
+    searches = []
     for shape in usable_shapes(device):
         groups = probe.filling_groups(size, FP16_WAVES if shape.c == "f16" else 1)
         work = 2.0 * shape.m * shape.n * shape.k * groups * size / usual_width(device)
@@ -154,10 +154,9 @@ def sweep(probe: Probe) -> None:
             blocking.label: (job, work * blocking.products)
             for blocking, job in blocked_jobs(device, shape, groups).items()
         }
-        with optional(probe, shape_name(shape)):
-            winners.append(choose_peak(probe, shape_name(shape), jobs, contenders=1))
-    for winner in winners * WARMING_LAPS:
-        probe.try_out(winner.job_after([]))
+        searches.append(PeakSearch(shape_name(shape), jobs))
+    winners = choose_optional_peaks(probe, searches, contenders=1)
+    probe.try_out_each([winner.job_after([]) for winner in winners * WARMING_LAPS])
     probe.run(winners, FINAL_SCHEDULE)
 
 

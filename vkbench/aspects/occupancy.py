@@ -6,6 +6,8 @@ workgroups can bind before the one on threads. A core's slots hold waves, so eac
 its own count.
 """
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from vkbench.aspects import by_width
@@ -40,32 +42,48 @@ def _resident(taken: Measurement) -> dict[str, int]:
     return {"resident_workgroups": max(count for (count,) in taken.observed)}
 
 
-def count_resident(probe: Probe, workgroup_size: int, live_values: int, width: int = 0) -> int:
-    """Workgroups on the chip at once, in waves of this width if one is given."""
-    groups = probe.filling_groups(workgroup_size, waves=1.5)
+def count_resident(probe: Probe, kernels: Sequence[tuple[int, int]], width: int = 0) -> list[int]:
+    """Workgroups on the chip at once, for each (workgroup size, live values).
+
+    In waves of this width, if one is given.
+    """
+    grids = {kernel: probe.filling_groups(kernel[0], waves=1.5) for kernel in kernels}
+    points: dict[tuple[int, int], Point] = {}
+    while pending := [each for each in grids if each not in points]:
+        jobs = [residency_job(size, grids[size, live], live) for size, live in pending]
+        if width:
+            jobs = [
+                job.pinned(probe.device, width, size)
+                for job, (size, _) in zip(jobs, pending, strict=True)
+            ]
+        for (size, live), job, first in zip(pending, jobs, probe.try_out_each(jobs), strict=True):
+            groups = grids[size, live]
+            # Close to all of them, the count may be of what was launched and not of what fits.
+            if _resident(first)["resident_workgroups"] >= 0.8 * groups:
+                grids[size, live] = _doubled(probe, size, groups)
+                continue
+            params = {"workgroup_size": size, "live_values": live, "workgroups": groups}
+            point = Point(job, RESIDENT, 1, _resident, **params, **by_width.width_column(width))
+            probe.samples.add(point.label, first, **_resident(first))
+            points[size, live] = point
+    probe.run(points.values(), Schedule(2))
+    return [
+        max(_resident(each)["resident_workgroups"] for each in probe.rounds(points[kernel]))
+        for kernel in kernels
+    ]
+
+
+def _doubled(probe: Probe, workgroup_size: int, groups: int) -> int:
     most = min(probe.device.max_workgroup_count[0], MAX_THREADS // workgroup_size)
-    while True:
-        job = residency_job(workgroup_size, groups, live_values)
-        job = job.pinned(probe.device, width, workgroup_size) if width else job
-        first = probe.try_out(job)
-        # Close to all of them, the count may be of what was launched and not of what fits.
-        if _resident(first)["resident_workgroups"] < 0.8 * groups:
-            break
-        if groups >= most:
-            raise InconclusiveError("every workgroup that could be launched was resident at once")
-        groups = min(most, 2 * groups)
-    params = {"workgroup_size": workgroup_size, "live_values": live_values, "workgroups": groups}
-    point = Point(job, RESIDENT, 1, _resident, **params, **by_width.width_column(width))
-    probe.samples.add(point.label, first, **_resident(first))
-    probe.run([point], Schedule(2))
-    return max(_resident(each)["resident_workgroups"] for each in probe.rounds(point))
+    if groups >= most:
+        raise InconclusiveError("every workgroup that could be launched was resident at once")
+    return min(most, 2 * groups)
 
 
 def sweep(probe: Probe) -> None:
     for width in by_width.widths_to_try(probe.device):
-        for size in SIZES:
-            if width <= size <= largest_workgroup(probe.device, width):
-                count_resident(probe, size, LIGHT_LIVE_VALUES, width)
+        sizes = [each for each in SIZES if width <= each <= largest_workgroup(probe.device, width)]
+        count_resident(probe, [(size, LIGHT_LIVE_VALUES) for size in sizes], width)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:

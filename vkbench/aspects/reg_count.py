@@ -10,7 +10,6 @@ a thread. Intel's compiler would narrow the waves as N grows, which would pass f
 """
 
 import re
-from functools import partial
 from statistics import median
 
 import pandas as pd
@@ -90,8 +89,12 @@ def sweep(probe: Probe) -> None:
 def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
     # Half of what a thread may have, once the loop's own registers are taken off.
     half = max(1, most // 2 - min(LOOP_REGISTERS, most // 8))
-    count = partial(count_resident, probe, GROUP_SIZE, width=_width(probe.device))
-    resident = {live: count(live) for live in sorted({*sizes, half, most})}
+
+    def count(*lives: int) -> list[int]:
+        return count_resident(probe, [(GROUP_SIZE, live) for live in lives], _width(probe.device))
+
+    lives = sorted({*sizes, half, most})
+    resident = dict(zip(lives, count(*lives), strict=True))
     probe.add_row("use", live_values=most, half_live_values=half)
     full = max(resident.values())
     last_full = max(live for live, held in resident.items() if held == full)
@@ -99,7 +102,7 @@ def _count_residency(probe: Probe, sizes: list[int], most: int) -> None:
         bisect(
             last_full,
             min(live for live in resident if live > last_full),
-            lambda live: count(live) < full,
+            lambda live: count(live)[0] < full,
         )
     limit = probe.device.max_workgroup_count[0]
     grids = dict.fromkeys(min(max(1, int(load * resident[most])), limit) for load in GRID_LOADS)

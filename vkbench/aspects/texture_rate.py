@@ -21,14 +21,16 @@ from vkbench.probe import (
     Image,
     Job,
     Kernel,
+    PeakSearch,
     Probe,
     Reading,
     Upload,
     Write,
     points,
     read_peak,
-    search_peak,
+    search_optional_peaks,
     select,
+    why_absent,
 )
 
 PLOT = "texture_rate"
@@ -70,6 +72,7 @@ def texture_job(name: str, shape: SamplingShape, groups: int) -> Job:
 
 
 def sweep(probe: Probe) -> None:
+    searches = []
     for name in FILTERS:
         jobs = {}
         for shape in SHAPES[: 1 if probe.quick and probe.device.is_software else None]:
@@ -77,7 +80,8 @@ def sweep(probe: Probe) -> None:
             work = float(groups * shape.workgroup_size * shape.samples)
             jobs[shape.label] = (texture_job(name, shape, groups), work)
         traits = {each.label: {"samples": each.samples, "layout": each.layout} for each in SHAPES}
-        search_peak(probe, name, jobs, traits=traits, contenders=1)
+        searches.append(PeakSearch(name, jobs, traits))
+    search_optional_peaks(probe, searches, contenders=1)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -87,7 +91,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         if peak := read_peak(table, name, "Gtexel/s", meaning):
             reading.findings[f"{name}_gtexels"] = replace(peak, plot=PLOT)
         else:
-            reading.unknown[f"{name}_gtexels"] = "the table has no rows for it"
+            reading.unknown[f"{name}_gtexels"] = why_absent(table, name)
     if reading.findings:
         x, y = Axis("samples in an iteration", log=True), Axis("rate", "Gtexel/s")
         curves = [

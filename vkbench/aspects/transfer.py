@@ -10,8 +10,10 @@ from functools import partial
 import pandas as pd
 
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
+from vkbench.model.errors import AllocationError
 from vkbench.model.units import KIB, MIB, format_bytes
 from vkbench.probe import (
+    ONCE,
     Aspect,
     Axis,
     Buffer,
@@ -36,6 +38,7 @@ PLOT = "transfer_rate"
 DIRECTIONS = ("host_to_device", "device_to_host")
 SIZES_BYTES = (4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 128 * MIB)
 LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims to stay under
+BRIEF_BYTES = 256 * KIB  # no link takes long over these, so they go together
 SAMPLES = 3
 SCHEDULE = Schedule(3, 5, half_width=0.004)
 EVEN_RATIO = 1.03  # where the link sets the rate, allocations differ by under 1%
@@ -56,20 +59,34 @@ def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
     )
 
 
+def _climb(probe: Probe, direction: str, sizes: list[int]) -> int:
+    """Only up to a copy that takes long, so a slow device never allocates the largest."""
+    curve = {
+        size: Point(copy_job(direction, size), direction, size, size_bytes=size, stage="curve")
+        for size in sizes
+    }
+    probe.run([curve[size] for size in sizes if size <= BRIEF_BYTES], ONCE)
+    reached = 0
+    for size, point in curve.items():
+        try:
+            probe.run([point], ONCE)
+        except AllocationError:
+            if not reached:
+                raise
+            probe.note(f"There was no memory for a copy of {format_bytes(size)}.")
+            probe.bench.start_afresh()
+            break
+        reached = size
+        if size >= BRIEF_BYTES and probe.rounds(point)[-1].ns_per_iteration > LONG_NS:
+            break
+    return reached
+
+
 def sweep(probe: Probe) -> None:
     limit_bytes = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 8)
     sizes = [size for size in SIZES_BYTES if size <= limit_bytes]
     for direction in DIRECTIONS:
-        # Only up to a copy that takes long, so a slow device never allocates the largest.
-        for size in sizes:
-            job = partial(copy_job, direction)
-            reached = probe.largest_allocation([size, *reversed(sizes[: sizes.index(size)])], job)
-            if reached < size:
-                probe.note(f"There was no memory for a copy of {format_bytes(size)}.")
-                break
-            point = Point(job(size), direction, size, size_bytes=size, stage="curve")
-            if probe.measure(point).ns_per_iteration > LONG_NS:
-                break
+        reached = _climb(probe, direction, sizes)
         # The largest gives the figure: a smaller copy may be faster because a cache holds it.
         # Where the host's pages lie matters, so each round has its own.
         final = {format_bytes(reached): (partial(copy_job, direction, reached), float(reached))}

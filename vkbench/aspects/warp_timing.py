@@ -64,6 +64,7 @@ def _sweep_width(probe: Probe, width: int) -> None:
         return replace(job, differential=True, min_iterations=8), 1
 
     sizes = Sweep(probe, "full_chip", "workgroup_size", make, **by_width.width_column(width))
+    sizes.gradual()
     # Each size costs a pipeline, and a known width needs few on its first tread.
     wanted = [size for size in (*SIZES, *LARGE_SIZES) if size == 1 or 4 * size >= width]
     high = risers = 0

@@ -184,4 +184,4 @@ def atomic_job(case: Case, words: Buffer, device: DeviceInfo, *, chained: bool =
     # Where both branches run in turn, both loops count against the limit.
     turns = MAX_LOOP_TURNS // (2 if variant.pattern == "branched" else 1)
     most = min(turns, case.max_sample_iterations or turns)
-    return Job(step, check, resumes=check.per_sample, max_iterations=most, shares_reference=True)
+    return Job(step, check, resumes=check.per_sample, max_iterations=most)

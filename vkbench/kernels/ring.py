@@ -132,7 +132,7 @@ def chase_job(
     slots = size // ring.lanes
     vectors = storage_bytes // VECTOR_BYTES if ring.path == "constant" else 1
     steered = (ring.path, device.vendor_id) in _STEERED
-    kernel = Kernel(f"chase.{ring.path}", (size, vectors, steered))
+    kernel = Kernel(f"chase.{ring.path}", (size, vectors, steered), read_only=(1,))
     blocks_per_iteration = LOADS_PER_ITERATION // (1 if ring.hop_bytes is None else 2)
     stride = ring.stride
     proof = Checksum(

@@ -97,7 +97,9 @@ def read_job(
     masked = size_bytes < shape.tile_bytes
     vectors = data.size_bytes // VECTOR_BYTES if source in ("constant", "shared") else 1
     kernel = Kernel(
-        f"read.{source}", (shape.workgroup_size, shape.loads, one_pass, masked, vectors)
+        f"read.{source}",
+        (shape.workgroup_size, shape.loads, one_pass, masked, vectors),
+        read_only=(1,),
     )
     proof = Checksum(groups, lambda count: count * shape.loads * VECTOR_SUM)
     push = (tiles, size_bytes // VECTOR_BYTES - 1, 0 if broadcast else ALL_LANES, VECTOR_SUM)

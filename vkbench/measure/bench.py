@@ -1,28 +1,35 @@
 """The bench of a real device: retakes what was measured badly, and flags what stays so."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.limits import require_supported
 from vkbench.device.steps import Dispatch, Statistics
 from vkbench.measure.busy import busy_job
 from vkbench.measure.governor import Governor
+from vkbench.measure.grouping import group
 from vkbench.measure.job import Job
 from vkbench.measure.reference import GROUP_SIZE
+from vkbench.measure.retakes import Group
 from vkbench.measure.retries import RetryBudget
-from vkbench.measure.sampler import QUICK_EFFORT, SLICE_NS, Sampler, Take
+from vkbench.measure.sampler import QUICK_EFFORT, SLICE_NS, Take
 from vkbench.model.compiled import Compiled
 from vkbench.model.device import DeviceInfo
-from vkbench.model.errors import AllocationError, MeasurementError, ProofError
+from vkbench.model.errors import (
+    AllocationError,
+    MeasurementError,
+    ProofError,
+    UnsupportedError,
+    WorkerError,
+)
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.samples import Engine, Measurement
 from vkbench.model.target import Target
 
-MAX_RETAKES = 2
 WORST_STRETCH = 4.0  # a dispatch just longer than its time slice waits out all of another
-STALE_CALIBRATION = 2.0  # dispatches sized this slow would be too short to hide their start
 SENSE_SECONDS = 0.5  # temperature and clock move slowly, and each look is a round trip
 
 
@@ -44,6 +51,9 @@ class DeviceBench:
         self._stale: set[Engine] = set()
         self._retries = RetryBudget()
         self._experiment_began: float | None = None
+        # By the id of the job, since equal jobs are separate rounds.
+        self._expected: dict[int, tuple[Job, Engine]] = {}
+        self._taken: dict[int, tuple[Job, Measurement | MeasurementError]] = {}
 
     @property
     def device(self) -> DeviceInfo:
@@ -64,10 +74,15 @@ class DeviceBench:
         except EngineChangedError:
             return self._governor("native").reference.busy_threads
 
+    def expect(self, jobs: Sequence[Job]) -> None:
+        self._taken, self._expected = {}, {}
+        for job in jobs:
+            with suppress(UnsupportedError):  # it says so in its turn
+                self._expected[id(job)] = job, self._engine_for(job)
+
     def measure(self, job: Job) -> Measurement:
-        engine = self.gpu.engine_for(job.all_steps)
-        if job.prefers_native and self.gpu.target.engine != "kompute":
-            engine = "native"
+        _, engine = self._expected.pop(id(job), (job, None))
+        engine = engine or self._engine_for(job)
         try:
             if engine == "kompute" and self.gpu.target.engine == "auto":
                 return self._measure_or_leave_kompute(job)
@@ -93,11 +108,18 @@ class DeviceBench:
         self.gpu.release()
         self._stale = set(self._governors)
         self._experiment_began = None
+        self.expect([])
+
+    def _engine_for(self, job: Job) -> Engine:
+        engine = self.gpu.engine_for(job.all_steps)
+        return "native" if job.prefers_native and self.gpu.target.engine != "kompute" else engine
 
     def _governor(self, engine: Engine) -> Governor:
         if engine not in self._governors:
+            if not self._governors:
+                self._retries.excursion_seconds *= min(1.0, self.effort)
             governor = Governor(self.gpu, engine, self._retries)
-            governor.warm_up()
+            governor.warm_up(next(iter(self._governors.values()), None))
             self._governors[engine] = governor
         elif engine in self._stale:
             self._governors[engine].start_afresh()
@@ -108,83 +130,85 @@ class DeviceBench:
         try:
             return self._measure(job, "kompute")
         except EngineChangedError:
+            self.expect([])
             return self._measure(job, "native")
         except ProofError as error:
             # If the native engine fails too, it is the kernel or the device, and Kompute stays.
+            self.expect([])
             taken = self._measure(job, "native")
             self.gpu.give_up_kompute(f"{error}, though on the native engine it did")
             return taken
 
     def _measure(self, job: Job, engine: Engine) -> Measurement:
+        if id(job) not in self._taken:
+            later = [
+                each
+                for number, (each, its_engine) in self._expected.items()
+                if its_engine == engine and number not in self._taken
+            ]
+            jobs = group(job, later, self.device)
+            try:
+                self._measure_group(jobs, engine)
+            except (MeasurementError, UnsupportedError) as error:
+                if len(jobs) == 1 or isinstance(error, WorkerError):
+                    raise
+                for each in jobs:  # one at a time, the error falls to the job that causes it
+                    self._expected.pop(id(each), None)
+                self._measure_group([job], engine)
+        _, taken = self._taken.pop(id(job))
+        if isinstance(taken, MeasurementError):
+            raise taken
+        return taken
+
+    def _measure_group(self, jobs: Sequence[Job], engine: Engine) -> None:
         governor = self._governor(engine)
         began, timer, given_up = time.monotonic(), governor.stopwatch.timer, governor.given_up
-        sampler = Sampler(self.gpu, engine, governor, job, self.effort)
-        first, rose = self._first_take(job, sampler, governor)
-        best = self._best_take(first, job, sampler, governor)
-        slowdown, sharing = governor.slowdown(best.reference_ns), governor.sharing
-        governor.watch_queue(best.wait_ns)
+        together = Group(self.gpu, engine, governor, jobs, self.effort)
+        takes, sharing = together.best_takes(self._retries), governor.sharing
+        if waits_ns := [each.wait_ns for each in takes if isinstance(each, Take)]:
+            governor.watch_queue(waits_ns[-1])
         sharing = max(sharing, governor.sharing)  # it may have begun or ended among these samples
-        if sharing > 1 and best.longest_dispatch_ns > SLICE_NS:
+        outcomes = [
+            self._measurement(each, engine, sharing) if isinstance(each, Take) else each
+            for each in takes
+        ]
+        outdates = together.rose or governor.stopwatch.timer != timer
+        if self._experiment_began is None:
+            self._experiment_began = began
+        changed = sharing == 1 and (outdates or (governor.given_up and not given_up))
+        repeat = changed and self._retries.allows_repeat(began - self._experiment_began)
+        if outdates:
+            self._taken = {}
+        for job, taken in zip(jobs, outcomes, strict=True):
+            self._taken[id(job)] = job, taken
+            if isinstance(taken, Measurement) and (outdates or repeat):
+                told = replace(taken, outdates_earlier=outdates, calls_for_repeat=repeat)
+                self._taken[id(job)], outdates, repeat = (job, told), False, False
+
+    def _measurement(self, take: Take, engine: Engine, sharing: float) -> Measurement:
+        governor = self._governors[engine]
+        throttled = governor.is_throttled(take.reference_ns)
+        reference_ns = take.reference_ns if throttled else take.lasting_reference_ns
+        slowdown = max(governor.slowdown(reference_ns), sharing)
+        if sharing > 1 and take.longest_dispatch_ns > SLICE_NS:
             slowdown = max(slowdown, WORST_STRETCH)
-        throttled = governor.is_throttled(best.reference_ns)
         governor.count_point(throttled)
         if throttled:
             seen = "Some points were taken while the device ran slow, and are flagged."
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
-        outdates = rose or governor.stopwatch.timer != timer
-        changed = outdates or (governor.given_up and not given_up)
-        if self._experiment_began is None:
-            self._experiment_began = began
-        repeat = (
-            changed and sharing == 1 and self._retries.allows_repeat(began - self._experiment_began)
-        )
+        wanders = [each.wander for each in self._governors.values()]
         return Measurement(
-            samples=tuple(best.samples or best.below_noise),
+            samples=tuple(take.samples or take.below_noise),
             engine=engine,
             timer=governor.stopwatch.timer,
-            slowdown=max(slowdown, sharing),
-            flagged=throttled or best.is_below_noise or best.transient or sharing > 1,
-            observed=tuple(best.observed),
-            longest_dispatch_ns=best.longest_dispatch_ns,
+            slowdown=slowdown,
+            flagged=throttled or take.is_below_noise or take.transient or sharing > 1,
+            observed=tuple(take.observed),
+            longest_dispatch_ns=take.longest_dispatch_ns,
             sensors=self._sensors(),
-            outdates_earlier=outdates,
-            calls_for_repeat=repeat,
-            wander=max(each.wander for each in self._governors.values()),
+            wander=max(*wanders, governor.surge(take.reference_ns)),
         )
-
-    def _first_take(self, job: Job, sampler: Sampler, governor: Governor) -> tuple[Take, bool]:
-        """A take whose times can be true, and whether the clock has risen."""
-        for attempt in range(1 + MAX_RETAKES):
-            sampler.calibrate()
-            take, timer = sampler.take(), governor.stopwatch.timer
-            if not take.is_timed:
-                governor.check_timestamps()
-            elif not governor.is_too_fast(take.reference_ns):
-                return take, False
-            elif governor.follow_rise():
-                return take, True
-            elif governor.stopwatch.timer == timer and attempt == MAX_RETAKES:
-                take.transient = True  # faster for a moment only, again and again
-                return take, False
-        raise MeasurementError(f"no dispatch of {job.name} gave a time that can be true")
-
-    def _best_take(self, first: Take, job: Job, sampler: Sampler, governor: Governor) -> Take:
-        takes = [first]
-        for _ in range(MAX_RETAKES):
-            reference_ns = takes[-1].reference_ns
-            steady = not (governor.is_throttled(reference_ns) or takes[-1].is_below_noise)
-            strayed = steady and job.wants_best_clock and governor.excursion(reference_ns)
-            restore = governor.wait_out_excursion if strayed else governor.recover
-            if (steady and not strayed) or self._retries.is_spent or not restore():
-                break
-            with self._retries.spending():
-                if job.iterations is None and governor.slowdown(reference_ns) > STALE_CALIBRATION:
-                    sampler.calibrate()
-                take = sampler.take()
-            if take.is_timed and not governor.is_too_fast(take.reference_ns):
-                takes.append(take)
-        return min(takes, key=lambda it: (it.is_below_noise, governor.deviation(it.reference_ns)))
 
     def _sensors(self) -> Mapping[str, float]:
         if time.monotonic() - self._sensed[0] >= SENSE_SECONDS:

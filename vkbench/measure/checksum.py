@@ -14,6 +14,7 @@ from vkbench.measure.job import Verdict
 _GROUPS = 32
 _MIN_WORDS = 1 << 16  # one size for most kernels, so that one buffer serves them all
 _RANGES = Buffer("proof ranges", 8 * _GROUPS)
+_UNREAD_RANGES = Buffer("unread ranges", 8 * _GROUPS, "private")
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,14 @@ class Checksum:
         return Buffer("proof", 4 * max(_MIN_WORDS, 1 << (self.threads - 1).bit_length()), "private")
 
     def before(self) -> Sequence[Step]:
-        collect = Kernel("collect_proof")  # clears the words as it reads them
-        return [Dispatch(collect, _GROUPS, (self.buffer, _RANGES), (self.threads,))]
+        return [self._collect(_UNREAD_RANGES)]
 
     def after(self) -> Sequence[Step]:
-        return [*self.before(), Read(_RANGES, _RANGES.size_bytes)]
+        return [self._collect(_RANGES), Read(_RANGES, _RANGES.size_bytes)]
+
+    def _collect(self, ranges: Buffer) -> Dispatch:
+        """It clears the words as it reads them."""
+        return Dispatch(Kernel("collect_proof"), _GROUPS, (self.buffer, ranges), (self.threads,))
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
         wanted = sum(map(self.expected, dispatched)) & 0xFFFFFFFF

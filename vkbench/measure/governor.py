@@ -20,7 +20,9 @@ MIN_TOLERANCE = 0.05  # a slowdown smaller than this moves no edge
 SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
 EXCURSION_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
-EXCURSION_SECONDS = 3.0  # Hopper's clock dips or surges by 1 to 5% now and then, for about 2 s
+DIP_TOLERANCE = 0.011  # one step down may last all the run, and the interval covers it
+VOTE_TOLERANCE = 0.015  # a clock this little above the usual one was a long surge
+WARM_LOADS = 8  # in one request
 WANDER_DEVIATIONS = 3  # so many median absolute deviations hold 95% of a normal spread
 FIRST_VOTE = 7  # so many experiments outlast a surge in the warm-up; no peak comes sooner
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
@@ -44,7 +46,6 @@ class Governor:
         self.reference = Reference(gpu, engine, self.stopwatch)
         self.tolerance = MIN_TOLERANCE
         self.sharing = 1.0  # how much another program stretches a long dispatch
-        self.last_reference = (0.0, 0.0)  # when the sampler took it, and its time in ns
         self.given_up = False  # the clock of this experiment is not coming back
         self._best_ns = 0.0  # the reference at the best steady clock of the run
         self._expected_ns = 0.0  # and at the start of this experiment
@@ -53,35 +54,46 @@ class Governor:
         self._slow_points = 0
         # Only these have a usual clock to come back to; others share a CPU's power and heat.
         self._has_usual_clock = gpu.info.kind == "discrete"
-        self._passing = {"dip", "surge"} if self._has_usual_clock else set()
         self._outwaited_surge = False  # in this experiment, so another comes of its own load
         self.wander = 0.0  # how far the usual clock moves, as a share; a rerun's may lie anywhere
 
-    def warm_up(self) -> None:
+    def warm_up(self, other: "Governor | None" = None) -> None:
+        """The other engine's governor, if there is one, has done most of it."""
         if self.stopwatch.timer == "host":
             self._use_host_clock("it has no timestamps")
-        self.reference.size(wary=True)
+        if other and other.stopwatch.timer == self.stopwatch.timer == "gpu":
+            self.reference.size_like(other.reference)
+        else:
+            self.reference.size(wary=True)
+            self._load_until_steady()
+            if self._gpu.info.is_software or not self.reference.has_kept_pace():
+                self.reference.size(wary=True)
+        if not self._timestamps_hold() or self.reference.sized_by_host:
+            self.reference.size()
+        self.reference.try_joining()
+        if other and self.reference.joins and self.reference.is_like(other.reference):
+            self.reference.fixed_ns = other.reference.fixed_ns
+            self._best_ns, self._held_ns = other._best_ns, other._held_ns
+        self.start_afresh()
+
+    def _load_until_steady(self) -> None:
         began = last_gain = time.monotonic()
         fastest = float("inf")
         while (now := time.monotonic()) - began < MAX_WARM_SECONDS:
-            if (load_ns := self.reference.load()) < 0.98 * fastest:
+            if (load_ns := self.reference.load(WARM_LOADS)) < 0.98 * fastest:
                 fastest, last_gain = load_ns, now
-            elif now - last_gain > STEADY_SECONDS:
+            elif time.monotonic() - last_gain > STEADY_SECONDS:
                 break
-        self.reference.size(wary=True)
-        if not self._timestamps_hold() or self.reference.sized_by_host:
-            self.reference.size()
-        self.start_afresh()
 
     def start_afresh(self) -> None:
         """Take the present clock as the one to hold, after trying for the best within reach."""
-        times = self.reference.times(9)
+        times, load_ns = self.reference.survey()
         if self._best_ns and not self.given_up:
             self._expected_ns = self._best_ns * self._retries.lasting_slowdown
             if self.is_throttled(median(times)):
                 self.recover()
-                times = self.reference.times(9)
-        self._hold(times)
+                times, load_ns = self.reference.survey()
+        self._hold(times, load_ns)
 
     def slowdown(self, reference_ns: float) -> float:
         return max(1.0, reference_ns / self._best_ns, self.sharing)
@@ -101,21 +113,27 @@ class Governor:
     def excursion(self, reference_ns: float) -> str | None:
         """A dip or a surge of the clock, if it may be expected to pass."""
         way = "dip" if reference_ns > self._best_ns else "surge"
-        is_off = self.deviation(reference_ns) > EXCURSION_TOLERANCE
+        tolerance = DIP_TOLERANCE if way == "dip" else EXCURSION_TOLERANCE
+        is_off = self._has_usual_clock and self.deviation(reference_ns) > tolerance
         is_own = way == "surge" and self._outwaited_surge
-        return way if is_off and way in self._passing and not is_own else None
+        return way if is_off and not is_own else None
+
+    def surge(self, reference_ns: float) -> float:
+        """How far above the usual clock this was, as a share; a rerun will not be."""
+        return self.deviation(reference_ns) if self.excursion(reference_ns) == "surge" else 0.0
 
     def wait_out_excursion(self) -> bool:
-        """Under load. One that stays is the device's own pace, and is not waited for again."""
-        deadline = time.monotonic() + EXCURSION_SECONDS
-        surged = False
-        with self._retries.spending():
-            while way := self.excursion(median(self.reference.times(3))):
-                if time.monotonic() > deadline:
-                    self._passing.remove(way)
+        """Under load, for as long as the run can afford."""
+        retries, surged = self._retries, False
+        if retries.excursion_seconds <= 0:
+            return False
+        deadline = time.monotonic() + retries.excursion_seconds
+        with retries.spending():
+            while way := self.excursion(median(self.reference.survey(WARM_LOADS)[0])):
+                retries.excursion_seconds = deadline - time.monotonic()
+                if retries.excursion_seconds <= 0:
                     return False
                 surged |= way == "surge"
-                self.reference.load()
         self._outwaited_surge |= surged
         return True
 
@@ -164,6 +182,7 @@ class Governor:
         if self._timestamps_hold():
             return True
         self.reference.size()
+        self.reference.joins = False
         times = self.reference.times(9)
         self._best_ns = 0.0  # it was on the other clock
         self._hold(times)
@@ -191,10 +210,10 @@ class Governor:
                 self.reference.load()
         return False
 
-    def _hold(self, times: list[float]) -> None:
+    def _hold(self, times: list[float], load_ns: float | None = None) -> None:
         """Make the clock of these references the one that this experiment must keep."""
         software = self._gpu.info.is_software
-        self.given_up, self._slow_points, self.last_reference = False, 0, (0.0, 0.0)
+        self.given_up, self._slow_points = False, 0
         expected_ns = median(times)
         scatter = median(abs(each / expected_ns - 1) for each in times)
         self.tolerance = max(MIN_TOLERANCE, 6 * scatter, SOFTWARE_TOLERANCE * software)
@@ -208,14 +227,15 @@ class Governor:
         # An engine that starts late never saw the clock that the other did.
         best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
         usual_ns = median_high(self._held_ns)
-        outvoted = len(self._held_ns) == FIRST_VOTE and usual_ns < best_ns * (1 + self.tolerance)
+        slack = self.tolerance if len(self._held_ns) == FIRST_VOTE else VOTE_TOLERANCE
+        outvoted = len(self._held_ns) >= FIRST_VOTE and usual_ns < best_ns * (1 + slack)
         self._best_ns = usual_ns if outvoted else min(best_ns, usual_ns)
         self._expected_ns, self._outwaited_surge = max(expected_ns, self._best_ns), False
         self.wander = self._wander_about(usual_ns)
         slowdown = self._expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
         self._retries.lasting_slowdown = slowdown if lasting else 1.0
-        self._look_for_sharing(expected_ns)
+        self._look_for_sharing(expected_ns, load_ns)
         if lasting and self.sharing == 1:
             seen = f"The GPU stays {1 - 1 / slowdown:.0%} slower than it was at its best."
             cause = "Sizes and counts still hold; intervals of rates and latencies are widened."
@@ -227,12 +247,12 @@ class Governor:
         near = [each for each in offsets if each <= EXCURSION_TOLERANCE]
         return WANDER_DEVIATIONS * median(near)
 
-    def _look_for_sharing(self, reference_ns: float) -> None:
+    def _look_for_sharing(self, reference_ns: float, load_ns: float | None = None) -> None:
         """Long dispatches that are slower than short ones predict are being interrupted."""
         threshold = STILL_SHARED_RATIO if self.sharing > 1 else SHARED_RATIO
         threshold += 1.5 * self.tolerance * self._gpu.info.is_software
-        ratio = self.reference.load() / reference_ns
-        for _ in range(SHARED_LOOKS - 1):
+        ratio = (load_ns or self.reference.load()) / reference_ns
+        for _ in range(SHARED_LOOKS - (load_ns is None)):
             if ratio > threshold:  # against new references, in case it was the clock that fell
                 ratio = min(ratio, self.reference.load() / median(self.reference.times(3)))
         shared = ratio > threshold

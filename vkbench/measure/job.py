@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from vkbench.device.steps import Copy, Dispatch, Step
 from vkbench.device.waves import pinned
@@ -50,9 +50,9 @@ class Job:
     looped: bool = True  # False: the step is submitted as it is, and counts as one iteration
     iterations: int | None = None  # the work of one sample, split as needed; None: calibrate
     known_ns_per_iteration: float | None = None  # of this very work, earlier: skips calibration
+    known_dispatch_ns: float = 0.0  # its longest then, with any start that is not in its iterations
     prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
     worst_ns_per_iteration: float | None = None  # a safe bound: skips it if one dispatch will do
-    shares_reference: bool = False  # the reference that closed the last job may open this one
     wants_best_clock: bool = False  # a peak: wait out a dip too small to count as throttling
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
@@ -65,7 +65,8 @@ class Job:
     def with_iterations(self, iterations: int, done: int = 0) -> Dispatch | Copy:
         if not self.looped or isinstance(self.step, Copy):
             return self.step
-        return replace(self.step, push=(iterations, done if self.resumes else 0, *self.step.push))
+        step, push = self.step, (iterations, done if self.resumes else 0, *self.step.push)
+        return Dispatch(step.kernel, step.groups, step.bindings, push)
 
     def pinned(self, device: DeviceInfo, width: int, workgroup_size: int) -> "Job":
         """Held to waves of `width` lanes. Unchanged on a device that offers no choice."""
@@ -110,3 +111,11 @@ class Bench(Protocol):
 
     def start_afresh(self) -> None:
         """Between experiments: free their memory, and look at the GPU's state anew."""
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """A bench that can measure several jobs in one request."""
+
+    def expect(self, jobs: Sequence[Job]) -> None:
+        """These very objects will be asked for next. Forgets those of the call before."""

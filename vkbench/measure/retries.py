@@ -8,6 +8,7 @@ from dataclasses import dataclass
 # Together a quarter of what a whole run may take on a phone.
 WAIT_SECONDS = 35.0
 REPEAT_SECONDS = 40.0
+EXCURSION_SECONDS = 3.0  # Hopper's clock dips or surges by 1 to 5% now and then, for about 2 s
 
 
 @dataclass
@@ -16,6 +17,7 @@ class RetryBudget:
 
     wait_seconds: float = WAIT_SECONDS  # left for pauses, recovery and retakes
     repeat_seconds: float = REPEAT_SECONDS  # of work that may yet be thrown away and done again
+    excursion_seconds: float = EXCURSION_SECONDS  # of waiting for a clock that is a little off
     lasting_slowdown: float = 1.0  # what neither load nor cooling could undo
 
     @property

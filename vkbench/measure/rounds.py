@@ -3,14 +3,19 @@
 import random
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from vkbench.analysis.estimator import MIN_ROUNDS, estimate, is_confirmed
-from vkbench.measure.job import Bench, Job
-from vkbench.model.errors import MeasurementError, UnsupportedError
+from vkbench.measure.job import Batching, Bench, Job
+from vkbench.model.errors import AllocationError, MeasurementError, UnsupportedError, WorkerError
 from vkbench.model.samples import Measurement
 from vkbench.model.table import Label, SampleTable
+
+RESIZED_RATIO = 1.5
+JOBS_AHEAD = 128
+JOBS_AHEAD_IN_ORDER = 24
 
 Fault = MeasurementError | UnsupportedError
 
@@ -35,15 +40,31 @@ class Point:
         **params: Any,
     ) -> None:
         self.job, self.label, self.observe = job, Label(series, params, work), observe
+        self.like: Measurement | None = None  # of similar work: it spares this one calibration
 
     def job_after(self, earlier: Sequence[Measurement]) -> Job:
         """The next round's job, which need not find its iterations again."""
         job = self.job(len(earlier)) if callable(self.job) else self.job
-        if not earlier or not job.looped or (earlier[-1].flagged and job.iterations is None):
+        model = earlier[-1] if earlier else None if job.iterations else self.like
+        if not model or not job.looped or (model.flagged and job.iterations is None):
             return job
-        iterations = job.iterations or earlier[-1].samples[0].iterations
-        cost_ns = earlier[-1].ns_per_iteration
-        return replace(job, iterations=iterations, known_ns_per_iteration=cost_ns)
+        iterations, cost_ns = job.iterations or model.samples[0].iterations, model.ns_per_iteration
+        if self.like and not job.iterations:  # as long as its neighbour's samples
+            wanted = iterations * _looping_ns(self.like) / _looping_ns(model)
+            wanted = min(wanted, job.target_ms * 1e6 / cost_ns)
+            if not 1 / RESIZED_RATIO < wanted / iterations < RESIZED_RATIO:
+                least = min(iterations, job.min_iterations)
+                iterations = min(job.max_iterations, max(2, least, round(wanted)))
+        return replace(
+            job,
+            iterations=iterations,
+            known_ns_per_iteration=cost_ns,
+            known_dispatch_ns=model.longest_dispatch_ns,
+        )
+
+
+def _looping_ns(taken: Measurement) -> float:
+    return taken.samples[0].iterations * taken.ns_per_iteration
 
 
 @dataclass(frozen=True)
@@ -98,11 +119,26 @@ def run_rounds(
     def is_late() -> bool:
         return bool(schedule.deadline and len(table) and time.monotonic() > schedule.deadline)
 
-    def take(point: Point) -> Measurement | None:
+    ahead: dict[Point, Job] = {}
+
+    def job_of(point: Point, later: Sequence[Point]) -> Job:
+        """Tells the bench of the later jobs too, so that it can send them together."""
+        if point not in ahead:
+            ahead[point] = point.job_after(table.rounds(point.label))
+            if isinstance(bench, Batching):
+                with suppress(MeasurementError, UnsupportedError):  # it comes again in its turn
+                    for each in later:
+                        ahead[each] = each.job_after(table.rounds(each.label))
+                bench.expect(list(ahead.values()))
+        return ahead.pop(point)
+
+    def take(point: Point, later: Sequence[Point] = ()) -> Measurement | None:
         while True:
             try:
-                taken = bench.measure(point.job_after(table.rounds(point.label)))
+                taken = bench.measure(job_of(point, later))
             except (MeasurementError, UnsupportedError) as fault:
+                if isinstance(fault, AllocationError | WorkerError):
+                    ahead.clear()  # recovery may change the jobs
                 if recover is None:
                     raise
                 if not recover(point, fault):
@@ -114,14 +150,16 @@ def run_rounds(
 
     for number in range(max(schedule.least, schedule.most)):
         due, round_began = [point for point in alive if is_due(point, number)], time.monotonic()
-        if number or not schedule.first_in_order:
+        in_order = schedule.first_in_order and not number
+        if not in_order:
             shuffler.shuffle(due)
+        reach = JOBS_AHEAD_IN_ORDER if in_order else JOBS_AHEAD
         for index, point in enumerate(due):
             if is_late():
                 return number >= schedule.least
             if announce:
                 announce(number, index / len(due))
-            take(point)
+            take(point, due[index + 1 : index + reach])
         next_ends = 2 * time.monotonic() - round_began
         if number + 1 >= schedule.least and next_ends > began + schedule.spare_seconds:
             break
@@ -138,8 +176,12 @@ def run_rounds(
     return True
 
 
-def try_out(bench: Bench, job: Job) -> Measurement:
+def try_out_each(bench: Bench, jobs: Sequence[Job]) -> list[Measurement]:
     """One round that is not kept: to size later work, or only for its proof."""
-    table, point = SampleTable(), Point(job)
-    run_rounds(bench, [point], table, ONCE)
-    return table.rounds(point.label)[0]
+    table, points = SampleTable(), [Point(job, number=at) for at, job in enumerate(jobs)]
+    run_rounds(bench, points, table, Schedule(1, first_in_order=True))
+    return [table.rounds(point.label)[0] for point in points]
+
+
+def try_out(bench: Bench, job: Job) -> Measurement:
+    return try_out_each(bench, [job])[0]

@@ -1,30 +1,32 @@
-"""Calibrates one job and takes verified samples of it, between two reference dispatches."""
+"""Calibrates one job and takes verified samples of it, in turns that `lockstep` runs."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import median, median_low
 
 from vkbench.analysis.estimator import DISAGREEMENT, is_steady, undisturbed
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Step, Timing
+from vkbench.device.steps import Result, Step, Timing, brief, expecting
 from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job
+from vkbench.measure.lockstep import Answer, Turn, Turns
 from vkbench.model.errors import MeasurementError, ProofError
-from vkbench.model.samples import Engine, Sample
+from vkbench.model.samples import Sample
 
 AIM_NS = 10e6  # the GPU may be driving a display
 SLICE_NS = 0.8e6  # a shared GPU lets a dispatch this short run to its end
 MAX_GROWTH = 128  # from one calibration step to the next, in case time is not linear in work
+LOOP_DOMINATES = 4  # a trial this many times the first shows what an iteration costs
+MAX_LEAP = 32  # from such a trial to the samples
 MAX_START_SHARE = 16  # a shorter loop than this share of its dispatch is lost in the jitter
 TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
 BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
+FIXED_COSTS = 64
+LEAST_DIFFERENCE_NS = 0.2e6
 MAX_SAMPLES = 200
 QUICK_EFFORT = 0.3
-MAX_REQUEST_DISPATCHES = 512
-REFERENCE_LASTS_SECONDS = 0.01  # a clock holds each of its steps twenty times as long
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
 
 
@@ -32,13 +34,22 @@ HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
 class Take:
     samples: list[Sample] = field(default_factory=list)
     observed: list[tuple[int, ...]] = field(default_factory=list)
-    reference_ns: float = 0.0  # the slowest around its batches
+    references_ns: list[float] = field(default_factory=list)  # around its batches
     longest_dispatch_ns: float = 0.0
     wait_ns: float = 0.0  # the host's time less the device's, for a typical dispatch
     # Pairs whose longer dispatch took no longer, as plain samples: noise hid the difference.
     below_noise: list[Sample] = field(default_factory=list)
     untimed: int = 0  # samples whose timestamps could not be true
     transient: bool = False  # taken at a higher clock than the device holds
+
+    @property
+    def reference_ns(self) -> float:
+        return max(self.references_ns, default=0.0)
+
+    @property
+    def lasting_reference_ns(self) -> float:
+        """A clock holds each of its steps for long, so one slow reference shows only jitter."""
+        return median_low([each for each in self.references_ns if each] or [0.0])
 
     @property
     def is_below_noise(self) -> bool:
@@ -74,9 +85,9 @@ def _round_down(iterations: float) -> int:
 
 
 class Sampler:
-    def __init__(self, gpu: Gpu, engine: Engine, governor: Governor, job: Job, effort: float):
-        self._gpu, self._engine, self._governor = gpu, engine, governor
-        self._job, self._effort = job, effort
+    def __init__(self, gpu: Gpu, governor: Governor, job: Job, effort: float) -> None:
+        self._gpu, self._governor = gpu, governor
+        self.job, self._effort = job, effort
         self._max_ns = gpu.target.max_dispatch_ms * 1e6
         self._aim_ns = min(AIM_NS, self._max_ns / 2)
         self._sliced = governor.sharing > 1 and governor.stopwatch.timer == "gpu"
@@ -87,15 +98,16 @@ class Sampler:
         self._sample_ns = 1.0
         self._untimed = False  # the timestamps kept missing a long dispatch of this very job
 
-    def calibrate(self) -> None:
-        self._find_iterations()
+    def calibrate_and_take(self) -> Turns[Take]:
+        yield from self._find_iterations()
         # Each part waits for a slice of its own, which only a short sample can afford.
-        if self._sliced and SLICE_NS < self._sample_ns <= AIM_NS and not self._job.differential:
+        if self._sliced and SLICE_NS < self._sample_ns <= AIM_NS and not self.job.differential:
             fits = self._iterations * SLICE_NS / 2 / self._sample_ns
             self._part = min(self._part, _round_down(fits))
+        return (yield from self.take())
 
-    def _find_iterations(self) -> None:
-        job, self._untimed = self._job, False
+    def _find_iterations(self) -> Turns[None]:
+        job, self._untimed = self.job, False
         total = job.iterations if job.looped else 1
         target_ns = self._aim_ns if total else self._target_ns()
         ceiling = min(job.max_iterations, total or job.max_iterations)
@@ -107,41 +119,49 @@ class Sampler:
         )
         if total and (known_ns or safe) and whole:
             if self._gpu.lost_pipelines:  # so this may be a first dispatch again
-                self._unproved([1], job.setup)
-            elif job.setup:
-                self._gpu.run(job.setup, self._engine)
+                yield from self._unproved([1])
             fits = target_ns / known_ns if known_ns else ceiling
             self._part = ceiling if fits >= ceiling else _round_down(fits)
             self._iterations, self._sample_ns = total, total * (known_ns or worst_ns or 0)
             return
-        count, (time_ns, room) = 1, self._least_work()
+        count, (time_ns, room) = 1, (yield from self._least_work())
         # A dispatch's fixed cost makes `fits` too low, never too high. A difference must still
         # reach its least iterations behind a long start, such as warming a cache.
         starts_slowly = job.differential and 4 * time_ns > self._aim_ns
-        start_ns = self._trial([0])[0] if starts_slowly and job.min_iterations > 1 else 0.0
+        first_ns, start_ns = time_ns, 0.0
+        if starts_slowly and job.min_iterations > 1:
+            start_ns, _ = yield from self._trial([0], time_ns)
         while True:
             looping_ns = max(time_ns - start_ns, time_ns / MAX_START_SHARE)
             wished = min(job.min_iterations, count * self._aim_ns / looping_ns)
             fits = min(ceiling, count * room, max(wished, count * target_ns / time_ns))
             if fits < 2 * count or (fits == ceiling and ceiling <= MAX_GROWTH * count):
                 break
-            count = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
-            time_ns, room = self._trial([count])
+            if self._joins and time_ns >= LOOP_DOMINATES * first_ns and fits <= MAX_LEAP * count:
+                each_ns = (time_ns - first_ns) / (count - 1)
+                fits = min(ceiling, count * room, max(fits, (target_ns - first_ns) / each_ns))
+                count, time_ns = int(fits), first_ns + int(fits) * each_ns
+                break
+            grown = min(ceiling, _round_down(min(fits, MAX_GROWTH * count)))
+            count, (time_ns, room) = (
+                grown,
+                (yield from self._trial([grown], time_ns * grown / count)),
+            )
         self._part = ceiling if fits == ceiling else _round_down(fits)
         if job.differential:
             self._part = max(2, self._part // 2 * 2)
         self._iterations = total if total and not job.differential else self._part
         self._sample_ns = time_ns * self._iterations / count
 
-    def _least_work(self) -> tuple[float, float]:
+    def _least_work(self) -> Turns[tuple[float, float]]:
         """The trial of one iteration, if the limit allows the least sample."""
-        job = self._job
+        job = self.job
         for attempt in range(TRIES):
-            # The first dispatch is not timed: a driver may compile in it.
-            time_ns, room = self._trial([1]) if attempt else self._trial([1, 1], job.setup)
+            # The first dispatch is not timed where a driver may compile in it.
+            time_ns, room = yield from self._trial([1] if attempt or self._joins else [1, 1])
             least_ns = 2 * time_ns if job.differential else time_ns
             if time_ns <= self._max_ns < least_ns:  # a second iteration need not start again
-                least_ns -= self._trial([0])[0]
+                least_ns -= (yield from self._trial([0]))[0]
             if least_ns <= self._max_ns:
                 return time_ns, room
             if attempt and not self._gpu.info.is_software:  # whose threads may have been stalled
@@ -151,25 +171,34 @@ class Sampler:
             f"ask for less, or raise --max-dispatch-ms from {self._max_ns / 1e6:g}"
         )
 
-    def take(self) -> Take:
+    def take(self) -> Turns[Take]:
         """Sample until the median is steady or time is up."""
-        job, take = self._job, Take()
+        job, take = self.job, Take()
         if self._untimed:
             return take
-        deadline = time.monotonic() + job.max_seconds * self._effort
-        brief = self._effort < 1 or job.differential
-        wanted = min(job.min_samples, BRIEF_SAMPLES) if brief else job.min_samples
+        is_brief = self._effort < 1 or job.differential
+        wanted = min(job.min_samples, BRIEF_SAMPLES) if is_brief else job.min_samples
         if self._sample_ns * wanted > 2e9:  # a sample of seconds has averaged itself
             wanted = max(1, int(2e9 / self._sample_ns))
-        for batch in range(MAX_SAMPLES // wanted + 1):
-            self._batch(wanted, take)
-            if is_steady(take.samples) or self._is_throttled(take):
+        count, done, left_seconds = wanted, 0, job.max_seconds * self._effort * self._brevity
+        for batch in range(MAX_SAMPLES):
+            seconds = yield from self._batch(count, take)
+            done, left_seconds = done + count, left_seconds - seconds
+            if is_steady(take.samples) or self._is_throttled(take) or done >= MAX_SAMPLES:
                 break
             # A CPU's threads are interrupted all the time.
             replaces = batch < EXTRA_BATCHES and wanted > 1 and not self._gpu.info.is_software
-            if time.monotonic() > deadline and not (replaces and take.is_interrupted):
+            if left_seconds <= 0 and not (replaces and take.is_interrupted):
                 break
+            # Each batch is a round trip, so they grow.
+            affordable = int(left_seconds / max(seconds, 1e-6) * count)
+            count = max(wanted, min(2 * done, affordable, MAX_SAMPLES - done))
         return take
+
+    @property
+    def _joins(self) -> bool:
+        """Whether its dispatches share a submission. Beside another program each needs a slice."""
+        return self._governor.reference.joins and self.job.looped and not self._sliced
 
     def _is_throttled(self, take: Take) -> bool:
         return self._governor.is_throttled(take.reference_ns)
@@ -177,38 +206,52 @@ class Sampler:
     def _target_ns(self) -> float:
         stretch = HOST_TIMER_STRETCH if self._governor.stopwatch.timer == "host" else 1
         # A shorter dispatch reads lower, as its fixed cost counts for more: only for a budget.
-        effort = 1.0 if self._job.wants_best_clock else min(1.0, self._effort / QUICK_EFFORT)
-        return min(self._aim_ns, self._job.target_ms * 1e6 * stretch * effort)
+        effort = 1.0 if self.job.wants_best_clock else min(1.0, self._effort / QUICK_EFFORT)
+        wished_ns = self.job.target_ms * 1e6 * stretch * effort * self._brevity
+        return min(self._aim_ns, wished_ns)
 
-    def _trial(self, counts: Sequence[int], setup: Sequence[Step] = ()) -> tuple[float, float]:
+    @property
+    def _brevity(self) -> float:
+        """A difference cancels the fixed cost, so it need only be long against that's jitter."""
+        if not (self._joins and self.job.differential):
+            return 1.0
+        enough_ns = max(LEAST_DIFFERENCE_NS, FIXED_COSTS * self._governor.reference.fixed_ns)
+        return min(1.0, enough_ns / self.job.target_ms / 1e6)
+
+    def _trial(
+        self, counts: Sequence[int], expected_ns: float | None = None
+    ) -> Turns[tuple[float, float]]:
         """The last dispatch's time, and how much it could grow if only the host's were true."""
         for _ in range(TRIES):
-            ran = self._unproved(counts, setup)
+            ran = yield from self._unproved(counts, expected_ns)
             time_ns = ran.time_ns or ran.host_ns
             most_ns = max(time_ns, ran.host_ns - self._governor.stopwatch.least_wait_ns)
             # A host that stalled for a moment must not end the calibration early.
             if ran.time_ns and most_ns - time_ns < self._max_ns / 16:
                 break
-            counts, setup = counts[-1:], ()
+            counts, expected_ns = counts[-1:], None
         self._untimed |= not ran.time_ns and AIM_NS < ran.host_ns <= self._max_ns
         return time_ns, self._max_ns / 2 / most_ns
 
-    def _unproved(self, counts: Sequence[int], setup: Sequence[Step]) -> _Ran:
+    def _unproved(self, counts: Sequence[int], expected_ns: float | None = None) -> Turns[_Ran]:
         """The last of these dispatches. Its time is never reported, so it needs no proof."""
-        check = self._job.check
-        steps = list(setup)
+        job, steps = self.job, list[Step]()
         for count in counts:
-            steps += check.before() if check.per_sample else ()
-            steps.append(self._job.with_iterations(count))
-        return self._timed(self._gpu.run(steps, self._engine)[-1:], ())
+            steps += job.check.before() if job.check.per_sample else ()
+            steps.append(
+                expecting(job.with_iterations(count), expected_ns if self._joins else None)
+            )
+        answer = yield Turn(job.setup, steps)
+        return self._timed(answer.results[-1:], ())
 
-    def _batch(self, count: int, take: Take) -> None:
+    def _batch(self, count: int, take: Take) -> Turns[float]:
+        """Returns the seconds that it cost."""
         whole, rest = divmod(self._iterations, self._part)
         parts = [self._part] * whole + [rest] * (rest > 0)
-        base = max(1, self._part // BASE_SHARE) if self._job.differential else 0
+        base = max(1, self._part // BASE_SHARE) if self.job.differential else 0
         pattern = [[base], parts] if base else [parts]
-        ran, reference_ns = self._run(pattern * count)
-        take.reference_ns = max(take.reference_ns, reference_ns)
+        ran, answer = yield from self._run(pattern * count)
+        take.references_ns += answer.references_ns
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
         take.wait_ns = median(each.wait_ns for each in ran)
         take.observed += [each.observed for each in ran if each.observed]
@@ -224,33 +267,28 @@ class Sampler:
                 take.below_noise.append(
                     Sample(self._iterations, full.time_ns, host_ns=full.host_ns)
                 )
+        return answer.seconds
 
-    def _run(self, samples: Sequence[Sequence[int]]) -> tuple[list[_Ran], float]:
-        """Dispatch each sample's parts and judge the proof; also returns the reference's time."""
-        job, check = self._job, self._job.check
+    def _run(self, samples: Sequence[Sequence[int]]) -> Turns[tuple[list[_Ran], Answer]]:
+        """Dispatch each sample's parts, and judge the proof."""
+        job, check = self.job, self.job.check
         judged = [[sample] for sample in samples] if check.per_sample else [list(samples)]
-        reference = self._governor.reference.step
-        before, after = list(check.before()), list(check.after())
-        taken_at, opening_ns = self._governor.last_reference
-        fresh = time.monotonic() - taken_at < REFERENCE_LASTS_SECONDS
-        shared = job.shares_reference and fresh and opening_ns > 0
-        shared = shared and not self._governor.is_throttled(opening_ns)
-        steps: list[Step] = [] if shared else [reference]
+        before, after = check.before(), check.after()
+        part_ns = None
+        if self._joins:
+            part_ns = max(self._sample_ns * self._part / self._iterations, job.known_dispatch_ns)
+            before, after = brief(before), brief(after)
+        steps: list[Step] = []
         for group in judged:
             steps += before
             for parts in group:
                 done = 0
                 for part in parts:
-                    steps.append(job.with_iterations(part, done))
+                    steps.append(expecting(job.with_iterations(part, done), part_ns))
                     done += part
             steps += after
-        steps.append(reference)
-        results = [
-            result
-            for at in range(0, len(steps), MAX_REQUEST_DISPATCHES)
-            for result in self._gpu.run(steps[at : at + MAX_REQUEST_DISPATCHES], self._engine)
-        ]
-        position, ran = 0 if shared else 1, []
+        answer = yield Turn(job.setup, steps, referenced=True)
+        results, position, ran = answer.results, 0, []
         for group in judged:
             dispatched = [part for parts in group for part in parts]
             position += len(before)
@@ -264,16 +302,9 @@ class Sampler:
             for index, parts in enumerate(group):
                 observed = verdict.observed if index == 0 else ()
                 ran.append(self._timed([next(timings) for _ in parts], observed))
-        if not shared:
-            opening_ns = self._reference_ns(results[0])
-        if closing_ns := self._reference_ns(results[-1]):
-            self._governor.last_reference = (time.monotonic(), closing_ns)
-        return ran, max(opening_ns, closing_ns)
+        return ran, answer
 
-    def _reference_ns(self, result: object) -> float:
-        return self._governor.reference.looping_ns(self._timed([result], ()).time_ns or 0.0)
-
-    def _timed(self, results: Sequence[object], observed: tuple[int, ...]) -> _Ran:
+    def _timed(self, results: Sequence[Result], observed: tuple[int, ...]) -> _Ran:
         timings = [each for each in results if isinstance(each, Timing)]
         times = [ns for each in timings if (ns := self._governor.stopwatch.read(each))]
         time_ns = sum(times) if len(times) == len(results) else None

@@ -1,7 +1,7 @@
 """What an aspect is, and what its sweep and its reader are handed."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from vkbench.analysis.estimator import estimate
 from vkbench.kernels.evidence import Premises
 from vkbench.measure.allocation import largest_allocation
 from vkbench.measure.job import Bench, Job
-from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds, try_out
+from vkbench.measure.rounds import Fault, Point, Schedule, run_rounds, try_out_each
 from vkbench.model.device import DeviceInfo
 from vkbench.model.findings import AspectResult, Finding, Reading
 from vkbench.model.samples import Measurement
@@ -88,8 +88,12 @@ class Probe:
 
     def try_out(self, job: Job) -> Measurement:
         """One round that is not kept: to size later work, or only for its proof."""
-        self.premises.require(job)
-        return try_out(self.bench, job)
+        return self.try_out_each([job])[0]
+
+    def try_out_each(self, jobs: Sequence[Job]) -> list[Measurement]:
+        for job in jobs:
+            self.premises.require(job)
+        return try_out_each(self.bench, jobs)
 
     def rounds(self, point: Point) -> list[Measurement]:
         return self.samples.rounds(point.label)

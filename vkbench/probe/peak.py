@@ -14,9 +14,9 @@ from typing import Any
 import pandas as pd
 
 from vkbench.measure.job import Job
-from vkbench.measure.rounds import ONCE, Point, Schedule
+from vkbench.measure.rounds import ONCE, Fault, Point, Schedule
 from vkbench.measure.sampler import AIM_NS
-from vkbench.model.errors import UnsupportedError
+from vkbench.model.errors import PremiseError, ProofError, RefusedError, UnsupportedError
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding
 from vkbench.model.plots import Axis, Grid
@@ -36,6 +36,109 @@ INTERRUPTED = "A trial ran clearly faster than the final rounds: the device is s
 FLAGGED = "The device was throttled or shared meanwhile, so the true figure may be better."
 
 
+class PeakSearch:
+    """The (job, work per iteration) of each shape. `traits` holds more columns for each label."""
+
+    def __init__(
+        self,
+        series: str,
+        shapes: Shapes,
+        traits: Mapping[str, Mapping[str, Any]] | None = None,
+        **columns: Any,
+    ) -> None:
+        self.series, self._shapes, self._traits = series, shapes, traits or {}
+        self._columns = columns
+        self.leaders = list(shapes)  # still in the race, the fastest first
+        self.trials: dict[str, Measurement] = {}
+        self.fault: Fault | None = None  # why it has no leader
+
+    def point(self, label: str, stage: str) -> Point:
+        given, work = self._shapes[label]
+
+        def job(number: int) -> Job:
+            made = given(number if stage == "final" else 0) if callable(given) else given
+            made = replace(made, min_samples=SAMPLES, max_seconds=0.0)
+            return made if stage == "trial" else _finalist(made, self.trials.get(label))
+
+        extra = {**self._columns, **self._traits.get(label, {}), "shape": label, "stage": stage}
+        return Point(job, self.series, work, **extra)
+
+    def drop(self, label: str, fault: Fault) -> None:
+        """A shape that compiles wrongly or not at all costs only itself; other faults cost all."""
+        is_own = isinstance(fault, RefusedError | PremiseError)
+        self.leaders = [each for each in self.leaders if is_own and each != label]
+        self.fault = None if self.leaders else self.fault or fault
+
+
+def _race(probe: Probe, searches: Sequence[PeakSearch], stage: str, schedule: Schedule) -> None:
+    """Leaves each search its fastest shape, and after it those that are close."""
+    entered = {it.point(label, stage): (it, label) for it in searches for label in it.leaders}
+
+    def recover(point: Point, fault: Fault) -> bool:
+        if not isinstance(fault, UnsupportedError | ProofError):
+            raise fault
+        search, label = entered[point]
+        search.drop(label, fault)
+        dropped.append((search, label, fault))
+        return False
+
+    dropped: list[tuple[PeakSearch, str, Fault]] = []
+    probe.run(entered, schedule, recover)
+    for search, label, fault in dropped:
+        if search.leaders:
+            probe.note(f"One shape of {search.series} was left out ({label}): {fault}.")
+    for search in searches:
+        ran = {
+            label: point
+            for point, (its_search, label) in entered.items()
+            if its_search is search and label in search.leaders
+        }
+        search.trials |= {label: probe.rounds(each)[-1] for label, each in ran.items()}
+        times = {label: probe.time_ns(each) for label, each in ran.items()}
+        ranked = sorted(times, key=times.__getitem__)
+        search.leaders = [it for it in ranked if CLOSE_RATIO * times[it] <= times[ranked[0]]]
+
+
+def _choose(
+    probe: Probe, searches: Sequence[PeakSearch], trial_rounds: int, contenders: int
+) -> None:
+    trials = Schedule(trial_rounds, first_in_order=True)
+    for stage, schedule, kept in (("trial", trials, contenders), ("run-off", ONCE, 1)):
+        _race(probe, [each for each in searches if len(each.leaders) > 1], stage, schedule)
+        for search in searches:
+            del search.leaders[kept:]
+
+
+def search_peaks(
+    probe: Probe, searches: Sequence[PeakSearch], *, trial_rounds: int = 1, contenders: int = 2
+) -> None:
+    """Side by side, which saves round trips. One that cannot run or prove keeps its `fault`."""
+    _choose(probe, searches, trial_rounds, contenders)
+    _race(probe, searches, "final", FINAL_SCHEDULE)
+
+
+def search_optional_peaks(probe: Probe, searches: Sequence[PeakSearch], **options: int) -> None:
+    """`search_peaks`, where one that the device cannot run is noted as `optional` does."""
+    search_peaks(probe, searches, **options)
+    _note_faults(probe, searches)
+
+
+def choose_optional_peaks(
+    probe: Probe, searches: Sequence[PeakSearch], contenders: int = 2
+) -> list[Point]:
+    """The winners of those that the device can run, as points for the final rounds."""
+    _choose(probe, searches, 1, contenders)
+    _note_faults(probe, searches)
+    return [each.point(each.leaders[0], "final") for each in searches if not each.fault]
+
+
+def _note_faults(probe: Probe, searches: Sequence[PeakSearch]) -> None:
+    for search in searches:
+        if search.fault:
+            with optional(probe, search.series):
+                raise search.fault
+
+
 def choose_peak(
     probe: Probe,
     series: str,
@@ -51,34 +154,11 @@ def choose_peak(
     A trial takes the job's own `target_ms`. Up to `contenders` shapes that it cannot rank go to a
     run-off at full length. `traits` holds more columns for each label.
     """
-    trials: dict[str, Measurement] = {}
-
-    def point(label: str, stage: str) -> Point:
-        given, work = shapes[label]
-
-        def job(number: int) -> Job:
-            made = given(number if stage == "final" else 0) if callable(given) else given
-            made = replace(made, min_samples=SAMPLES, max_seconds=0.0)
-            return made if stage == "trial" else _finalist(made, trials.get(label))
-
-        extra = {**columns, **(traits or {}).get(label, {}), "shape": label, "stage": stage}
-        return Point(job, series, work, **extra)
-
-    def race(labels: Sequence[str], stage: str, schedule: Schedule) -> list[str]:
-        """The fastest first, and after it those that are close."""
-        entered = {label: point(label, stage) for label in labels}
-        probe.run(entered.values(), schedule)
-        trials.update({label: probe.rounds(each)[-1] for label, each in entered.items()})
-        times = {label: probe.time_ns(each) for label, each in entered.items()}
-        ranked = sorted(labels, key=times.__getitem__)
-        return [label for label in ranked if CLOSE_RATIO * times[label] <= times[ranked[0]]]
-
-    leaders = _sound_shapes(probe, series, shapes)
-    if len(leaders) > 1:
-        leaders = race(leaders, "trial", Schedule(trial_rounds, first_in_order=True))[:contenders]
-    if len(leaders) > 1:
-        leaders = race(leaders, "run-off", ONCE)
-    return point(leaders[0], "final")
+    search = PeakSearch(series, shapes, traits, **columns)
+    _choose(probe, [search], trial_rounds, contenders)
+    if search.fault:
+        raise search.fault
+    return search.point(search.leaders[0], "final")
 
 
 def search_peak(probe: Probe, series: str, shapes: Shapes, **options: Any) -> str:
@@ -86,18 +166,6 @@ def search_peak(probe: Probe, series: str, shapes: Shapes, **options: Any) -> st
     winner = choose_peak(probe, series, shapes, **options)
     probe.run([winner], FINAL_SCHEDULE)
     return str(winner.label.params["shape"])
-
-
-def _sound_shapes(probe: Probe, series: str, shapes: Shapes) -> list[str]:
-    """Those whose machine code is what the kernel means to time. With none, there is no peak."""
-    faults = {label: probe.premises.fault(job) for label, (job, _) in shapes.items()}
-    sound = [label for label, fault in faults.items() if not fault]
-    for label, fault in faults.items():
-        if fault and not sound:
-            raise fault
-        if fault:
-            probe.note(f"One shape of {series} was left out ({label}): {fault}.")
-    return sound
 
 
 def _finalist(job: Job, trial: Measurement | None) -> Job:
@@ -198,6 +266,13 @@ def optional(probe: Probe, series: str) -> Iterator[None]:
         yield
     except UnsupportedError as error:
         probe.note(f"unsupported: {error}", f"no {series}")
+
+
+def drop_if_unsupported(probe: Probe, point: Point, fault: Fault) -> bool:
+    """`optional`, as the `recover` of points that run together."""
+    with optional(probe, point.label.series):
+        raise fault
+    return False
 
 
 def why_absent(table: pd.DataFrame, series: str) -> str:

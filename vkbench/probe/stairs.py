@@ -16,6 +16,7 @@ _RISER_SLACK = 1.05  # for the noise of two treads
 
 def climb(sweep: Sweep, largest: int) -> None:
     """Pin down the first three risers, with a point on each tread between them."""
+    sweep.gradual()
     start = 1
     for ratio in _RISER_RATIOS:
         tread = sweep.time(start, rounds=2)

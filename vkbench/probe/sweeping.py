@@ -12,13 +12,14 @@ from typing import Any
 from vkbench.analysis.changepoints import refine
 from vkbench.analysis.estimator import DISAGREEMENT, estimate
 from vkbench.measure.job import Job
-from vkbench.measure.rounds import Point, Schedule
+from vkbench.measure.rounds import ONCE, Point, Schedule
 from vkbench.model.samples import Measurement
 from vkbench.probe.aspect import CURVE, Probe
 from vkbench.probe.table import Points, points, select
 
 REFINEMENTS = 4
 QUICK_RETAKES = 2
+NEIGHBOUR_RATIO = 2.5
 CONTROL_ROUNDS = 2  # on each side of a change
 DISPUTED_ROUNDS = 5
 MAX_DISPUTED_SHARE = 0.25
@@ -48,11 +49,21 @@ class Sweep:
         self._make, self._columns = make, columns
         self._points: dict[int, Point] = {}
         self._control: Point | None = None
+        self._is_gradual = False
+
+    def gradual(self) -> "Sweep":
+        """Promise that no x takes more than ten times as long as one within NEIGHBOUR_RATIO of it.
+        Most points are then sized by a neighbour, and not calibrated."""
+        # A software driver compiles in a first dispatch, which calibration keeps from the samples.
+        self._is_gradual = not self._probe.device.is_software
+        return self
 
     def cover(self, xs: Iterable[int], schedule: Schedule = CURVE) -> None:
         """Measure at these too, and confirm every point so far by a second pass."""
         for x in xs:
             self._point(x)
+        if self._is_gradual:
+            self._size_by_neighbours()
         retakes = min(schedule.retakes, QUICK_RETAKES) if self._probe.quick else schedule.retakes
         schedule = replace(schedule, retakes=retakes)
         self._probe.run(self._points.values(), schedule)
@@ -66,6 +77,8 @@ class Sweep:
         point = self._point(x)
         # A flagged time is corrected by the reference, which may itself have been interrupted.
         retakes = int(not self._probe.rounds(point))
+        if retakes and self._is_gradual:
+            point.like = self._neighbour(x, self._measured())
         self._probe.run([point], Schedule(rounds, rounds + (rounds > 1), retakes=retakes))
         return self._probe.time_ns(point)
 
@@ -109,6 +122,25 @@ class Sweep:
                 self._probe.run([self._control], Schedule(CONTROL_ROUNDS))
         return self._points[x]
 
+    def _measured(self) -> list[int]:
+        return [x for x, point in self._points.items() if self._probe.rounds(point)]
+
+    def _neighbour(self, x: int, measured: list[int]) -> Measurement | None:
+        near = min(measured, key=lambda each: _ratio(each, x), default=0)
+        is_near = _ratio(near, x) <= NEIGHBOUR_RATIO
+        return self._probe.rounds(self._points[near])[-1] if is_near else None
+
+    def _size_by_neighbours(self) -> None:
+        """A few points spread over the range are calibrated, and the rest go by them."""
+        measured, anchors = self._measured(), list[int]()
+        fresh = sorted(set(self._points) - set(measured))
+        for x in fresh:
+            if all(_ratio(each, x) > NEIGHBOUR_RATIO for each in measured + anchors):
+                anchors.append(max(it for it in fresh if it == x or it <= NEIGHBOUR_RATIO * x))
+        self._probe.run([self._points[x] for x in anchors], ONCE)
+        for x in set(fresh) - set(anchors):
+            self._points[x].like = self._neighbour(x, measured + anchors)
+
     def _disputed(self) -> list[Point]:
         """Two rounds that outvote a third may both lie in a spell that is over by now. Where that
         befell many points, others will have had all of their rounds in it."""
@@ -132,6 +164,11 @@ class Sweep:
             again = replace(again, outdates_earlier=True, calls_for_repeat=True)
         probe.samples.add(control.label, again)
         return changed
+
+
+def _ratio(first: int, second: int) -> float:
+    low, high = sorted((first, second))
+    return high / low if low > 0 else math.inf
 
 
 def _differs(taken: Measurement, earlier: list[Measurement]) -> bool:

@@ -1,0 +1,102 @@
+"""Many dispatches in one submission, and many points in one request."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+
+from tests.faults.fake_gpu import FakeGpu, work
+from tests.faults.tap import tap  # noqa: F401
+from tests.runner_support.harness import VALIDATION, every_kind_of_object, talk
+from tests.simulation.chips import PLAIN
+from tests.simulation.gpu import run_aspects, simulated
+from vkbench.aspects.registry import ASPECTS
+from vkbench.device.gpu import Gpu
+from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, expecting
+from vkbench.device.submissions import submissions
+from vkbench.measure.bench import DeviceBench
+from vkbench.measure.busy import busy_job
+from vkbench.measure.rounds import Point, Schedule, run_rounds
+from vkbench.model.table import SampleTable
+from vkbench.model.target import Target
+from vkbench.model.units import MIB
+
+# ruff: noqa: F811 - fixtures
+SMALL, LARGE = Buffer("small", 64), Buffer("large", 64 * MIB)
+
+
+def step(milliseconds, *buffers, read_only=()):
+    dispatch = Dispatch(Kernel("work", read_only=read_only), 1, buffers or (SMALL,))
+    return expecting(dispatch, milliseconds and milliseconds * 1e6)
+
+
+def lengths(steps, engine="native", max_ms=200):
+    return [len(each) for each in submissions(steps, engine, max_ms * 1e6)]
+
+
+def test_a_submission_ends_before_the_watchdog_and_at_anything_of_unknown_length():
+    assert lengths([step(10)] * 5) == [2, 2, 1]
+    assert lengths([step(1)] * 5, max_ms=4) == [2, 2, 1]
+    assert lengths([step(0.001)] * 100) == [64, 36]
+    assert lengths([step(1), step(1), step(None), step(1), Fill(SMALL), step(1)]) == [2, 1, 1, 1, 1]
+
+
+def test_kompute_joins_only_where_its_copy_makes_a_barrier():
+    assert lengths([step(1, SMALL, LARGE)] * 3, "kompute") == [1, 1, 1]
+    assert lengths([step(1, SMALL, LARGE, read_only=(1,))] * 3, "kompute") == [3]
+
+
+@pytest.mark.parametrize("engine", ["native", "kompute"])
+def test_joined_dispatches_see_each_other_and_are_timed_one_by_one(tap, monkeypatch, engine):
+    for name, value in VALIDATION.items():
+        monkeypatch.setenv(name, value)
+    job, verbs = busy_job(4, 1), Counter()
+    adds = [replace(job.with_iterations(count), bindings=(SMALL,)) for count in (1, 20, 300, 20)]
+    tap.on_step = lambda _, line: verbs.update(line.split(" ")[:1])
+    with closing(Gpu(Target(device="llvmpipe", engine=engine))) as gpu:
+        joined = [expecting(each, 1000) for each in adds]
+        _, *timings, data = gpu.run([Fill(SMALL), *joined, Read(SMALL, 4)], engine)
+    assert (verbs["enqueue"], verbs["dispatch"]) == (3, 1)
+    assert int.from_bytes(data, "little") == 128 * 341
+    ticks = [tick for each in timings for tick in (each.start_ticks, each.end_ticks)]
+    assert ticks[0] > 0
+    assert all(earlier <= later for earlier, later in pairwise(ticks))
+    # Kompute's copies race for their staging buffer, which is fetched anew before it is read.
+    hazards = [line for line in tap.printed(engine) if "SYNC-HAZARD" in line]
+    assert all("WRITE-AFTER-WRITE" in it and "vkCmdDispatch" not in it for it in hazards)
+    assert engine == "kompute" or tap.printed(engine) == []
+
+
+def test_only_a_dispatch_may_follow_an_enqueue():
+    objects = every_kind_of_object()
+    dispatch = next(line for line in objects if line.startswith("dispatch "))
+    enqueue = dispatch.replace("dispatch", "enqueue")
+    replies = talk(["open 0", *objects, enqueue, "free 1", "end", dispatch]).replies
+    assert replies[-3].startswith("error usage")
+    assert replies[-1].count(",") == 2  # nothing was left over for it
+
+
+def test_more_points_take_no_more_requests(monkeypatch):
+    def requests(count):
+        gpu, asked = FakeGpu(monkeypatch), []
+        bench, table = DeviceBench(gpu), SampleTable()
+        bench.busy_threads()
+        gpu.run = lambda steps, engine, run=gpu.run: asked.append(steps) or run(steps, engine)
+        points = [Point(work(1000 + x), "line", x=x) for x in range(count)]
+        run_rounds(bench, points, table, Schedule(2))
+        for x, point in enumerate(points):
+            assert table.rounds(point.label)[1].ns_per_iteration == pytest.approx(1000 + x, abs=3)
+        return len(asked)
+
+    assert requests(30) == requests(1)
+
+
+def test_the_whole_chip_takes_few_requests():
+    with simulated(PLAIN) as bench:
+        asked, run = [], bench.gpu.run
+        bench.gpu.run = lambda steps, engine: asked.append(len(steps)) or run(steps, engine)
+        results = run_aspects(bench, list(ASPECTS))
+    assert results["CoreCount"].findings["cores"].value == PLAIN.cores
+    assert len(asked) < 900

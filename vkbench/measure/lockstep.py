@@ -1,0 +1,94 @@
+"""Runs the samplers of several jobs side by side, so that each of their turns is one request.
+
+A sampler is a generator that yields what it wants done, and is sent the results.
+"""
+
+import time
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from vkbench.device.gpu import Gpu
+from vkbench.device.steps import Result, Step
+from vkbench.measure.reference import Reference
+from vkbench.model.errors import MeasurementError
+from vkbench.model.samples import Engine
+
+MAX_REQUEST_STEPS = 2048
+
+Owner = TypeVar("Owner")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Turn:
+    setup: Sequence[Step]  # run first, unless the device is still as this job left it
+    steps: Sequence[Step]
+    referenced: bool = False  # between two dispatches of the reference kernel
+
+
+@dataclass(frozen=True)
+class Answer:
+    results: Sequence[Result]  # of the turn's steps
+    references_ns: Sequence[float]  # before and after them
+    seconds: float  # its share of the request
+
+
+Turns = Generator[Turn, Answer, Outcome]
+
+
+class Lockstep(Generic[Owner]):
+    def __init__(self, gpu: Gpu, engine: Engine, reference: Reference) -> None:
+        self._gpu, self._engine, self._reference = gpu, engine, reference
+        self._set_up: Owner | None = None  # jobs may share buffers, so only the last one is
+
+    def run(
+        self, samplers: Mapping[Owner, Turns[Outcome]]
+    ) -> dict[Owner, Outcome | MeasurementError]:
+        """A sampler's own error ends it alone. That of a request ends all, and is raised."""
+        outcomes: dict[Owner, Outcome | MeasurementError] = {}
+        answers: Mapping[Owner, Answer | None] = dict.fromkeys(samplers)
+        while answers:
+            turns = {}
+            for owner, answer in answers.items():
+                try:
+                    turns[owner] = samplers[owner].send(answer) if answer else next(samplers[owner])
+                except StopIteration as stop:
+                    outcomes[owner] = stop.value
+                except MeasurementError as error:
+                    outcomes[owner] = error
+            answers = self._request(turns) if turns else {}
+        return {owner: outcomes[owner] for owner in samplers}
+
+    def _request(self, turns: Mapping[Owner, Turn]) -> dict[Owner, Answer]:
+        """The reference that opens one turn closes the one before."""
+        steps: list[Step] = []
+        starts, references = {}, []
+        referenced = [owner for owner, turn in turns.items() if turn.referenced]
+        for owner in [*(each for each in turns if not turns[each].referenced), *referenced]:
+            if owner is not self._set_up:
+                steps += turns[owner].setup
+            self._set_up = owner
+            if turns[owner].referenced:
+                steps += self._reference.steps
+                references.append(len(steps) - 1)
+            starts[owner] = len(steps)
+            steps += turns[owner].steps
+        if referenced:
+            steps += self._reference.steps
+            references.append(len(steps) - 1)
+        began = time.monotonic()
+        results = [
+            result
+            for at in range(0, len(steps), MAX_REQUEST_STEPS)
+            for result in self._gpu.run(steps[at : at + MAX_REQUEST_STEPS], self._engine)
+        ]
+        seconds = (time.monotonic() - began) / len(turns)
+        times = [self._reference.read(results[at]) for at in references]
+        around = {owner: times[at : at + 2] for at, owner in enumerate(referenced)}
+        return {
+            owner: Answer(
+                results[at : at + len(turns[owner].steps)], around.get(owner, ()), seconds
+            )
+            for owner, at in starts.items()
+        }
