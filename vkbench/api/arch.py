@@ -55,9 +55,12 @@ def arch(
             target=target,
         )
 
-    # A mistake is refused before any device is opened, and only the catalog can tell these.
-    is_plain = all and not (names or clear or load) and config is None and budget is None
-    request = None if is_plain and out != "" else checked()
+    # Only the catalog can tell a mistake, and it needs pandas. A wrong name may wait until a local
+    # device is open, but must not cost a login or an earlier trace.
+    is_local = target is None or not (target.is_remote or target.trace)
+    is_plain = (not all and is_local) if names else all
+    is_plain = is_plain and not (clear or load) and config is None and budget is None and out != ""
+    request = None if is_plain else checked()
     with open_painter(PAINTERS) as painter, ExitStack() as device:
         with importing("vkbench.api.arch_run"):
             bench = device.enter_context(open_bench(target, quick=quick))
