@@ -1,6 +1,7 @@
 """Drawing in child processes gives what drawing here does, whatever befalls them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from tests import made_aspects as made
 from tests import made_reports, released
 from tests.made_aspects import made_aspects  # noqa: F401 - a fixture
 from vkbench.api.arch_run import run_request
+from vkbench.api.publishing import report_again
 from vkbench.api.request import make_request
 from vkbench.aspects.registry import ASPECTS
-from vkbench.formats import saved_findings
+from vkbench.formats import loading, saved_findings
 from vkbench.model.device import DeviceInfo
 from vkbench.model.notices import Notice
 from vkbench.reporting import painter as painting
@@ -148,6 +150,27 @@ def test_nothing_is_drawn_beside_what_the_host_would_disturb(tmp_path, device, n
     bench.notices.add(Notice(notice, ""))
     run_request(make_request(everything=True, out=tmp_path), bench, painter=Watched(bench.swept))
     assert (bench.swept[:6:2], bench.swept[1:6:2]) == (before, made.NAMES)
+
+
+def test_a_report_draws_each_aspect_before_it_reads_the_next(tmp_path, monkeypatch):
+    run = tmp_path / "run"
+    run.mkdir()
+    for name in ("report.json", "CoreCount.csv", "AluCount.csv"):
+        shutil.copy(released.RUN / name, run)
+    events, read_table = [], loading.read_table
+    monkeypatch.setattr(
+        loading, "read_table", lambda path: events.append(path.stem) or read_table(path)
+    )
+    monkeypatch.setattr("vkbench.reporting.page.write_page", lambda *_: None)
+    report_again(run, None, (), Watched(events))
+    assert events[:4] == ["CoreCount", "draw", "AluCount", "draw"]
+
+
+def test_a_wrong_name_is_refused_before_a_trace_is_replaced(tmp_path):
+    (trace := tmp_path / "trace.json").write_text("earlier")
+    with pytest.raises(vkbench.UsageError, match="did you mean Gflops"):
+        vkbench.arch("gflop", target=vkbench.Target(device="llvmpipe", trace=trace))
+    assert trace.read_text() == "earlier"
 
 
 def test_the_aspects_that_the_host_times_say_so():

@@ -22,7 +22,7 @@ def report_again(path: Path | str, out: Path | str | None, load: Files, painter:
     if out == "":
         raise UsageError("--out cannot be empty")
     catalog = load_catalog(load)
-    run = load_run(path, catalog)
+    run = load_run(path, catalog, lambda read, name: painter.begin(*page.plot_tasks(read, name)))
     painter.begin(*page.figure_tasks(run.report))
     if idle := [name for name in catalog if catalog[name].source and name not in run.tables]:
         log.warning("%s has no table for %s.", path, ", ".join(idle))

@@ -6,7 +6,7 @@ from pathlib import Path
 from vkbench.model.findings import Report
 from vkbench.reporting.painter import open_painter
 
-PAINTERS = 5  # more would save hundredths of a second, and take 120 MiB each
+PAINTERS = 4  # drawing takes two or three times as long as reading the tables
 
 
 def report(

@@ -1,6 +1,6 @@
 """Finds out what a path holds, and runs the inference on its tables again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from vkbench.model.notices import Notice
 # Naming one of these means the folder that it is in.
 _FOLDER_FILES = ("archprobereport.json", "archprobe.json", PAGE)
 TABLES_MISSING = "tables-missing"
+OnRead = Callable[[Report, str], None]  # the run so far, and the aspect that was just read
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ def load_report(path: Path | str) -> Report:
     return load_run(path).report
 
 
-def load_run(path: Path | str, catalog: Catalog = ASPECTS) -> Run:
+def load_run(path: Path | str, catalog: Catalog = ASPECTS, on_read: OnRead | None = None) -> Run:
+    """`on_read` is called as each table of a whole run folder of ours has been read."""
     if path == "":
         raise UsageError("the path cannot be empty")
     path = Path(path)
@@ -45,13 +47,13 @@ def load_run(path: Path | str, catalog: Catalog = ASPECTS) -> Run:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if path.is_dir():
-        return _load_folder(path, catalog)
+        return _load_folder(path, catalog, on_read)
     if path.name.casefold() in _FOLDER_FILES:
-        return _load_folder(path.parent, catalog)
+        return _load_folder(path.parent, catalog, on_read)
     if path.name.casefold() == REPORT:
         saved = read_report(path)
         return (
-            _load_folder(path.parent, catalog)
+            _load_folder(path.parent, catalog, on_read)
             if path.name == REPORT
             else _reread(saved, path.parent, catalog)
         )
@@ -75,14 +77,14 @@ def _is_table_of_run(path: Path) -> bool:
     return False
 
 
-def _load_folder(folder: Path, catalog: Catalog) -> Run:
+def _load_folder(folder: Path, catalog: Catalog, on_read: OnRead | None = None) -> Run:
     tables = [path for name in ASPECTS if (path := find_file(folder, f"{name}.csv"))]
     record = folder / REPORT
     # Somebody else's report.json may lie among ArchProbe's tables.
     if record.exists() and (is_our_report(record) or all(map(is_our_table, tables))):
         saved = read_report(record)
         if saved.origin == "vkbench" or all(map(is_our_table, tables)):
-            return replace(_reread(saved, folder, catalog), is_our_folder=True)
+            return replace(_reread(saved, folder, catalog, on_read), is_our_folder=True)
     if tables:
         return _import(tables)
     others = sorted(path for path in folder.iterdir() if path.suffix.casefold() == ".csv")
@@ -95,7 +97,9 @@ def _load_folder(folder: Path, catalog: Catalog) -> Run:
     raise UsageError(f"{folder} holds no run: it has no {REPORT} and no CSV tables")
 
 
-def _reread(saved: Report, folder: Path | None, catalog: Catalog) -> Run:
+def _reread(
+    saved: Report, folder: Path | None, catalog: Catalog, on_read: OnRead | None = None
+) -> Run:
     """An aspect whose table or reader is not there keeps the findings that were saved."""
     report, tables, sources = saved, {}, []
     loaded = [name for name, result in saved.aspects.items() if result.source]
@@ -115,6 +119,8 @@ def _reread(saved: Report, folder: Path | None, catalog: Catalog) -> Run:
             except ReaderError as error:
                 if before.status != "failed" or before.source:
                     raise UsageError(f"{path}: {error}") from error
+            if on_read:
+                on_read(report, name)
     warnings = [warning for warning in saved.warnings if warning.kind != TABLES_MISSING]
     if missing := [name for name in saved.aspects if name not in tables]:
         which = ", ".join(missing) if tables else "this run"
