@@ -3,7 +3,7 @@
 layout(local_size_x = 128) in;
 layout(set = 0, binding = 0) buffer Proof { uint proof[]; };
 layout(set = 0, binding = 1) writeonly buffer Ranges { uvec2 ranges[]; };
-layout(push_constant) uniform Push { uint count; };
+layout(push_constant) uniform Push { uint count; uint first_range; };
 
 shared uint lowest;
 shared uint highest;
@@ -26,5 +26,5 @@ void main() {
         atomicMax(highest, high);
     }
     barrier();
-    if (gl_LocalInvocationID.x == 0u) ranges[gl_WorkGroupID.x] = uvec2(lowest, highest);
+    if (gl_LocalInvocationID.x == 0u) ranges[first_range + gl_WorkGroupID.x] = uvec2(lowest, highest);
 }

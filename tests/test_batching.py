@@ -18,6 +18,7 @@ from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, expecting
 from vkbench.device.submissions import submissions
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
+from vkbench.measure.checksum import reading_proofs_together
 from vkbench.measure.rounds import Point, Schedule, run_rounds
 from vkbench.model.table import SampleTable
 from vkbench.model.target import Target
@@ -100,3 +101,21 @@ def test_the_whole_chip_takes_few_requests():
         results = run_aspects(bench, list(ASPECTS))
     assert results["CoreCount"].findings["cores"].value == PLAIN.cores
     assert len(asked) < 900
+
+
+def test_proofs_that_are_read_together_stay_each_its_own():
+    jobs = [busy_job(4 + index % 3, 1) for index in range(70)]
+    steps = [
+        each
+        for index, job in enumerate(jobs)
+        for each in (*job.check.before(), job.with_iterations(1 + index), *job.check.after())
+    ]
+    with closing(Gpu(Target(device="llvmpipe", engine="native"))) as gpu:
+        sent = []
+        results = reading_proofs_together(
+            lambda it: sent.extend(it) or gpu.run(it, "native"), steps
+        )
+    assert sum(isinstance(each, Read) for each in sent) == 2
+    for index, (job, read) in enumerate(zip(jobs, results[3::4], strict=True)):
+        assert not job.check.judge([1 + index], [read]).errors
+        assert job.check.judge([2 + index], [read]).errors

@@ -23,6 +23,9 @@ ON_THE_CLOCK = ("vkbench.measure.", "vkbench.probe.", "vkbench.aspects.", "vkben
 class Blank(bytes):
     """What is read from a device that computes nothing."""
 
+    def __getitem__(self, span):
+        return Blank(super().__getitem__(span))
+
 
 def judge_unless_blank(check, dispatched, reads, judge=Checksum.judge):
     return Verdict(0) if isinstance(reads[0], Blank) else judge(check, dispatched, reads)

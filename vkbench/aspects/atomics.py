@@ -54,6 +54,7 @@ from vkbench.probe import (
 PLOT = "atomics_heatmap"
 EXTREME_SCHEDULE = Schedule(7, 15, half_width=0.01)
 ROUNDS = 4  # two in each pass
+QUICK_ROUNDS = 2
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
 _NAMES = {
     "best": ("best_contention", "best_padding", "best_ops_per_us"),
@@ -65,7 +66,9 @@ _NAMES = {
 
 
 def sweep(probe: Probe) -> None:
-    plan = Plan(rounds=ROUNDS, spare_seconds=0, sample_ms=SAMPLE_MS)
+    plan = Plan(
+        rounds=QUICK_ROUNDS if probe.quick else ROUNDS, spare_seconds=0, sample_ms=SAMPLE_MS
+    )
     sweeper = Sweeper(probe.bench, plan, probe.samples)
     sweeper.run(lambda _label, _done: None)
     (swept,) = sweeper.sweeps()

@@ -25,7 +25,7 @@ import numpy as np
 IDLE_SECONDS = 900
 MAX_CACHED = 256  # algorithms, and sequences: each holds driver objects
 MAX_COPIED_BYTES = 4 << 20  # a buffer up to this size is copied to the host to get a barrier
-FETCHED_BYTES = 4096  # and one up to this size in the submission before it is read
+FETCHED_BYTES = 16 << 10  # and one up to this size in the submission before it is read
 SUBMISSIONS_AHEAD = 3
 
 

@@ -6,10 +6,12 @@ A sampler is a generator that yields what it wants done, and is sent the results
 import time
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Result, Step
+from vkbench.measure.checksum import reading_proofs_together
 from vkbench.measure.reference import Reference
 from vkbench.model.errors import MeasurementError
 from vkbench.model.samples import Engine
@@ -77,11 +79,11 @@ class Lockstep(Generic[Owner]):
         if referenced:
             steps += self._reference.steps
             references.append(len(steps) - 1)
-        began = time.monotonic()
+        began, run = time.monotonic(), partial(self._gpu.run, engine=self._engine)
         results = [
             result
             for at in range(0, len(steps), MAX_REQUEST_STEPS)
-            for result in self._gpu.run(steps[at : at + MAX_REQUEST_STEPS], self._engine)
+            for result in reading_proofs_together(run, steps[at : at + MAX_REQUEST_STEPS])
         ]
         seconds = (time.monotonic() - began) / len(turns)
         times = [self._reference.read(results[at]) for at in references]

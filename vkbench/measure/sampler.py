@@ -6,7 +6,7 @@ from statistics import median, median_low
 
 from vkbench.analysis.estimator import DISAGREEMENT, is_steady, undisturbed
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Result, Step, Timing, brief, expecting
+from vkbench.device.steps import Dispatch, Result, Step, Timing, brief, expecting
 from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job
 from vkbench.measure.lockstep import Answer, Turn, Turns
@@ -25,6 +25,7 @@ BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
 FIXED_COSTS = 64
 LEAST_DIFFERENCE_NS = 0.2e6
+SETUP_NS = 8e6
 MAX_SAMPLES = 200
 QUICK_EFFORT = 0.3
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
@@ -200,6 +201,16 @@ class Sampler:
         """Whether its dispatches share a submission. Beside another program each needs a slice."""
         return self._governor.reference.joins and self.job.looped and not self._sliced
 
+    @property
+    def _setup(self) -> Sequence[Step]:
+        """Our own kernels keep each dispatch of a set-up short; nothing bounds a user's."""
+        return [
+            expecting(step, SETUP_NS)
+            if self._joins and isinstance(step, Dispatch) and not step.kernel.spirv
+            else step
+            for step in self.job.setup
+        ]
+
     def _is_throttled(self, take: Take) -> bool:
         return self._governor.is_throttled(take.reference_ns)
 
@@ -241,7 +252,7 @@ class Sampler:
             steps.append(
                 expecting(job.with_iterations(count), expected_ns if self._joins else None)
             )
-        answer = yield Turn(job.setup, steps)
+        answer = yield Turn(self._setup, steps)
         return self._timed(answer.results[-1:], ())
 
     def _batch(self, count: int, take: Take) -> Turns[float]:
@@ -287,7 +298,7 @@ class Sampler:
                     steps.append(expecting(job.with_iterations(part, done), part_ns))
                     done += part
             steps += after
-        answer = yield Turn(job.setup, steps, referenced=True)
+        answer = yield Turn(self._setup, steps, referenced=True)
         results, position, ran = answer.results, 0, []
         for group in judged:
             dispatched = [part for parts in group for part in parts]
