@@ -7,9 +7,12 @@ from dataclasses import asdict, replace
 import pytest
 
 from tests import made_reports as made
+from tests import released
+from vkbench.formats.loading import load_report
 from vkbench.model.findings import Finding
 from vkbench.model.notices import Notice
 from vkbench.reporting.advice import advise
+from vkbench.reporting.chip.diagram import draw_chip
 
 
 def values(report):
@@ -21,7 +24,12 @@ def test_advice_for_a_large_gpu():
         "workgroup_multiple": 32,
         "threads_to_fill": 270336,
         "register_limit": 250,
-        "register_budget": 24,
+        "register_budget": 32,
+        "registers_at_half_occupancy": 64,
+        "registers_at_quarter_occupancy": 128,
+        "thread_tile": 8,
+        "shared_tile": 64,  # the made device allows workgroups of only 128
+        "use_matrix_units": "yes",
         "vector_width": 4,
         "buffer_alignment": 128,
         "shared_row_words": 33,
@@ -42,9 +50,39 @@ def test_advice_follows_the_device():
     assert "dram_ridge" not in found
 
 
-def test_each_number_follows_from_its_formula_and_inputs():
-    functions = {"floor": math.floor, "sqrt": math.sqrt, "lcm": math.lcm}
-    numeric = [piece for piece in advise(made.desktop()) if not isinstance(piece.value, str)]
+@pytest.fixture(scope="module")
+def hopper():
+    return load_report(released.RUN)
+
+
+def test_hoppers_registers_and_tiles(hopper):
+    expected = {"register_budget": 32, "thread_tile": 8, "shared_tile": 128, "matrix_tile": 64}
+    assert expected.items() <= values(hopper).items()
+    (steps,) = (piece.text for piece in advise(hopper) if piece.name == "occupancy_steps")
+    assert "100% at 25, 75% at 29" in steps  # and not the dip at 17
+
+
+def test_a_tile_is_held_to_the_registers():
+    few = made.with_findings(
+        made.desktop(), "RegCount", registers_per_thread=made.exact(32, "registers")
+    )
+    assert values(few)["thread_tile"] == 4
+    assert "registers_at_half_occupancy" not in values(few)
+
+
+def test_only_a_level_that_reads_as_fast_is_a_far_part(hopper):
+    assert values(hopper)["buffer_level3_kind"] == "far part of level 2"
+    assert "buffer_level3_kind" not in values(made.desktop())
+    drawn = draw_chip(hopper)
+    assert "far part" in drawn and "Level 3" not in drawn
+    assert "1,980" in drawn and "1,911" not in drawn
+
+
+def test_each_number_follows_from_its_formula_and_inputs(hopper):
+    functions = {name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "lcm", "log2")}
+    numeric = [
+        it for it in (*advise(made.desktop()), *advise(hopper)) if not isinstance(it.value, str)
+    ]
     assert len(numeric) > 12
     for piece in numeric:
         formula = piece.formula

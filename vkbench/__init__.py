@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vkbench.api.compare import compare
     from vkbench.api.devices import devices
     from vkbench.api.doctor import doctor
+    from vkbench.api.export import export
     from vkbench.api.profile import profile
     from vkbench.api.report import report
     from vkbench.device.counters import sample_counters
@@ -39,6 +40,7 @@ __all__ = [
     "compare",
     "devices",
     "doctor",
+    "export",
     "heatmap",
     "profile",
     "report",
@@ -50,6 +52,7 @@ _HOMES = {
     "compare": "api.compare",
     "devices": "api.devices",
     "doctor": "api.doctor",
+    "export": "api.export",
     "heatmap": "api.atomic",
     "profile": "api.profile",
     "report": "api.report",

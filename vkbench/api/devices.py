@@ -1,5 +1,6 @@
 """All that can be measured from here: Vulkan devices, and phones."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,14 +10,25 @@ from vkbench.model.device import DeviceInfo, default_device, select_device
 from vkbench.model.errors import UsageError, VkbenchError
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.target import Target
+from vkbench.model.views import Viewed, counted
 
 
-@dataclass(frozen=True)
-class Devices:
+@dataclass(frozen=True, repr=False)
+class Devices(Viewed):
     devices: tuple[DeviceInfo, ...]
     default: int | None  # the index of the device that is measured without -d
     phones: tuple[Phone, ...] = ()
     warnings: tuple[Notice, ...] = ()
+
+    _COLUMNS = ("index", "name", "kind", "driver", "api_version", "heap_bytes", "default")
+
+    def _headline(self) -> str:
+        names = [f"{each.index} {each.label}" for each in self.devices]
+        return "; ".join(names + [counted(len(self.phones), "phone")] * bool(self.phones))
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for each in self.devices:
+            yield {**vars(each), "driver": each.driver, "default": each.index == self.default}
 
     def to_json(self) -> dict[str, Any]:
         return {

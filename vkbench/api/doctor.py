@@ -20,6 +20,7 @@ from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import DeviceLostError, ProofError, VkbenchError
 from vkbench.model.samples import Engine
 from vkbench.model.target import Target
+from vkbench.model.views import Viewed
 from vkbench.version import VERSION
 
 Status = Literal["ok", "warning", "failed", "skipped"]
@@ -37,14 +38,23 @@ class Check:
     detail: str
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Viewed):
     """It holds no serial or host name, unless an error had to name one."""
 
     vkbench: str
     host: str
     device: DeviceInfo | None
     checks: tuple[Check, ...]
+
+    _COLUMNS = ("name", "status", "detail")
+
+    def _headline(self) -> str:
+        faults = [f"{each.name}: {each.detail}" for each in self.checks if each.status == "failed"]
+        return f"{self.device.label if self.device else 'no device'}: {'; '.join(faults) or 'ok'}"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        return map(vars, self.checks)
 
     @property
     def ok(self) -> bool:

@@ -34,6 +34,7 @@ from vkbench.model.heatmap import LayoutSweep, Record
 from vkbench.model.notices import Notice, Notices, log
 from vkbench.model.progress import Progress
 from vkbench.model.target import Target
+from vkbench.model.views import Viewed, counted
 from vkbench.reporting.heatmap.picture import (
     FORMATS,
     Picture,
@@ -55,14 +56,35 @@ _SAVED = "What was measured is saved; `vkbench heatmap %s` draws it."
 CHECKPOINT_SECONDS = 10.0  # the most that a killed sweep loses
 
 
-@dataclass(frozen=True)
-class Heatmap:
+@dataclass(frozen=True, repr=False)
+class Heatmap(Viewed):
     """Sweeps, with the findings of each; or, of two files, only their ratios."""
 
     picture: Path
     record: Record
     findings: tuple["Findings", ...] = ()
     ratios: tuple[Ratio, ...] = ()
+
+    _COLUMNS = LayoutSweep._COLUMNS
+
+    def _columns(self) -> tuple[str, ...]:
+        of_ratios = ("a", "b", "contention", "padding", "ratio", "low", "high")
+        return of_ratios if self.ratios else self._COLUMNS
+
+    def _headline(self) -> str:
+        if self.ratios:
+            return f"{counted(len(self.ratios), 'ratio')} of throughput, in {self.folder}"
+        devices = ", ".join(dict.fromkeys(each.device for each in self.sweeps))
+        return f"{devices}: {counted(len(self.sweeps), 'sweep')} in ops/us, in {self.folder}"
+
+    def _remarks(self) -> tuple[Notice, ...]:
+        return self.record.warnings
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for ratio in self.ratios:
+            yield from ({"a": ratio.a, "b": ratio.b, **vars(cell)} for cell in ratio.cells)
+        for sweep in () if self.ratios else self.sweeps:
+            yield from sweep._rows()
 
     @property
     def folder(self) -> Path:

@@ -1,6 +1,6 @@
 """One atomic configuration, measured on a series of fresh allocations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -30,6 +30,7 @@ from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
 from vkbench.model.samples import Measurement, Round
 from vkbench.model.table import SampleTable
+from vkbench.model.views import Viewed, counted
 from vkbench.version import VERSION
 
 SCHEDULE = Schedule(
@@ -38,8 +39,8 @@ SCHEDULE = Schedule(
 SAMPLING_MS = 10.0  # in one round
 
 
-@dataclass(frozen=True)
-class AtomicResult:
+@dataclass(frozen=True, repr=False)
+class AtomicResult(Viewed):
     """With errors above 0 there is no throughput and no time."""
 
     device: DeviceInfo
@@ -59,6 +60,24 @@ class AtomicResult:
     latency_ns: Mapping[str, Estimate] = field(default_factory=dict)  # by memory
     rounds: tuple[Round, ...] = ()
     warnings: tuple[Notice, ...] = ()
+
+    _COLUMNS = ("figure", "value", "unit", "low", "high")
+
+    def _headline(self) -> str:
+        rate = self.throughput
+        outcome = counted(self.errors, "error") if rate is None else f"{rate:,.1f} ops/us"
+        layout = f"contention {self.layout.contention}, padding {self.layout.padding}"
+        return f"{self.device.label}: {self.variant}, {layout}: {outcome}"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        interval = {"low": self.throughput_low, "high": self.throughput_high}
+        yield {"figure": "throughput", "value": self.throughput, "unit": "ops/us", **interval}
+        yield {"figure": "time", "value": self.time_us, "unit": "us"}
+        yield {"figure": "errors", "value": self.errors}
+        if self.attempts_per_success is not None:
+            yield {"figure": "attempts_per_success", "value": self.attempts_per_success}
+        for memory, latency in self.latency_ns.items():
+            yield {"figure": f"{memory}_latency", "unit": "ns", **vars(latency)}
 
     def to_json(self) -> dict[str, Any]:
         document = asdict(self)

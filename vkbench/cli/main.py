@@ -27,6 +27,7 @@ COMMANDS = {
     "arch": "Find the chip's architecture from timing.",
     "report": "Analyse and draw a saved run, ours or ArchProbe's.",
     "compare": "Put runs or heatmaps side by side.",
+    "export": "Print a run as facts for a compiler or an engine.",
     "profile": "Time your own shader and say what limits it.",
     "doctor": "Check that a device can be measured, and say what is in the way.",
 }

@@ -30,7 +30,8 @@ class Option:
 
     @property
     def label(self) -> str:
-        return self.name.upper() if self.is_operand else "--" + self.name.replace("_", "-")
+        name = self.name.removesuffix("_")  # as a keyword such as `as` needs
+        return name.upper() if self.is_operand else "--" + name.replace("_", "-")
 
     @property
     def kinds(self) -> tuple[Any, ...]:

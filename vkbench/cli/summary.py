@@ -118,6 +118,9 @@ def _levels(report: Report) -> Iterator[str]:
             label = "last" if level.key == "last" else level.label
             interval = format_interval(level.size) if level.size else ""
             yield from _row((f"  {label}", size, interval, *rest), _LEVELS)
+        for level in (each for each in levels if each.far_part_of):
+            name = level.label.capitalize()
+            yield f"  {name} reads as fast as the level before, and is likely its far part."
         if any(level.key == "last" for level in levels):
             yield "  The sweep ended in the last level, which may be a cache or DRAM."
 

@@ -1,8 +1,10 @@
 """What was read of a device's counters and sensors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from vkbench.model.views import Viewed, counted
 
 ALL_COUNTERS = "counters"  # the key in `unavailable` when none of them can be read
 
@@ -13,8 +15,8 @@ class SensorReading:
     values: Mapping[str, float]
 
 
-@dataclass(frozen=True)
-class Counters:
+@dataclass(frozen=True, repr=False)
+class Counters(Viewed):
     """What the whole device did over `seconds`, whichever program caused it."""
 
     start_s: float = 0.0  # on the clock of `time.perf_counter`
@@ -24,6 +26,17 @@ class Counters:
     sources: Mapping[str, str] = field(default_factory=dict)
     unavailable: Mapping[str, str] = field(default_factory=dict)  # with the reason
     readings: tuple[SensorReading, ...] = ()
+
+    _COLUMNS = ("name", "value", "source", "reason")
+
+    def _headline(self) -> str:
+        read = counted(len(self.counters), "counter"), counted(len(self.sensors), "sensor")
+        return f"{' and '.join(read)} over {self.seconds:.2f} s"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for name, value in {**self.counters, **self.sensors}.items():
+            yield {"name": name, "value": value, "source": self.sources.get(name)}
+        yield from ({"name": name, "reason": why} for name, why in self.unavailable.items())
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

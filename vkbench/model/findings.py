@@ -1,7 +1,8 @@
 """What an architecture run found. Everything here is derived from the saved tables."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from vkbench.model.device import DeviceInfo
 from vkbench.model.json_values import json_ready
 from vkbench.model.notices import Notice
 from vkbench.model.plots import Plot
+from vkbench.model.views import Viewed, counted, value_columns
 from vkbench.version import VERSION
 
 Status = Literal["measured", "inconclusive", "unsupported", "failed"]
@@ -58,8 +60,8 @@ class Reading:
     plots: list[Plot] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class AspectResult:
+@dataclass(frozen=True, repr=False)
+class AspectResult(Viewed):
     status: Status
     reason: str | None = None
     engine: str | None = None  # "kompute+native" where both ran
@@ -69,6 +71,25 @@ class AspectResult:
     notes: tuple[str, ...] = ()
     plots: tuple[Plot, ...] = ()
     source: Mapping[str, str] | None = None  # of a loaded aspect: its file and that file's hash
+
+    _COLUMNS = ("finding", "value", "word", "unit", "low", "high", "source", "doubt", "meaning")
+
+    def _headline(self) -> str:
+        parts = counted(len(self.findings), "finding"), f"{len(self.unknown)} withheld"
+        return f"{self.status}: {self.reason or ', '.join(parts)}"
+
+    def _remarks(self) -> tuple[str, ...]:
+        return self.notes
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for name, found in self.findings.items():
+            doubt = (found.warning or "Its interval is wide.") if found.is_in_doubt else None
+            figure = vars(found) | {"value": None} | value_columns(found.value)
+            yield figure | {"finding": name, "doubt": doubt}
+        for name, why in self.unknown.items():
+            yield {"finding": name, "doubt": f"Cannot tell: {why}."}
+        if not (self.findings or self.unknown):
+            yield {"doubt": f"{self.status.capitalize()}: {self.reason}."}
 
     def to_json(self) -> dict[str, Any]:
         findings = {name: finding.to_json() for name, finding in self.findings.items()}
@@ -80,8 +101,8 @@ class AspectResult:
         return document
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Viewed):
     device: DeviceInfo
     aspects: Mapping[str, AspectResult]
     warnings: tuple[Notice, ...] = ()
@@ -94,6 +115,20 @@ class Report:
     path: str | None = None  # the folder that it was read from or written to
     # The levels and the advice as JSON. They follow from the findings, once a run is drawn.
     derived: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    _COLUMNS = ("aspect", *AspectResult._COLUMNS)
+
+    def _headline(self) -> str:
+        statuses = Counter(each.status for each in self.aspects.values())
+        parts = [f"{count} {status}" for status, count in statuses.items()]
+        parts += [f"{len(self.pending)} pending"] * bool(self.pending)
+        parts += [counted(len(self.warnings), "warning")] * bool(self.warnings)
+        where = f", in {self.path}" if self.path else ""
+        return f"{self.device.label}: {', '.join(parts) or 'no aspects'}{where}"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for name, result in self.aspects.items():
+            yield from ({"aspect": name, **row} for row in result._rows())
 
     def finding(self, aspect: str, name: str) -> Finding | None:
         return self.aspects[aspect].findings.get(name) if aspect in self.aspects else None

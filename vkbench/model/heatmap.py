@@ -1,14 +1,16 @@
 """A sweep of contention and padding, whether measured here or read from a file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from vkbench.model.atomic_options import Variant
 from vkbench.model.device import DeviceInfo
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
 from vkbench.model.samples import Round
+from vkbench.model.views import Viewed, counted
 
 MAX_AXIS_VALUES = 32  # more would not be readable in one picture
 MAX_SWEEPS = 36  # each operation in each pattern
@@ -44,8 +46,8 @@ class Cell:
         return Estimate(value, self.low or value, self.high or value)
 
 
-@dataclass(frozen=True)
-class LayoutSweep:
+@dataclass(frozen=True, repr=False)
+class LayoutSweep(Viewed):
     """What a result.txt does not say is None, and its variant's memory is "unknown"."""
 
     device: str
@@ -56,6 +58,23 @@ class LayoutSweep:
     iterations: int | None = None
     engine: str | None = None
     timer: str | None = None
+
+    _COLUMNS = (
+        "variant",
+        "contention",
+        "padding",
+        "throughput",
+        "low",
+        "high",
+        "flagged",
+        "reason",
+    )
+
+    def _headline(self) -> str:
+        return f"{self.device}: {self.variant}, {counted(len(self.measured), 'cell')} in ops/us"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        return ({"variant": str(self.variant), **vars(cell)} for cell in self.cells)
 
     @cached_property
     def contentions(self) -> list[int]:

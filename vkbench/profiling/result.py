@@ -1,7 +1,7 @@
 """What profiling a shader found."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from vkbench.kernels.arguments import Number
 from vkbench.model.device import DeviceInfo
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
+from vkbench.model.views import Viewed, value_columns
 from vkbench.version import VERSION
 
 FORMAT = 1
@@ -85,8 +86,8 @@ class BufferUse:
     written: bool
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Profile:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Profile(Viewed):
     """After a sweep, all but `sweep` describes its best value."""
 
     shader: str
@@ -115,6 +116,32 @@ class Profile:
     # By binding: what one dispatch left in the buffers it writes, and the random data it read.
     outputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
     random_inputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
+
+    _COLUMNS = ("group", "figure", "value", "word", "low", "high")
+
+    def _headline(self) -> str:
+        time_us = self.time_ns.value / 1000
+        return f"{self.shader} on {self.device.label}: {time_us:,.2f} us. {self.verdict.summary}"
+
+    def _remarks(self) -> tuple[object, ...]:
+        return (*self.verdict.evidence, *filter(None, [self.verdict.advice]), *self.warnings)
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        yield {"group": "dispatch", "figure": "time_ns", **vars(self.time_ns)}
+        groups: dict[str, Mapping[str, Any]] = {
+            "dispatch": {"empty_grid_ns": self.empty_grid_ns, "bound": self.verdict.bound},
+            "roofline": vars(self.roofline),
+            "statistics": self.statistics,
+            "counters": self.counters.while_running,
+        }
+        for group, figures in groups.items():
+            for name, value in figures.items():
+                if value is not None:
+                    yield {"group": group, "figure": name, **value_columns(value)}
+        for point in self.sweep.points if self.sweep else ():
+            timed = vars(point.time_ns) if point.time_ns else {}
+            name = f"time_ns at {point.value}"
+            yield {"group": "sweep", "figure": name, "word": point.excluded, **timed}
 
     def to_json(self) -> dict[str, Any]:
         data = asdict(replace(self, outputs={}, random_inputs={}))

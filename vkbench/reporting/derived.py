@@ -1,4 +1,4 @@
-"""What follows from a run's findings, for report.json: levels, advice and the roofline's dots."""
+"""What follows from a run's findings, for report.json: levels, rates, advice, roofline dots."""
 
 from dataclasses import asdict, replace
 
@@ -7,6 +7,7 @@ from vkbench.formats.saved_findings import ROOFLINE_PLOTS
 from vkbench.model.findings import Report
 from vkbench.model.plots import Curve
 from vkbench.reporting.advice import advise
+from vkbench.reporting.rates import core_rates
 
 
 def with_derived(report: Report) -> Report:
@@ -18,6 +19,7 @@ def with_derived(report: Report) -> Report:
                 "latency_ns": level.latency and level.latency.to_json(),
                 "latency_cycles": level.cycles and level.cycles.to_json(),
                 "read_gbps": level.bandwidth and level.bandwidth.to_json(),
+                "far_part_of": level.far_part_of,
             }
             for level in levels
         ]
@@ -32,4 +34,6 @@ def with_derived(report: Report) -> Report:
         for plot in plots
         if isinstance(plot, Curve)
     ]
-    return replace(report, derived={"levels": levels, "advice": advice, ROOFLINE_PLOTS: medians})
+    rates = {rate.name: rate.per_clock.to_json() for rate in core_rates(report)}
+    derived = {"levels": levels, "per_core_clock": rates, "advice": advice, ROOFLINE_PLOTS: medians}
+    return replace(report, derived=derived)

@@ -14,9 +14,10 @@ from vkbench.reporting.conditions import conditions
 from vkbench.reporting.datasheet import datasheet
 from vkbench.reporting.figures.files import Picture, draw_ceilings, draw_plot, safe_name
 from vkbench.reporting.painter import Painter
+from vkbench.reporting.rates import core_rates
 from vkbench.reporting.roofline import ceilings
 from vkbench.reporting.templating import render
-from vkbench.reporting.text import format_number, format_quantity
+from vkbench.reporting.text import format_interval, format_number, format_quantity
 
 PAGE, FOLDER = "report.html", "plots"
 
@@ -52,6 +53,8 @@ def write_page(report: Report, folder: Path | str, painter: Painter | None = Non
         advice=advise(report),
         roofs=ceilings(report, keep_doubted=True),
         rooflines=rooflines,
+        rates=core_rates(report),
+        interval=format_interval,
         sections=datasheet(report),
         pictures=pictures,
         anchor=lambda plot: f"#plot-{safe_name(plot)}" if plot and safe_name(plot) in links else "",

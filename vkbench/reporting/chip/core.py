@@ -8,6 +8,7 @@ from vkbench.reporting.chip.drawing import Drawing, Line, Rect, height_of, types
 from vkbench.reporting.chip.facts import Fact, fact, unknown
 from vkbench.reporting.palette import FAINT, INK, MUTED, PAPER, SKY, blend
 from vkbench.reporting.text import format_rate
+from vkbench.reporting.trusted import clock_key
 
 PAD, GAP = 12.0, 8.0
 # How far the cards behind the first stick out.
@@ -39,9 +40,7 @@ def describe_core(report: Report) -> Core:
         found = report.finding(aspect, name)
         return fact(found, one if one and found and found.value == 1 else template)
 
-    clock = read("AluCount", "clock_mhz", "{} MHz") or read(
-        "AluCount", "shader_clock_mhz", "{} MHz"
-    )
+    clock = read("AluCount", clock_key(report).partition(".")[2], "{} MHz")
     resident = read("Occupancy", "threads_per_core", "{} resident threads each")
     kind = read("RegCount", "register_file", "Register file, {}") or Fact("Register file")
     registers = [

@@ -60,7 +60,7 @@ def _subtitle(report: Report) -> str:
 def _footnote(memory: Memory, drawing: Drawing) -> str:
     notes = [
         "Boxes give the size and latency that one thread sees; arrows, the whole chip's read rate.",
-        "A level is a step in latency, so a cache with a near and a far part shows as two.",
+        "A level is a step in latency; one that is no slower to read is taken for a far part.",
     ]
     if any(len(box.lanes) > 1 and box is not memory.dram for box in memory.boxes):
         notes.append("Outer levels of equal size are drawn as one.")

@@ -11,6 +11,7 @@ from vkbench.model.findings import Finding, Report
 from vkbench.model.units import format_bytes
 from vkbench.reporting.chip.facts import Fact, absence, fact, unknown
 from vkbench.reporting.text import format_rate
+from vkbench.reporting.trusted import clock_key
 
 LANES = ("texture", "buffer", "constant", "shared")
 TEXTURE, BUFFER, CONSTANT, SHARED = range(4)
@@ -66,7 +67,7 @@ def map_memory(report: Report) -> Memory:
                 rate = report.finding(aspect, "max_read_gbps")
             links.append(Link(lane, near, box, _rate(rate)))
             if level:
-                _add_latency(box, lane, level.latency, level.cycles)
+                _add_latency(report, box, lane, level.latency)
             near = box
         if lane in _LINES and len(chain) > 1:
             _add_line(report, lane, chain[0][0])
@@ -112,9 +113,9 @@ def _chain(
         if (twin := next(twins, None)) is not None:
             box, free = spine[twin][0], twin + 1
             box.lanes.append(lane)
-            box.title = f"Level {twin + 1 if twin else number + 1} cache"
+            box.title = _title(spine[twin][1] if twin else level)
         elif size := fact(level.size, unit="B"):
-            box = Box(f"Level {number + 1} cache" if number else name, size, [lane])
+            box = Box(_title(level) if number else name, size, [lane])
         elif chain and len(spine) > 2 and _ends_alike(chain[-1][0], spine):
             box = spine[-2][0]  # both sweeps ended behind the same cache
             box.lanes.append(lane)
@@ -131,6 +132,12 @@ def _chain(
     return [*chain, (dram, reached)]
 
 
+def _title(level: Level | None) -> str:
+    assert level
+    near = level.far_part_of
+    return f"Level {near[5:]} cache, with its far part" if near else f"Level {level.key[5:]} cache"
+
+
 def _ends_alike(last_cache: Box, spine: list[tuple[Box, Level | None]]) -> bool:
     return last_cache is spine[-3][0] and not spine[-2][0].found
 
@@ -142,9 +149,13 @@ def _same_size(level: Level, other: Level | None) -> bool:
     return larger <= smaller * SAME_SIZE
 
 
-def _add_latency(box: Box, lane: int, time: Finding | None, cycles: Finding | None) -> None:
-    if latency := fact(time, unit="ns"):
-        count = f" · {float(cycles.value):,.0f}\u00a0cycles" if cycles else ""
+def _add_latency(report: Report, box: Box, lane: int, time: Finding | None) -> None:
+    """In cycles too, of the clock that the diagram shows."""
+    if time and (latency := fact(time, unit="ns")):
+        clock = report.finding(*clock_key(report).split("."))
+        count = (
+            f" · {float(time.value) * float(clock.value) / 1e3:,.0f}\u00a0cycles" if clock else ""
+        )
         text = latency.text.replace(" ", "\u00a0") + count
         box.details.append((lane, Fact(text, plot=latency.plot)))
 
@@ -167,7 +178,7 @@ def _shared(report: Report) -> Box:
 
     size = fact(found("shared_bytes"), "{}*", "B") or unknown("size unknown")
     box = Box("Shared memory", size, [SHARED])
-    _add_latency(box, SHARED, found("latency_ns"), found("latency_cycles"))
+    _add_latency(report, box, SHARED, found("latency_ns"))
     if banks := fact(found("banks"), "{} banks"):
         box.details.append((SHARED, banks))
     if (faster := found("faster_than_cache")) and faster.value == "no":

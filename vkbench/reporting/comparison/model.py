@@ -1,12 +1,14 @@
 """What `vkbench.compare` returns."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from vkbench.model.findings import Better, Finding
 from vkbench.model.json_values import json_ready
 from vkbench.model.notices import Notice
+from vkbench.model.views import Viewed, counted, value_columns
 from vkbench.version import VERSION
 
 FORMAT = 1
@@ -71,8 +73,8 @@ class Gate:
     advice: tuple[str, ...]  # what to rerun
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Viewed):
     kind: Literal["run", "heatmap"]
     inputs: tuple[Input, ...]
     rows: tuple[Row, ...]
@@ -81,6 +83,28 @@ class Comparison:
     failures: tuple[str, ...] = ()  # always empty without `fail_over`
     path: str | None = None  # the folder that it was written to
     gate: Gate | None = None  # with `fail_over`
+
+    _COLUMNS = (
+        *("group", "finding", "input", "value", "word", "unit", "low", "high"),
+        *("verdict", "change_percent", "effect", "reason"),
+    )
+
+    def _headline(self) -> str:
+        inputs = ", ".join(f"{each.letter} {each.device}" for each in self.inputs)
+        gate = "" if self.fail_over is None else "passed; " if self.passed else "FAILED; "
+        changed = sum(row.changed for row in self.rows)
+        return f"{gate}{changed} of {counted(len(self.rows), 'figure')} changed; {inputs}"
+
+    def _remarks(self) -> tuple[object, ...]:
+        return (*self.failures, *self.warnings)
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for row in self.rows:
+            for given, entry in zip(self.inputs, row.entries, strict=True):
+                figure = entry.to_json()
+                value = value_columns(figure.pop("value"))
+                names = {"group": row.group, "finding": row.name, "input": given.letter}
+                yield {**names, "unit": row.unit, **figure, **value}
 
     @property
     def passed(self) -> bool:

@@ -1,0 +1,85 @@
+"""Advice on workgroups, and on what registers cost in resident threads."""
+
+import math
+from collections.abc import Iterator
+
+from vkbench.model.findings import Report
+from vkbench.model.plots import Curve
+from vkbench.reporting.advice.piece import (
+    Advice,
+    inputs_of,
+)
+from vkbench.reporting.trusted import Trusted, trusted, trusted_word
+
+_SHARES = {"half": 2, "quarter": 4}
+
+
+def workgroups(report: Report) -> Iterator[Advice]:
+    warps = [trusted(report, f"WarpSizeMethod{method}.warp_size") for method in "AB"]
+    if known := [warp for warp in warps if warp]:
+        size = math.lcm(*(round(warp.value) for warp in known))
+        text = f"Make workgroups a multiple of {size} threads; a part of a warp costs a whole one."
+        formula = f"lcm({', '.join(warp.key for warp in known)})" if known[1:] else known[0].key
+        yield Advice("workgroup_multiple", size, "threads", text, formula, inputs_of(*known))
+    if resident := trusted(report, "Occupancy.resident_threads"):
+        count = round(resident.value)
+        text = f"Launch at least {count:,} threads to reach full occupancy."
+        yield Advice("threads_to_fill", count, "threads", text, resident.key, inputs_of(resident))
+
+
+def registers(report: Report) -> Iterator[Advice]:
+    if most := trusted(report, "RegCount.registers_per_thread", any_width=True):
+        limit = math.floor(most.low)
+        text = f"Keep at most {limit} words live in a thread; past that, registers spill to memory."
+        formula = f"low({most.key})"
+        yield Advice("register_limit", limit, "registers", text, formula, {formula: most.low})
+    pool, resident = trusted(report, "RegCount.registers_per_core"), _counted_threads(report)
+    seen = trusted(report, "RegCount.full_occupancy_registers", any_width=True)
+    if pool and resident and trusted_word(report, "RegCount.register_file") == "pooled":
+        yield from _shares_of_pool(pool, resident, most.value if most else math.inf)
+    elif seen:
+        text = f"A kernel with {seen.value:.0f} live words in a thread kept full occupancy."
+        yield Advice("register_budget", seen.value, "registers", text, seen.key, inputs_of(seen))
+
+
+def _counted_threads(report: Report) -> Trusted | None:
+    """At the narrowest wave width, where the registers were counted."""
+    key, narrowest = "Occupancy.threads_per_core", min(report.device.subgroup_sizes, default=0)
+    is_usual = narrowest in (0, report.device.subgroup_size)
+    return trusted(report, key if is_usual else f"{key}_at_{narrowest}")
+
+
+def _shares_of_pool(pool: Trusted, resident: Trusted, most: float) -> Iterator[Advice]:
+    inputs, budget = inputs_of(pool, resident), round(pool.value / resident.value)
+    text = (
+        f"About {budget} registers a thread, as the compiler counts them, keep full occupancy: "
+        f"{resident.value:,.0f} threads in a core. Addresses and counters are among them."
+    )
+    formula = f"round({pool.key} / {resident.key})"
+    yield Advice("register_budget", budget, "registers", text, formula, inputs)
+    for share, parts in _SHARES.items():
+        if (count := round(parts * pool.value / resident.value)) <= most:
+            text = f"About {count} registers leave {resident.value / parts:,.0f} threads in a core."
+            formula = f"round({parts} * {pool.key} / {resident.key})"
+            name = f"registers_at_{share}_occupancy"
+            yield Advice(name, count, "registers", text, formula, inputs)
+
+
+def occupancy_steps(report: Report) -> Iterator[Advice]:
+    """The steps as they were counted, which the register probe's plot holds."""
+    seen = trusted(report, "RegCount.full_occupancy_registers", any_width=True)
+    plots = report.aspects["RegCount"].plots if seen else ()
+    counted = [it for it in plots if isinstance(it, Curve) and it.name == "register_occupancy"]
+    if not (seen and counted):
+        return
+    (curve,) = counted[0].series
+    # From the heavy end, so that a dip where the compiler was wasteful makes no step.
+    steps: list[tuple[float, float]] = []
+    for live, threads in sorted(zip(curve.x, curve.y, strict=True), reverse=True):
+        if not steps or threads > steps[0][1]:
+            steps.insert(0, (live, threads))
+    if len(steps) > 1:
+        listed = ", ".join(f"{threads / steps[0][1]:.0%} at {live:.0f}" for live, threads in steps)
+        text = f"Occupancy against the words live in a thread, as counted: {listed}."
+        formula = f"the most live values at each count in the plot of {seen.key}"
+        yield Advice("occupancy_steps", f"{len(steps)} steps", "", text, formula, inputs_of(seen))
