@@ -15,7 +15,7 @@ from vkbench.api.resuming import plan_run, reread
 from vkbench.aspects.inference import ReaderError, context_for, infer, with_result
 from vkbench.aspects.registry import Catalog
 from vkbench.formats.run_folder import RunFolder, claim
-from vkbench.measure.job import Bench
+from vkbench.measure.job import Bench, ClockWatching
 from vkbench.model.errors import DeviceLostError, VkbenchError
 from vkbench.model.findings import AspectResult, Report
 from vkbench.model.notices import Notice, log
@@ -89,8 +89,9 @@ def _measure_all(
 ) -> Report:
     if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
         log.info("Reusing %s.", ", ".join(reused))
-    undrawn = reused.copy()
-    for aspect in aspects:
+    undrawn, repeated = reused.copy(), set[str]()
+    was_surge: dict[str, Callable[[], bool]] = {}
+    while aspect := pace.next_aspect:
         if aspect.host_timed or not host_is_free(bench):
             painter.wait()
         else:
@@ -98,8 +99,16 @@ def _measure_all(
             undrawn.clear()
         undrawn.append(aspect.name)
         report = _measure(aspect, report, bench, folder, pace)
+        is_timed = any(it.basis == "rounds" for it in report.aspects[aspect.name].findings.values())
+        if is_timed and aspect.name not in repeated and isinstance(bench, ClockWatching):
+            was_surge[aspect.name] = bench.surge_check()
+        for name in reversed([name for name, check in was_surge.items() if check()]):
+            del was_surge[name]
+            if pace.put_first(catalog[name]):
+                repeated.add(name)
+                log.info("%s met a passing surge of the clock, and is measured again.", name)
     order = list(report.aspects)
-    if aspects and reused and order.index(aspects[0].name) < order.index(reused[-1]):
+    if repeated or (aspects and reused and order.index(aspects[0].name) < order.index(reused[-1])):
         # Findings such as latency in cycles follow from aspects that were just redone.
         done = {
             name: each.seconds for name, each in report.aspects.items() if each.status != "failed"

@@ -43,6 +43,16 @@ class Pace:
     def elapsed_seconds(self) -> float:
         return self._clock() - self._began
 
+    @property
+    def next_aspect(self) -> Aspect | None:
+        return self._left[0] if self._left else None
+
+    def put_first(self, aspect: Aspect) -> bool:
+        """Adds work, unless there is a budget to keep."""
+        if self._budget_seconds is None:
+            self._left.insert(0, aspect)
+        return self._budget_seconds is None
+
     def begin(self) -> float:
         """Start the next aspect, and return its effort."""
         self._aspect_began = self._clock()

@@ -118,6 +118,7 @@ def matrix_job(shape: MatrixShape, blocking: Blocking, size: int, groups: int) -
         proof,
         setup=(Write(operands, data),),
         max_iterations=FP16_EXACT // blocking.steps if shape.c == "f16" else MAX_LOOP_TURNS,
+        moves_clock=True,
         target_ms=TRIAL_MS,
         min_samples=SAMPLES,
     )

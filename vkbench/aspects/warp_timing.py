@@ -57,7 +57,9 @@ def sweep(probe: Probe) -> None:
 def _sweep_width(probe: Probe, width: int) -> None:
     device = probe.device
     # So many that even one-thread workgroups of the narrowest warp keep every engine busy.
-    groups = min(probe.bench.busy_threads() // 4, device.max_workgroup_count[0])
+    # A GPU gets four times that, or the last few, which share the cores unevenly, would show.
+    wanted_groups = probe.bench.busy_threads() // (4 if device.is_software else 1)
+    groups = min(wanted_groups, device.max_workgroup_count[0])
 
     def make(size: int) -> tuple[Job, float]:
         job = busy_job(size, groups).pinned(device, width, size)

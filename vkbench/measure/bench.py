@@ -51,6 +51,7 @@ class DeviceBench:
         self._stale: set[Engine] = set()
         self._retries = RetryBudget()
         self._experiment_began: float | None = None
+        self._clocks: list[tuple[Governor, float]] = []  # the references of this experiment
         # By the id of the job, since equal jobs are separate rounds.
         self._expected: dict[int, tuple[Job, Engine]] = {}
         self._taken: dict[int, tuple[Job, Measurement | MeasurementError]] = {}
@@ -107,8 +108,15 @@ class DeviceBench:
     def start_afresh(self) -> None:
         self.gpu.release()
         self._stale = set(self._governors)
-        self._experiment_began = None
+        self._experiment_began, self._clocks = None, []
         self.expect([])
+
+    def surge_check(self) -> Callable[[], bool]:
+        def is_surge(clocks: Sequence[tuple[Governor, float]] = tuple(self._clocks)) -> bool:
+            return 2 * sum(governor.is_surge(ns) for governor, ns in clocks) > len(clocks)
+
+        # One that was known to be has widened its own intervals.
+        return (lambda: False) if is_surge() else is_surge
 
     def _engine_for(self, job: Job) -> Engine:
         engine = self.gpu.engine_for(job.all_steps)
@@ -169,8 +177,8 @@ class DeviceBench:
             governor.watch_queue(waits_ns[-1])
         sharing = max(sharing, governor.sharing)  # it may have begun or ended among these samples
         outcomes = [
-            self._measurement(each, engine, sharing) if isinstance(each, Take) else each
-            for each in takes
+            self._measurement(job, each, engine, sharing) if isinstance(each, Take) else each
+            for job, each in zip(jobs, takes, strict=True)
         ]
         outdates = together.rose or governor.stopwatch.timer != timer
         if self._experiment_began is None:
@@ -185,7 +193,7 @@ class DeviceBench:
                 told = replace(taken, outdates_earlier=outdates, calls_for_repeat=repeat)
                 self._taken[id(job)], outdates, repeat = (job, told), False, False
 
-    def _measurement(self, take: Take, engine: Engine, sharing: float) -> Measurement:
+    def _measurement(self, job: Job, take: Take, engine: Engine, sharing: float) -> Measurement:
         governor = self._governors[engine]
         throttled = governor.is_throttled(take.reference_ns)
         reference_ns = take.reference_ns if throttled else take.lasting_reference_ns
@@ -198,6 +206,9 @@ class DeviceBench:
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
         wanders = [each.wander for each in self._governors.values()]
+        if not job.moves_clock:
+            wanders.append(governor.surge(take.reference_ns))
+            self._clocks.append((governor, take.lasting_reference_ns))
         return Measurement(
             samples=tuple(take.samples or take.below_noise),
             engine=engine,
@@ -207,7 +218,7 @@ class DeviceBench:
             observed=tuple(take.observed),
             longest_dispatch_ns=take.longest_dispatch_ns,
             sensors=self._sensors(),
-            wander=max(*wanders, governor.surge(take.reference_ns)),
+            wander=max(wanders),
         )
 
     def _sensors(self) -> Mapping[str, float]:

@@ -50,6 +50,7 @@ class Governor:
         self._best_ns = 0.0  # the reference at the best steady clock of the run
         self._expected_ns = 0.0  # and at the start of this experiment
         self._held_ns: list[float] = []  # and at the start of each so far
+        self._has_voted = False
         self._looked_at = 0.0
         self._slow_points = 0
         # Only these have a usual clock to come back to; others share a CPU's power and heat.
@@ -117,6 +118,9 @@ class Governor:
         is_off = self._has_usual_clock and self.deviation(reference_ns) > tolerance
         is_own = way == "surge" and self._outwaited_surge
         return way if is_off and not is_own else None
+
+    def is_surge(self, reference_ns: float) -> bool:
+        return self._has_usual_clock and reference_ns * (1 + EXCURSION_TOLERANCE) < self._best_ns
 
     def surge(self, reference_ns: float) -> float:
         """How far above the usual clock this was, as a share; a rerun will not be."""
@@ -223,12 +227,15 @@ class Governor:
             self._gpu.notices.add(Notice("clock-rose", seen, cause, "Measure again."))
         # A surge must not become the clock to hold, or the usual one would read as throttled.
         usual = self._has_usual_clock and self._best_ns and not rose
-        self._held_ns = [*self._held_ns, expected_ns] if usual else [expected_ns]
+        if not usual:
+            self._held_ns, self._has_voted = [], False
+        self._held_ns.append(expected_ns)  # in place, since the engines share their votes
         # An engine that starts late never saw the clock that the other did.
         best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
         usual_ns = median_high(self._held_ns)
-        slack = self.tolerance if len(self._held_ns) == FIRST_VOTE else VOTE_TOLERANCE
-        outvoted = len(self._held_ns) >= FIRST_VOTE and usual_ns < best_ns * (1 + slack)
+        slack = VOTE_TOLERANCE if self._has_voted else self.tolerance
+        self._has_voted = len(self._held_ns) >= FIRST_VOTE
+        outvoted = self._has_voted and usual_ns < best_ns * (1 + slack)
         self._best_ns = usual_ns if outvoted else min(best_ns, usual_ns)
         self._expected_ns, self._outwaited_surge = max(expected_ns, self._best_ns), False
         self.wander = self._wander_about(usual_ns)

@@ -1,6 +1,6 @@
 """The seam between experiments and the GPU: a job goes in, verified samples come out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
@@ -54,6 +54,7 @@ class Job:
     prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
     worst_ns_per_iteration: float | None = None  # a safe bound: skips it if one dispatch will do
     wants_best_clock: bool = False  # a peak: wait out a dip too small to count as throttling
+    moves_clock: bool = False  # its load does, alike in every run: a surge is no excursion
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch
@@ -119,3 +120,11 @@ class Batching(Protocol):
 
     def expect(self, jobs: Sequence[Job]) -> None:
         """These very objects will be asked for next. Forgets those of the call before."""
+
+
+@runtime_checkable
+class ClockWatching(Protocol):
+    """A bench that learns the GPU's usual clock as a run goes on."""
+
+    def surge_check(self) -> Callable[[], bool]:
+        """Of the experiment just done. Tells, later, whether its clock has proved to be a surge."""

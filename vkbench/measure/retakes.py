@@ -79,7 +79,7 @@ class Group:
         strayed = [
             each
             for each, take in last.items()
-            if each not in slow and each.job.wants_best_clock
+            if each not in slow and each.job.wants_best_clock and not each.job.moves_clock
             if governor.excursion(take.lasting_reference_ns)
         ]
         again = slow if slow and governor.recover() else []
