@@ -5,11 +5,15 @@ PY := $(BIN)/python
 NEEDS := run
 # Tests push these to stand-in phones and servers. Those that need another runner build it.
 TESTED_RUNNERS := android-arm64-v8a android-armeabi-v7a android-x86_64 linux-x86_64 linux-aarch64
+# For `make check`: half a minute of one core in all, with no device.
+QUICK_TESTS := advice arch_runs arch_settings arch_summary archprobe_units changepoints_counts \
+	changepoints_segment cli_binding estimator heatmap_findings output_folders peak_clock \
+	peak_reading profile_verdict report_page_chip rounds simulator
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run setup test check vendors bench wheel clean shaders runner runners kompute
-.PHONY: venv packages requirements kompute-if-possible browser pytest
+.PHONY: run setup test check lint vendors bench wheel clean shaders runner runners kompute
+.PHONY: venv packages requirements kompute-if-possible browser pytest quick-tests
 
 # A failed aspect (status 1) still leaves results, so the heatmap is drawn too.
 run: setup
@@ -28,12 +32,18 @@ setup:
 test:
 	@$(MAKE) -j4 NEEDS=test runners pytest
 
-pytest: kompute check browser
+pytest: kompute lint browser
 	@$(PY) -m scripts.runners $(TESTED_RUNNERS) && $(PY) -m scripts.runners
 	MAKEFLAGS= $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-check: NEEDS := test
-check: requirements
+check lint: NEEDS := test
+check: shaders
+	@$(MAKE) -j2 NEEDS=test lint quick-tests
+
+quick-tests: requirements
+	MAKEFLAGS= $(BIN)/pytest --quiet $(QUICK_TESTS:%=tests/test_%.py)
+
+lint: requirements
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -15,12 +15,15 @@ POLL_SECONDS = 0.1
 @dataclass(frozen=True)
 class Finished:
     seconds: float
-    peak_bytes: int  # resident, with shared pages counted in each process; 0 without /proc
+    process_bytes: list[int]  # resident in each when their sum was highest; none without /proc
     fault: str | None
 
 
-def run_timed(command: Sequence[object], env: Mapping[str, str] | None = None) -> Finished:
-    over, resident, began = threading.Event(), [0], time.perf_counter()
+def run_timed(
+    command: Sequence[object], env: Mapping[str, str] | None = None, deadline: float | None = None
+) -> Finished:
+    """At `deadline`, by `time.perf_counter`, the command is asked to end: `TimeoutExpired`."""
+    over, resident, began = threading.Event(), [list[int]()], time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
@@ -31,15 +34,20 @@ def run_timed(command: Sequence[object], env: Mapping[str, str] | None = None) -
 
         threading.Thread(target=watch, daemon=True).start()
         try:
-            stderr = process.communicate()[1].decode(errors="replace")
+            timeout = None if deadline is None else deadline - began
+            stderr = process.communicate(timeout=timeout)[1].decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            process.terminate()  # on which vkbench ends its workers
+            process.communicate()
+            raise
         finally:
             over.set()
     seconds, said = time.perf_counter() - began, (stderr.strip() or "no message").splitlines()[-1]
     fault = f"ended with status {process.returncode}: {said}" if process.returncode else None
-    return Finished(seconds, max(resident), fault)
+    return Finished(seconds, max(resident, key=sum), fault)
 
 
-def _resident_bytes(root: int) -> int:
+def _resident_bytes(root: int) -> list[int]:
     parents, sizes_bytes = {}, {}
     for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):  # it has just ended
@@ -48,4 +56,4 @@ def _resident_bytes(root: int) -> int:
     family = [root]
     for pid in family:
         family.extend(child for child, parent in parents.items() if parent == pid)
-    return sum(sizes_bytes.get(pid, 0) for pid in family)
+    return [sizes_bytes[pid] for pid in family if sizes_bytes.get(pid)]

@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from benchmarks.command import run_command
@@ -15,6 +17,7 @@ from benchmarks.processes import run_timed
 from benchmarks.run import Results, read_peaks
 from benchmarks.speed_table import DELAY_MS, Timed, judge
 from vkbench.device.gpu import list_devices
+from vkbench.kernels.source import load_shader
 from vkbench.model.device import DeviceInfo, select_device
 from vkbench.model.errors import UsageError
 from vkbench.model.target import Target
@@ -25,6 +28,7 @@ RELEASE_LINK = "release-link"  # a minute and a half of the card, so only where 
 NEEDS = {"cached": "cold", "quick": "cold", "profile": "cold", "report": "cold", "link": "cached"}
 IDLE_SECONDS = 2.5  # after which a GPU has dropped its clock
 SAXPY = "-w 65536 --buffers 64MiB,64MiB --push 2.0 --flops 33.5e6 --bytes 201e6"
+MAX_SECONDS = 86_400
 USAGE = "it takes flags only, with a folder for --out; see --help"
 
 
@@ -37,6 +41,7 @@ class Options:
         release: A built checkout of the first release. Without it, one is made from git's history.
         rows: Some of cold, cached, quick, heatmap, atomic, profile, report and link. With
             release-link, the release's time over a slow link is measured and not estimated.
+        budget: Stop after this many seconds, and show the rows that are finished.
         released_only: Leave out the aspects that the first release lacks.
         shader: The saxpy to profile; give SPIR-V on a machine without glslang.
         device: An index from `vkbench devices`, or a part of one device's name.
@@ -45,6 +50,7 @@ class Options:
     out: str
     release: str | None = None
     rows: str | tuple[str, ...] = ROWS
+    budget: float | None = None
     released_only: bool = False
     shader: str = str(ROOT / "examples" / "saxpy.comp")
     device: int | str | None = None
@@ -56,6 +62,7 @@ class Side:
 
     checkout: Path
     folder: Path
+    deadline: float | None = None
     aspects: Sequence[str] = ("--all",)
 
     @property
@@ -102,10 +109,10 @@ def _time(row: str, side: Side, device: DeviceInfo, shader: str) -> Timed:
         shutil.rmtree(side.folder / "shader-cache")
         (side.folder / "shader-cache").mkdir()
     if row in ("atomic", "heatmap", "profile"):
-        run_timed(command, side.env)  # caches its shaders
+        run_timed(command, side.env, side.deadline)  # caches its shaders
     shutil.rmtree(out, ignore_errors=True)
     time.sleep(0 if row == "report" or device.is_software else IDLE_SECONDS)
-    finished, results, seconds = run_timed(command, side.env), Results(), {}
+    finished, results, seconds = run_timed(command, side.env, side.deadline), Results(), {}
     if (out / "report.json").exists() and row != "report":
         aspects = json.loads((out / "report.json").read_bytes())["aspects"]
         seconds = {name: each["seconds"] for name, each in aspects.items()}
@@ -156,26 +163,39 @@ def _claim(folder: Path, device: DeviceInfo) -> None:
 def benchmark(options: Options) -> int:
     if not isinstance(options.out, str) or not isinstance(options.release, str | None):
         raise UsageError(USAGE)
+    budget = options.budget
+    if budget is not None and not (type(budget) in (int, float) and 0 < budget <= MAX_SECONDS):
+        raise UsageError(f"--budget takes up to {MAX_SECONDS} seconds, not {budget}")
+    deadline = None if budget is None else time.perf_counter() + budget
     rows, folder = _rows(options.rows), Path(options.out).resolve()
+    if "profile" in rows:
+        load_shader(str(options.shader))  # fails now, and not after minutes of the card
     checkout = first_release() if options.release is None else Path(options.release).resolve()
     if not is_built(checkout):
         raise UsageError(f"{checkout} is not a built checkout: it lacks vkbench/_built")
     device = select_device(list_devices(Target()), options.device)
     _claim(folder, device)
-    release, now = Side(checkout, folder / "release"), Side(ROOT, folder / "now")
+    release, now = (
+        Side(checkout, folder / "release", deadline),
+        Side(ROOT, folder / "now", deadline),
+    )
     release.prepare()
     now.prepare()
     before: dict[str, Timed] = {}
     after: dict[str, Timed] = {}
-    for row in [row for row in rows if row in ROWS]:
-        if row != "link" or RELEASE_LINK in rows:
-            before[row] = _kept_or_timed(row, release, device, options.shader)
-        if row == "cold" and options.released_only:
-            now = Side(ROOT, now.folder, list(before[row].aspect_seconds))
-        after[row] = _kept_or_timed(row, now, device, options.shader)
+    chosen = [row for row in rows if row in ROWS]
+    with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        for row in chosen:
+            if row != "link" or RELEASE_LINK in rows:
+                before[row] = _kept_or_timed(row, release, device, options.shader)
+            if row == "cold" and options.released_only:
+                now = replace(now, aspects=list(before[row].aspect_seconds))
+            after[row] = _kept_or_timed(row, now, device, options.shader)
     parts, reached = judge(before, after)
+    if left := [row for row in chosen if row not in after]:
+        parts.append(f"Stopped before these rows were timed: {', '.join(left)}.")
     print(f"{device.label}, driver {device.driver}", *parts, sep="\n\n")
-    return int(not reached)
+    return int(bool(left) or not reached)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -26,12 +26,16 @@ MAX_REQUESTS, MAX_LINK_SECONDS, MAX_MEMORY_MIB, MAX_PEAK_DROP = 800, 10.0, 1024,
 @dataclass(frozen=True)
 class Timed:
     seconds: float
-    peak_bytes: int = 0
+    process_bytes: Sequence[int] = ()
     fault: str | None = None
     requests: int = 0  # 0 where they were not counted
     aspect_seconds: Mapping[str, float] = field(default_factory=dict)
     peaks: Mapping[str, float] = field(default_factory=dict)
     remarks: Sequence[str] = ()
+
+    @property
+    def peak_bytes(self) -> int:
+        return sum(self.process_bytes)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,9 @@ def judge(before: Runs, after: Runs) -> tuple[list[str], bool]:
         now = _median_peaks(ours)
         dropped = [name for name in theirs if now.get(name, 0) < (1 - MAX_PEAK_DROP) * theirs[name]]
         faults += [f"{name} is missing, or down by over {MAX_PEAK_DROP:.1%}." for name in dropped]
+    if fullest := max(after, key=lambda row: after[row].peak_bytes, default=None):
+        sizes = " + ".join(f"{each / MIB:.0f}" for each in after[fullest].process_bytes)
+        parts += [f"Host memory was highest in {fullest}: {sizes} MiB."] if sizes else []
     for side, runs in (("The release", before), ("Now", after)):
         faults += [f"{side}, {row}: it {run.fault}" for row, run in runs.items() if run.fault]
         parts += [f"{side}: {remark}" for run in runs.values() for remark in run.remarks]
@@ -113,11 +120,11 @@ def _added_seconds(runs: Runs) -> float | None:
 
 
 def _memory_rows(before: Runs, after: Runs) -> Iterator[Row]:
-    then, now = (max(run.peak_bytes for run in runs.values()) / MIB for runs in (before, after))
+    then, now = (
+        max((run.peak_bytes for run in runs.values()), default=0) / MIB for runs in (before, after)
+    )
     if now:
-        row = max(after, key=lambda row: after[row].peak_bytes)
-        title = f"Host memory of all processes, at most (now: {row})"
-        yield Row(title, then, now, MAX_MEMORY_MIB, "{:,.0f} MiB")
+        yield Row("Host memory of all processes", then, now, MAX_MEMORY_MIB, "{:,.0f} MiB")
 
 
 def _full_runs(runs: Runs) -> list[Mapping[str, float]]:

@@ -11,7 +11,7 @@ from benchmarks.processes import run_timed
 from benchmarks.speed_table import Timed, judge
 from vkbench.model.units import MIB
 
-FULL = Timed(40.0, 500 * MIB, requests=4500, aspect_seconds={"Gflops": 1}, peaks={"fp32": 1000})
+FULL = Timed(40.0, [500 * MIB], requests=4500, aspect_seconds={"Gflops": 1}, peaks={"fp32": 1000})
 BEFORE = {"cold": FULL, "cached": replace(FULL, seconds=30.0)}
 FAST = replace(FULL, seconds=14.0, requests=700)
 AFTER = {"cold": FAST, "cached": FAST, "link": replace(FAST, seconds=21.0)}
@@ -36,7 +36,7 @@ def test_each_row_stands_beside_the_release_and_the_stricter_target():
         {"seconds": 16.0},
         {"requests": 801},
         {"requests": 0},
-        {"peak_bytes": 1025 * MIB},
+        {"process_bytes": [1000 * MIB, 25 * MIB]},
         {"peaks": {"fp32": 980}},
         {"fault": "ended with status 1: lost"},
     ],
@@ -64,7 +64,17 @@ def test_the_link_counts_requests(tmp_path):
 def test_memory_counts_a_grandchild():
     inner = "import time; held = b'x' * (200 << 20); time.sleep(1)"
     outer = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {inner!r}])"
-    assert run_timed([sys.executable, "-c", outer]).peak_bytes > 200 * MIB
+    assert sum(run_timed([sys.executable, "-c", outer]).process_bytes) > 200 * MIB
+
+
+def test_a_spent_budget_ends_the_command_and_names_the_rows_left(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(speed.Side, "prepare", lambda _: None)
+    flags = ["--out", str(tmp_path), "--release", str(speed.ROOT), "--device", "llvmpipe"]
+    assert speed.main([*flags, "--rows", "atomic,heatmap", "--budget", "0.001"]) == 1
+    assert "Stopped before these rows were timed: heatmap, atomic." in capsys.readouterr().out
+    assert speed.main([*flags, "--budget", "soon"]) == 2
+    assert speed.main([*flags, "--shader", "no-such.spv"]) == 2
+    assert "no-such.spv" in capsys.readouterr().err
 
 
 def test_rows_bring_those_they_need_and_only_the_releases_are_kept(tmp_path, monkeypatch, capsys):
