@@ -21,8 +21,6 @@ def test_an_idle_chip_is_read_in_full(name):
         assert bench.gpu.longest_ms < bench.max_dispatch_ms
         assert "busy" not in bench.gpu.kinds
     found = {truth: results[truth.aspect].findings.get(truth.name) for truth in truths(chip)}
-    if chip.family == "intel":  # its compiler narrows the wave as the values grow
-        found = {truth: each for truth, each in found.items() if truth.aspect != "RegCount"}
     assert not [truth for truth, each in found.items() if (each is None) != (truth.value is None)]
     assert not [truth for truth, each in found.items() if verdict(each, truth) == WRONG]
     assert not [truth for truth, each in found.items() if each and each.warning]
