@@ -1,4 +1,4 @@
-"""Unpacks Debian 12's packages and backports into a cache, and leaves the system as it is.
+"""Unpacks Debian's packages and backports into a cache, and leaves the system as it is.
 
 apt runs on lists of its own, so this needs no root. It uses the system's mirror and keys.
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 from scripts.outputs import BuildError, run_tool
 
 SUITE = "bookworm"
-BACKPORTS = f"{SUITE}-backports"
+NEXT_SUITE = "trixie"  # whose backports follow Mesa's releases
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vkbench" / "vendors"
 
 
@@ -46,23 +46,31 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def unpack(folder: Path, architecture: str, packages: Sequence[str], *, alone: bool) -> None:
+def backports(suite: str = SUITE) -> str:
+    return f"{suite}-backports"
+
+
+def unpack(
+    folder: Path, architecture: str, packages: Sequence[str], *, alone: bool, suite: str = SUITE
+) -> None:
     """`alone` leaves out what they depend on. A name may end in /SUITE."""
-    with _apt(architecture) as (apt, downloads):
+    with _apt(architecture, suite=suite) as (apt, downloads):
         if alone:
             run_tool([*apt, "download", *packages], downloads)
         else:
-            options = ["--download-only", "--no-install-recommends", "--target-release", BACKPORTS]
-            run_tool([*apt, "install", *options, *packages])
+            options = ["--download-only", "--no-install-recommends", "--target-release"]
+            run_tool([*apt, "install", *options, backports(suite), *packages])
         for package in downloads.glob("*.deb"):
             run_tool(["dpkg-deb", "--extract", package, folder])
+    if not (folder / "lib").exists():  # after Debian 12, packages take this link for granted
+        (folder / "lib").symlink_to("usr/lib")
 
 
 def unpack_source(folder: Path, package: str, members: Sequence[str]) -> None:
     """These folders of a backport's upstream source."""
     with _apt("amd64", "deb-src") as (apt, downloads):
         options = ["--download-only", "--tar-only"]
-        run_tool([*apt, "source", *options, f"{package}/{BACKPORTS}"], downloads)
+        run_tool([*apt, "source", *options, f"{package}/{backports()}"], downloads)
         (archive,) = downloads.glob("*.orig.tar.?z")
         patterns = ["--wildcards", "--no-wildcards-match-slash", *(f"*/{it}" for it in members)]
         run_tool(["tar", "-xf", archive, "--strip-components=1", *patterns], folder)
@@ -78,7 +86,9 @@ def mirror_in(uris: str) -> str:
 
 
 @contextmanager
-def _apt(architecture: str, kind: str = "deb") -> Iterator[tuple[list[str], Path]]:
+def _apt(
+    architecture: str, kind: str = "deb", suite: str = SUITE
+) -> Iterator[tuple[list[str], Path]]:
     """An apt-get that takes nothing to be installed, and the folder of its downloads."""
     if shutil.which("apt-get") is None:
         raise BuildError("apt-get is missing")
@@ -89,7 +99,7 @@ def _apt(architecture: str, kind: str = "deb") -> Iterator[tuple[list[str], Path
         for folder in ("lists", "archives"):
             (state / folder / "partial").mkdir(parents=True)
         (state / "status").touch()
-        lines = (f"{kind} {mirror} {suite} main\n" for suite in (SUITE, BACKPORTS))
+        lines = (f"{kind} {mirror} {each} main\n" for each in (suite, backports(suite)))
         (state / "sources.list").write_text("".join(lines))
         options = {
             "Dir::State::Lists": state / "lists",

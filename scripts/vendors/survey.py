@@ -73,7 +73,10 @@ def _breach(bench: DeviceBench, job: Job) -> str | None:
     instruction_set = listings.instruction_set_of(bench.device.driver_name)
     if premise is None or instruction_set is None or not compiled.listing:
         return "gave no listing, or the kernel states no premise"
-    if premise.least and not listings.parse(compiled.listing, instruction_set)[1]:
+    instructions, loops = listings.parse(compiled.listing, instruction_set)
+    if not listings.is_understood(instructions, instruction_set):
+        return "listed no write that vkbench can read"
+    if premise.least and not loops:
         return "listed no loop"
     premise = replace(premise, may_spill=False)
     return next(breaches(premise, step.kernel, compiled, instruction_set), None)

@@ -16,7 +16,7 @@ from vkbench.kernels.evidence import Premises
 from vkbench.measure.job import Bench, Job
 from vkbench.measure.rounds import Point, try_out
 from vkbench.model.atomic_options import Launch, Layout, Variant
-from vkbench.model.errors import UsageError
+from vkbench.model.errors import PremiseError, UsageError
 from vkbench.model.estimate import Estimate
 from vkbench.model.heatmap import Cell
 from vkbench.model.samples import Measurement, Round
@@ -67,9 +67,10 @@ def require_runnable(bench: Bench, variant: Variant) -> None:
     """A compiler may make a plain store of an exchange whose result is not used."""
     variant.require_on(bench.device)
     case = Case(variant, Launch(128, 1), Layout(1, 1))
-    Premises(bench).require(
-        atomic_job(case, allocation(variant, case.buffer_bytes, 0), bench.device)
-    )
+    job = atomic_job(case, allocation(variant, case.buffer_bytes, 0), bench.device)
+    if fault := Premises(bench).fault(job):
+        is_dropped = variant.op == "exchange" and not variant.use_result
+        raise PremiseError(f"{fault}{'; --use-result keeps an exchange' * is_dropped}")
 
 
 def label_of(case: Case) -> Label:

@@ -8,7 +8,7 @@ from vkbench.kernels.premises import breaches, premise_of
 from vkbench.measure.job import Bench, Job
 from vkbench.measure.rounds import Fault, Point
 from vkbench.model.device import NVIDIA
-from vkbench.model.errors import PremiseError, UnsupportedError
+from vkbench.model.errors import MeasurementError, PremiseError, UnsupportedError
 
 Work = Job | Callable[[int], Job]
 
@@ -34,7 +34,7 @@ class Premises:
         if kernel not in self._breaches:
             try:
                 compiled = self._bench.compiled(step)
-            except UnsupportedError:
+            except (MeasurementError, UnsupportedError):
                 return None  # measuring it says so too, to those who know what to do about it
             instruction_set = instruction_set_of(self._bench.device.driver_name)
             self._breaches[kernel] = next(

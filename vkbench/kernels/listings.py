@@ -99,6 +99,7 @@ _OPERATIONS: dict[InstructionSet, dict[Operation, str]] = {
         "spill": r"(LOAD|STORE)\S*\.force",
     },
 }
+_WRITES: tuple[Operation, ...] = ("store", "atomic")
 _LABEL = re.compile(r"\.?L?(BB[\d_]+|ABEL\d+|l\d+):")
 # The destination of a branch, as `_LABEL` spells it. Mali counts instructions instead.
 _BRANCH: dict[InstructionSet, re.Pattern[str]] = {
@@ -131,7 +132,7 @@ def positions(
 def parse(listing: str, instruction_set: InstructionSet) -> tuple[list[str], list[Loop]]:
     """The instructions, each on one line with single spaces, and a loop for each branch back."""
     if instruction_set == "intel":  # a message's description is on a line of its own
-        listing = re.sub(r"\n {20,}", " ", listing)
+        listing = re.sub(r"\n +(?=.*MsgDesc)", " ", listing)
     instructions: list[str] = []
     labels: dict[str, int] = {}
     loops = []
@@ -151,6 +152,11 @@ def parse(listing: str, instruction_set: InstructionSet) -> tuple[list[str], lis
                 if start is not None and 0 <= start < end:
                     loops.append(range(start, end))
     return instructions, loops
+
+
+def is_understood(instructions: Sequence[str], instruction_set: InstructionSet) -> bool:
+    """Every kernel writes its proof, so if no write is seen, the driver has another spelling."""
+    return any(positions(each, instructions, instruction_set) for each in _WRITES)
 
 
 def outermost(loops: Sequence[Loop]) -> list[Loop]:

@@ -14,12 +14,13 @@ from vkbench.kernels import listings
 from vkbench.kernels.chains import ARITHMETIC
 from vkbench.kernels.listings import InstructionSet, Operation
 from vkbench.kernels.ring import LOADS_PER_ITERATION
-from vkbench.measure.busy import FMAS_PER_ITERATION
 from vkbench.model.compiled import Compiled
 
 FEWEST_REGISTERS = 24  # live values that a thread of any GPU can hold
 # As RADV, ANV, Turnip and AMD's own driver name them. A spilled scalar register costs no memory.
-_SPILLS = re.compile(r"spilled vgprs|spill count|stp count|scratch ?(mem|size).*", re.IGNORECASE)
+_SPILLS = re.compile(
+    r"spilled vgprs|spill(s| count)|stp count|scratch ?(mem|size).*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ PREMISES: dict[str, Callable[[str, Sequence[int]], Premise]] = {
     "matrix": lambda _, c: Premise({"matrix product": c[1] * c[2] * c[3]}),
     "read": lambda source, c: Premise({_OWN_LOAD.get(source, "load"): c[1]}),
     "registers": lambda _, c: Premise({"arithmetic": c[1]}, may_spill=c[1] > FEWEST_REGISTERS),
-    "shader_clock": lambda _, c: Premise({"arithmetic": FMAS_PER_ITERATION}),
+    "shader_clock": lambda _, c: Premise(),  # any delay serves, and RDNA 4 makes a scalar one
     "shared_chase": lambda _, c: Premise({"shared load": LOADS_PER_ITERATION}),
     "subgroup_chain": _subgroup_chain,
     "texture_rate": lambda _, c: Premise({"image load": c[1]}),
@@ -103,8 +104,7 @@ def breaches(
         spills = spills or bool(listings.positions("spill", instructions, instruction_set))
     if spills and not premise.may_spill:
         yield "keeps some of a thread's values in memory"
-    # With no loop to be found, this is a kind of listing that is not understood.
-    if not (instruction_set and loops):
+    if not (instruction_set and loops and listings.is_understood(instructions, instruction_set)):
         return
     timed = listings.outermost(loops)
     for operation, least in premise.least.items():
