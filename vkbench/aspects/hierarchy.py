@@ -6,6 +6,7 @@ Address translation can raise the curve too: a slow drift is only noted, and on 
 sparse chase, which needs the pages but few of the lines, unmasks a sharp one.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -32,7 +33,7 @@ from vkbench.kernels.ring import (
     chase_job,
     dense_ring,
 )
-from vkbench.model.units import KIB, format_bytes
+from vkbench.model.units import KIB, MIB, format_bytes
 from vkbench.probe import (
     CURVE,
     Aspect,
@@ -63,17 +64,22 @@ SURE_CONFIDENCE = 0.85  # below this the rival reading widens the count of level
 PLAIN_STEP = 1.6  # a rise this large is an edge; only how many is in doubt
 MIN_SIZES = 4  # two on each side of an edge
 SLOW_RING_RATIO = 32  # over a ring that is warmed in one dispatch: a lap then takes about a second
+SOFTWARE_RING_BYTES = 128 * MIB  # on a CPU, larger ones add minutes
 SMALLEST_CACHE_BYTES = {"buffer": 8 * KIB, "image": KIB, "constant": KIB}  # that any GPU has
 
 
-def _scout(probe: Probe, path: Path) -> Warming:
-    """How much warming a driver can afford, from a small ring. A discrete GPU affords it all."""
+def _scout(probe: Probe, path: Path) -> tuple[Warming, float]:
+    """The warming and the largest ring that a driver can afford. A discrete GPU affords it all."""
     block_bytes, lanes = DENSE_BLOCKS[path]
     size_bytes = SCOUT_BLOCKS * block_bytes
     if probe.device.kind == "discrete" or reach(probe.context, path)[0] <= size_bytes:
-        return Warming()
+        return Warming(), math.inf
     job, _ = chase_job(dense_ring(path, size_bytes), probe.device, size_bytes)
-    return Warming.scouted(probe.try_out(job), lanes, probe.bench.max_dispatch_ms)
+    warming = Warming.scouted(probe.try_out(job), lanes, probe.bench.max_dispatch_ms)
+    slow_bytes = 1 << (SLOW_RING_RATIO * warming.most_blocks * block_bytes).bit_length()
+    if probe.device.is_software:
+        return warming.on_a_cpu(), min(slow_bytes, SOFTWARE_RING_BYTES)
+    return warming, slow_bytes if warming.is_slow else math.inf
 
 
 def sweep(path: Path, probe: Probe) -> None:
@@ -82,13 +88,12 @@ def sweep(path: Path, probe: Probe) -> None:
         ballast_bytes = max(0, size_bytes - storage_bytes)
         return chase_job(ring, probe.device, storage_bytes, warming, name, ballast_bytes)[0]
 
-    block_bytes, warming = DENSE_BLOCKS[path][0], _scout(probe, path)
+    block_bytes, (warming, bearable_bytes) = DENSE_BLOCKS[path][0], _scout(probe, path)
     wanted, limit = reach(probe.context, path)
-    if warming.is_slow:
-        bearable_bytes = 1 << (SLOW_RING_RATIO * warming.most_blocks * block_bytes).bit_length()
-        wanted, limit = min((wanted, limit), (bearable_bytes, "the driver's speed"))
+    if bearable_bytes < wanted:
+        wanted, limit = int(bearable_bytes), "the driver's speed"
     largest = largest_working_set(probe, wanted, limit, lambda size: chase(size, size))
-    if largest > PILOT_BLOCKS * block_bytes and not warming.is_slow:
+    if largest > PILOT_BLOCKS * block_bytes and math.isinf(bearable_bytes):
         pilot = probe.try_out(chase(PILOT_BLOCKS * block_bytes, largest))
         warming = warming.after(pilot, probe.bench.max_dispatch_ms)
     end = spanned_working_set(probe, path, largest, lambda size: chase(size, largest))

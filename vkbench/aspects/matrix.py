@@ -149,7 +149,8 @@ def sweep(probe: Probe) -> None:
     size = workgroup_size(device)
     searches = []
     for shape in usable_shapes(device):
-        groups = probe.filling_groups(size, FP16_WAVES if shape.c == "f16" else 1)
+        is_brief = shape.c == "f16" and not device.is_software  # a CPU emulates fp16 slowly
+        groups = probe.filling_groups(size, FP16_WAVES if is_brief else 1)
         work = 2.0 * shape.m * shape.n * shape.k * groups * size / usual_width(device)
         jobs = {
             blocking.label: (job, work * blocking.products)
@@ -198,7 +199,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
 
 def _credible(peak: Finding, guarded: Estimate | None) -> Finding:
     """A driver that emulates matrices may keep a repeated product, and only add it up."""
-    if guarded is None or (peak.low or 0) <= MAX_UNROLLING_GAIN * guarded.high:
+    # By the values: on a shared device the intervals are wide enough to excuse any gain.
+    if guarded is None or float(peak.value) <= MAX_UNROLLING_GAIN * guarded.value:
         return peak
     warning = (
         f"A kernel that repeats its products ran {float(peak.value) / guarded.value:.1f} times as "

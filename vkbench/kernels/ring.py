@@ -7,7 +7,7 @@ block. With a hop, each block is visited twice: at its start, and then that far 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload
 from vkbench.kernels.paths import TEXEL_BYTES, VECTOR_BYTES, Path, image_holding
@@ -28,6 +28,7 @@ WARMING_NS = 2e6
 PILOT_BLOCKS = 1 << 15  # a GPU can afford these
 SCOUT_BLOCKS = 1 << 11  # and a software driver these
 _SCOUTED_SHARE = 1 / 8  # of the longest dispatch: a larger ring misses more, and a CPU stalls
+_CPU_THREADS = 32  # two blocks of an image; each more adds to the start of a dispatch
 _LAPS = 2  # the first only pushes out what was there before
 _MAX_WARMING_TURNS = 20_000
 _LOADS_PER_SETUP_DISPATCH = 1 << 20
@@ -74,6 +75,7 @@ class Warming:
     iterations: int | None = None
     ns_per_iteration: float | None = None
     setup_loads: int = _LOADS_PER_SETUP_DISPATCH
+    most_threads: int = 1024
 
     @property
     def is_slow(self) -> bool:
@@ -86,6 +88,10 @@ class Warming:
         blocks = max(blocks, SCOUT_BLOCKS)
         loads = min(_LOADS_PER_SETUP_DISPATCH, _LAPS * blocks * lanes)
         return cls(min(PILOT_BLOCKS, blocks), setup_loads=loads)
+
+    def on_a_cpu(self) -> "Warming":
+        """Its caches outlast a dispatch, and its threads take turns: warming would hide a chase."""
+        return replace(self, most_blocks=0, most_threads=_CPU_THREADS)
 
     def after(self, pilot: Measurement, max_dispatch_ms: float) -> "Warming":
         """The pilot chases a dense ring of PILOT_BLOCKS."""
@@ -124,9 +130,11 @@ def chase_job(
     image = image_holding(name, ring.size_bytes) if ring.path == "image" else None
     storage = Buffer(name, image.size_bytes if image else storage_bytes, "private")
     links: Binding = image or (Uniform(storage) if ring.path == "constant" else storage)
+    warming = warming or Warming()
     # Many threads warm a large ring sooner, but have as much in flight as a near cache holds.
     size = min(
         1024 if ring.blocks >= PILOT_BLOCKS else 256,
+        warming.most_threads,
         1 << device.max_workgroup_size.bit_length() - 1,
     )
     slots = size // ring.lanes
@@ -144,7 +152,6 @@ def chase_job(
         push = (*loop, turns, slots * stride % ring.blocks, 0, 0, *ring.words)
         return Dispatch(kernel, 1, (proof.buffer, links, _CURSOR), push)
 
-    warming = warming or Warming()
     chunk = warming.setup_loads // ring.lanes
     layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)
     setup: list[Step] = [
