@@ -12,7 +12,7 @@ QUICK_TESTS := advice arch_runs arch_settings arch_summary archprobe_units chang
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run setup test check lint vendors bench wheel clean shaders runner runners kompute
+.PHONY: run setup test check lint vendors drivers bench wheel clean shaders runner runners kompute
 .PHONY: venv packages requirements kompute-if-possible browser pytest quick-tests
 
 # A failed aspect (status 1) still leaves results, so the heatmap is drawn too.
@@ -53,6 +53,10 @@ lint: requirements
 # TARGETS may be quick, or some of those in docs/vendors.md.
 vendors: packages shaders
 	@$(PY) -m scripts.vendors $(TARGETS)
+
+# DRIVERS may be some of those in docs/drivers.md.
+drivers: packages shaders runner
+	@$(PY) -m scripts.drivers $(DRIVERS)
 
 bench: setup
 	$(PY) -m benchmarks.run

@@ -14,13 +14,13 @@ import pandas as pd
 
 from vkbench.kernels import chains
 from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
-from vkbench.measure.rounds import Fault
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import ProofError
 from vkbench.probe import (
     Aspect,
     Axis,
     Context,
+    Fault,
     Finding,
     Grid,
     Job,
