@@ -77,6 +77,7 @@ def _build_android(triple: str, output: Path) -> None:
     options += ["-isystem", str(files("ziglang") / "lib" / "include"), *compile_options()]
     # These would call into the NDK's support library.
     options += ["-fno-stack-protector", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"]
+    options += ["-mno-outline-atomics"] * triple.startswith("aarch64")
     sources = sorted(SOURCE.rglob("*.c"))
     run_tool([*ZIG, "clang", *options, "-c", *sources], folder=output.parent)
     objects = [output.with_name(f"{source.stem}.o") for source in sources]
