@@ -22,25 +22,25 @@ RADEON = replace(
     matrix_shapes=(MatrixShape(16, 16, 16, "f16", "f16", "f32", "f32"),),
 )
 UNTIMED = {"atomic_check", "build_ring", "collect_proof", "empty", "pattern"}
-# For each instruction set: a loop around a body, an FMA, and a multiply with an add.
+# For each instruction set: a loop around a body with a store after it, an FMA, and a multiply with an add.
 CODE = {
     "amd": (
-        "BB1:\n{}\ts_cbranch_scc1 BB1 ; bf85fff0\n",
+        "BB1:\n{}\ts_cbranch_scc1 BB1 ; bf85fff0\n\tbuffer_store_dword v0, off, s[0:3], 0\n",
         "\tv_mad_f32 v0, v0, s3, s3 ; d1c10000 000c0700\n",
         "\tv_mul_f32_e32 v0, s3, v0\n\tv_add_f32_e32 v0, s4, v0\n",
     ),
     "intel": (
-        "LABEL1:\n{}while(16)       JIP:  LABEL1    {{ align1 1H }};\n",
+        "LABEL1:\n{}while(16)       JIP:  LABEL1    {{ align1 1H }};\nsend(16) null  surface write\n",
         "mad(16)  g4<1>F  g2<0,1,0>F  g2<0,1,0>F  g4<1,1,1>F { align1 1H };\n",
         "mul(16)  g4<1>F  g4<1,1,0>F  g2<0,1,0>F\nadd(16)  g4<1>F  g4<1,1,0>F  g2<0,1,0>F\n",
     ),
     "adreno": (
-        "l18:\n{}(jp)jump #l18\n",
+        "l18:\n{}(jp)jump #l18\nstib.b.untyped.1d.u32.1 r0.x\n",
         "(nop2) mad.f32 r0.x, r0.x, r1.z, r1.z\n",
         "mul.f r0.x, r0.x, c0.z\nadd.f r0.x, r0.x, c0.w\n",
     ),
     "mali": (
-        "   NOP\n   NOP\n   NOP\n   NOP\n{}   BRANCHZ.eq.reconverge 0x0, offset:-9\n",
+        "   NOP\n   NOP\n   NOP\n   NOP\n{}   BRANCHZ.eq.reconverge 0x0, offset:-9\n   STORE.i32\n",
         "   FMA.f32 r0, ^r0, u2, u2\n",
         "   FADD.f32 r0, ^r0, u2\n",
     ),
@@ -76,6 +76,8 @@ def test_only_fmas_inside_the_loop_meet_the_premise(instruction_set):
 
 def test_a_listing_that_is_not_understood_contradicts_nothing():
     assert not breaches_of(Kernel("busy", (64, 8, 8)), Compiled(listing="clause_0:\n*NOP t0\n"))
+    respelled = amd_loop("v_mul_f32", 8).listing.replace("buffer_store", "buffer_put")
+    assert not breaches_of(Kernel("busy", (64, 8, 8)), Compiled(listing=respelled))
 
 
 @pytest.mark.parametrize("name", ["Spilled VGPRs", "Spill Count", "scratchMemUsageInBytes"])

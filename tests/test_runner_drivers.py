@@ -104,7 +104,9 @@ def test_a_call_that_runs_out_of_memory_is_reported_and_leaves_nothing_behind(fu
     steps = ["open 0", *every_kind_of_object(), "end"]
     result = talk(steps, fake_loader(f"vk{function}") | VALIDATION)
     (error,) = (reply for reply in result.replies if reply.startswith("error"))
-    assert re.fullmatch("error memory could not .*: VK_ERROR_OUT_OF_DEVICE_MEMORY", error)
+    # A compiler that runs out of memory has refused one shader, and smaller buffers would not help.
+    cause = "refused .* the shader" if "Pipelines" in function else "memory could not .*"
+    assert re.fullmatch(f"error {cause}: VK_ERROR_OUT_OF_DEVICE_MEMORY", error)
     assert (result.status, result.stderr, result.replies[-1]) == (0, "a driver's chatter\n", "ok")
 
 

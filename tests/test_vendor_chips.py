@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.simulation.conditions import CONDITIONS, QUIET
+from tests.simulation.conditions import CONDITIONS, QUIET, Clocking
 from tests.simulation.gpu import run_aspects, simulated
 from tests.simulation.scoring import SCORED, WRONG, run_chip, score, truths, verdict
 from tests.simulation.vendors import BIFROST, GCN, RDNA2, VENDOR_CHIPS
@@ -59,7 +59,7 @@ def test_a_large_last_cache_that_saves_little_is_not_taken_for_address_translati
 
 
 def test_a_dear_loop_widens_the_clock_by_what_it_was_seen_to_cost():
-    chip = replace(GCN, loop_instructions=24)
+    chip = replace(GCN, loop_instructions=24, clocking=Clocking())
     clock = run_chip(chip, QUIET, ["AluCount"])["AluCount"].findings["clock_mhz"]
     assert 1.03 * clock.value < 1470 < clock.high < 1.03 * 1470
 

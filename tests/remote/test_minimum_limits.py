@@ -14,6 +14,7 @@ from vkbench.aspects.registry import ASPECTS
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Timing
+from vkbench.kernels.source import compile_glsl
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.errors import UnsupportedError
@@ -112,10 +113,19 @@ def test_an_optional_feature_is_refused_by_name(steps):
     ("shader", "constants", "excess"),
     [
         ("busy", "0:256", "max_workgroup_invocations: 256 over 128"),
-        ("barrier_chain", "0:4096", "max_shared_bytes: 32768 over 16384"),
         ("arithmetic.fp64x1", "-", "capability 10"),
     ],
 )
 def test_the_audit_sees_an_excess_inside_a_shader(shader, constants, excess):
-    spirv = base64.b64encode(load_shader(shader)).decode()
-    assert excess in Audit([f"shader 1 {spirv}", f"pipeline 2 1 0:storage 2 {constants}"]).excesses
+    assert excess in excesses_of(load_shader(shader), constants)
+
+
+def test_the_audit_sees_too_much_shared_memory(tmp_path):
+    source = tmp_path / "large.comp"
+    source.write_text("#version 450\nshared uint words[8192];\nvoid main() { words[0] = 1u; }\n")
+    assert "max_shared_bytes: 32768 over 16384" in excesses_of(compile_glsl(source), "-")
+
+
+def excesses_of(spirv, constants):
+    encoded = base64.b64encode(spirv).decode()
+    return Audit([f"shader 1 {encoded}", f"pipeline 2 1 0:storage 2 {constants}"]).excesses

@@ -68,7 +68,8 @@ def explains(table: pd.DataFrame, dense: Points, edge: Edge) -> bool:
 
     whole = edge.after - edge.before
     # Along a tail the few lines outgrow their own level, so its first part must tell.
-    parts = {span: dense.at(span) - edge.before for span in sparse.x if edge.low < span < edge.high}
+    spans = sparse.x[(sparse.x > edge.low) & (sparse.x <= above[0])]
+    parts = {span: dense.at(span) - edge.before for span in spans}
     return rises_alike(above[0], whole, 2) or any(
         rises_alike(span, rise, TAIL_SLACK)
         for span, rise in parts.items()

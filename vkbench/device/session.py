@@ -38,7 +38,6 @@ MAX_OBJECTS = 256  # well under the 4,096 allocations that Vulkan guarantees
 MAX_ID = 4095
 MAX_COMPILED = 128  # uses of a pipeline that Kompute keeps compiled
 MAX_COMPILERS = 8
-MAX_LINGERING_BYTES = 16 << 20  # are freed with the next request, which saves one
 STEP_SECONDS = 10.0  # a step that compiles nothing, on a loaded machine
 COMPILE_SECONDS = 60.0  # lavapipe compiles at the first dispatch, for seconds
 # adb keeps one packet in flight, so replies that are sent one by one cost a second round trip.
@@ -138,11 +137,9 @@ class Session:
 
     def release(self) -> None:
         """Free every buffer and image. Pipelines stay: they are small, and slow to make."""
-        is_urgent = self._held_bytes() > MAX_LINGERING_BYTES
         for key in [key for key in self._ids if isinstance(key, Buffer | Image)]:
             self._free(key)
-        if is_urgent:
-            self._flush()
+        self._flush()  # so that a worker lost since the last experiment does not cost the next
 
     def _take_lines(self) -> tuple[list[_Line], dict[int, Hashable]]:
         taken = self._lines, self._fresh

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vkbench.model.findings import Report
 from vkbench.model.plots import Curve
@@ -35,11 +36,21 @@ def registers(report: Report) -> Iterator[Advice]:
         yield Advice("register_limit", limit, "registers", text, formula, {formula: most.low})
     pool, resident = trusted(report, "RegCount.registers_per_core"), _counted_threads(report)
     seen = trusted(report, "RegCount.full_occupancy_registers", any_width=True)
+    counted = _counted_budget(seen) if seen else None
     if pool and resident and trusted_word(report, "RegCount.register_file") == "pooled":
-        yield from _shares_of_pool(pool, resident, most.value if most else math.inf)
-    elif seen:
-        text = f"A kernel with {seen.value:.0f} live words in a thread kept full occupancy."
-        yield Advice("register_budget", seen.value, "registers", text, seen.key, inputs_of(seen))
+        budget, *shares = _shares_of_pool(pool, resident, most.value if most else math.inf)
+        if counted:
+            inputs = {**budget.inputs, **counted.inputs}
+            budget = replace(budget, text=f"{budget.text} {counted.text}", inputs=inputs)
+        yield from (budget, *shares)
+    elif counted:
+        yield counted
+
+
+def _counted_budget(seen: Trusted) -> Advice:
+    words, formula = math.floor(seen.low), f"low({seen.key})"
+    text = f"The probe kept full occupancy with {words} live words beside its own registers."
+    return Advice("register_budget", words, "registers", text, formula, {formula: seen.low})
 
 
 def _counted_threads(report: Report) -> Trusted | None:
