@@ -22,7 +22,7 @@ RADEON = replace(
     matrix_shapes=(MatrixShape(16, 16, 16, "f16", "f16", "f32", "f32"),),
 )
 UNTIMED = {"atomic_check", "build_ring", "collect_proof", "empty", "pattern"}
-# For each instruction set: a loop around a body with a store after it, an FMA, and a multiply with an add.
+# For each instruction set: a loop and then a store, an FMA, and a multiply with an add.
 CODE = {
     "amd": (
         "BB1:\n{}\ts_cbranch_scc1 BB1 ; bf85fff0\n\tbuffer_store_dword v0, off, s[0:3], 0\n",
@@ -30,7 +30,7 @@ CODE = {
         "\tv_mul_f32_e32 v0, s3, v0\n\tv_add_f32_e32 v0, s4, v0\n",
     ),
     "intel": (
-        "LABEL1:\n{}while(16)       JIP:  LABEL1    {{ align1 1H }};\nsend(16) null  surface write\n",
+        "LABEL1:\n{}while(16)       JIP:  LABEL1    {{ align1 1H }};\nsend(16) write\n",
         "mad(16)  g4<1>F  g2<0,1,0>F  g2<0,1,0>F  g4<1,1,1>F { align1 1H };\n",
         "mul(16)  g4<1>F  g4<1,1,0>F  g2<0,1,0>F\nadd(16)  g4<1>F  g4<1,1,0>F  g2<0,1,0>F\n",
     ),
