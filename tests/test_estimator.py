@@ -90,3 +90,10 @@ def test_a_round_that_is_slow_throughout_still_counts():
 def test_the_interval_covers_how_the_clock_wanders():
     found = estimate([taken(1000, 1000, 1000, wander=0.002)] * 3)
     assert (found.low, found.high) == pytest.approx((998, 1002), abs=0.3)
+
+
+def test_jitter_in_the_start_of_both_halves_does_not_bias_a_difference():
+    """Times from an H100 beside another program, where a dispatch starts in one of two ways."""
+    pairs = [(344_100, 93_700), (348_000, 93_700), (347_800, 90_200)]
+    taken = Measurement(tuple(Sample(768, long, 192, short) for long, short in pairs), "native")
+    assert estimate([taken] * 3).value == pytest.approx((348_000 - 93_700) / 576)

@@ -192,5 +192,6 @@ def test_a_cache_whose_sets_are_a_multiple_of_three_has_its_true_line():
 def test_beside_a_heavy_neighbour_every_speed_is_a_bound():
     result = found_on(PLAIN, "ConstMemBandwidth", conditions=CONDITIONS["heavy"])
     findings = result["ConstMemBandwidth"].findings
-    assert "min_read_gbps" in findings
+    assert "max_read_gbps" in findings
+    assert "shared" in result["ConstMemBandwidth"].unknown["min_read_gbps"]
     assert all(each.warning and each.high is None for each in findings.values())

@@ -21,17 +21,21 @@ _MIN_INTERRUPTION, _FENCE_SPREADS = 0.01, 6
 _STUDENT_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 7: 2.36, 8: 2.31}
 
 
-def _fence(times_ns: Sequence[float]) -> float:
+def _fence(times_ns: Sequence[float]) -> tuple[float, float]:
+    """The slowest of the fastest third, and how far above it an interruption begins."""
     fastest = sorted(times_ns)[: max(2, math.ceil(len(times_ns) / 3))]
     spread = fastest[-1] - fastest[0]
-    return fastest[-1] + max(_MIN_INTERRUPTION * fastest[0], _FENCE_SPREADS * spread)
+    return fastest[-1], max(_MIN_INTERRUPTION * fastest[0], _FENCE_SPREADS * spread)
 
 
 def undisturbed(samples: Sequence[Sample]) -> Sequence[Sample]:
     """Those that nothing interrupted. Another program only ever adds time to a dispatch, so where
     the fastest agree closely, the rest are outliers. Both halves of a difference must be clean."""
-    fence_ns = _fence([each.time_ns for each in samples])
-    base_fence_ns = _fence([each.base_time_ns for each in samples])
+    top_ns, slack_ns = _fence([each.time_ns for each in samples])
+    base_top_ns, base_slack_ns = _fence([each.base_time_ns for each in samples])
+    # The halves share the jitter of a start. Leaving it out of only one would bias the difference.
+    slack_ns = max(slack_ns, base_slack_ns)
+    fence_ns, base_fence_ns = top_ns + slack_ns, base_top_ns + slack_ns
     return [
         each for each in samples if each.time_ns <= fence_ns and each.base_time_ns <= base_fence_ns
     ] or samples

@@ -190,6 +190,10 @@ def read(source: Source, table: pd.DataFrame, context: Context) -> Reading:
         max_read_gbps=replace(fastest, meaning=f"The fastest that the chip reads {source} memory."),
         min_read_gbps=replace(slowest, meaning="The slowest read rate of any set."),
     )
+    if (rows["flagged"] > 0).all() and slowest not in reads:
+        # Dispatches that fit a time slice end before the workgroups have spread over their set.
+        del reading.findings["min_read_gbps"]
+        reading.unknown["min_read_gbps"] = "the device was throttled or shared for all of the sweep"
     meaning = "The read rate, counted for each thread, when all threads read the same address."
     if broadcast := read_peak(table, "broadcast", "GB/s", meaning):
         reading.findings["broadcast_gbps"] = broadcast
