@@ -14,6 +14,7 @@ import pandas as pd
 
 from vkbench.kernels import chains
 from vkbench.kernels.chains import ARITHMETIC, FUNCTIONS, TYPES, ChainShape, NumberType
+from vkbench.kernels.listings import instruction_set_of
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import ProofError
 from vkbench.probe import (
@@ -116,6 +117,8 @@ def instructions(context: Context) -> list[Instruction]:
     types = [
         replace(each, widened=device.is_software and each.bits == 16) for each in TYPES.values()
     ]
+    # PanVK makes a loop of each shuffle, and takes minutes to compile hundreds of them.
+    shuffles, sums = (9, 3) if instruction_set_of(device.driver_name) == "mali" else (65, 17)
     return [
         *(_numeric(number, each) for number in types for each in number.operations),
         Instruction(
@@ -126,8 +129,8 @@ def instructions(context: Context) -> list[Instruction]:
             ChainShape(CHAINS, 64),
             operations=8,
         ),
-        _subgroup("shuffle", "32-bit subgroup shuffle", 65, device),
-        _subgroup("reduce", "fp32 subgroup sum", 17, device),
+        _subgroup("shuffle", "32-bit subgroup shuffle", shuffles, device),
+        _subgroup("reduce", "fp32 subgroup sum", sums, device),
         Instruction(
             "barrier",
             "workgroup barrier, with a shared write before it and a read after",
