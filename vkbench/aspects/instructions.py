@@ -117,8 +117,8 @@ def instructions(context: Context) -> list[Instruction]:
     types = [
         replace(each, widened=device.is_software and each.bits == 16) for each in TYPES.values()
     ]
-    # PanVK makes a loop of each shuffle, and takes minutes to compile hundreds of them.
-    shuffles, sums = (9, 3) if instruction_set_of(device.driver_name) == "mali" else (65, 17)
+    # PanVK makes a loop of each shuffle, and its compile time leaps past four sums in a body.
+    shuffles, sums = (3, 1) if instruction_set_of(device.driver_name) == "mali" else (65, 17)
     return [
         *(_numeric(number, each) for number in types for each in number.operations),
         Instruction(
