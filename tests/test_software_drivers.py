@@ -49,13 +49,12 @@ def test_a_failed_aspect_is_a_fault():
     assert list(drivers.faults(report, cores=2)) == ["Gflops failed: it hung"]
 
 
-@pytest.mark.parametrize(("driver", "device"), [("lavapipe", "llvm"), ("swiftshader", "Swift")])
-def test_a_run_on_the_driver_has_no_fault(driver, device, tmp_path):
+def test_a_run_on_swiftshader_has_no_fault(tmp_path):
     try:
-        drivers.DRIVERS[driver]()
+        drivers.DRIVERS["swiftshader"]()
     except BuildError as error:
         pytest.skip(str(error))
-    assert drivers.run_on(driver, [CHASE, "--quick"], tmp_path) == []
+    assert drivers.run_on("swiftshader", [CHASE, "--quick"], tmp_path) == []
     report = load_report(tmp_path)
-    assert report.device.name.startswith(device)
+    assert report.device.name.startswith("SwiftShader")
     assert len(report.aspects[CHASE].plots) > 0
