@@ -92,7 +92,7 @@ def test_a_latency_curve_keeps_its_units(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("RegCount.csv", "nthread,ngrp,nreg,niter,t (us)\n1,1,1,9,2\n1,1", r"csv, line 3"),
+        ("RegCount.csv", "nthread,ngrp,nreg,niter,t (us)\n1,1,1,9,2\n1,1\n", r"csv, line 3"),
         ("RegCount.csv", "nthread,ngrp,nreg,t (us)\n1,1,1,2", "should have a column 'niter'"),
         ("ArchProbeReport.json", '{"Device": {"SmCount": "two"}}', "Device/SmCount"),
         ("ArchProbeReport.json", '{"Device":\n', "line 2: not valid JSON"),

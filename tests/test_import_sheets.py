@@ -70,7 +70,7 @@ def test_missing_units_are_assumed_aloud(folder, header):
     [
         ("", "is empty"),
         ("size,latency\n", "no rows"),
-        (CLEAN.encode("utf-16"), "line 1: not UTF-8"),
+        (b"PK\3\4\x14\0\6\0", "save it as CSV"),
         (CLEAN.replace("150", "NaN"), "line 3: 'NaN' under 'latency (ns)' is not a number"),
         (CLEAN.replace("4096", "#N/A"), "line 3: '#N/A'"),
         (CLEAN.replace("150", "10²"), "line 3: '10²'"),

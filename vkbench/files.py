@@ -48,18 +48,36 @@ def require_writable(folder: Path | str) -> None:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from error
 
 
-def read_text(path: Path | str, max_bytes: int) -> str:
-    """A UTF-8 file without its BOM, and with every kind of line end as a line feed."""
-    path = Path(path)
+def read_bytes(path: Path | str, max_bytes: int) -> bytes:
     try:
-        with path.open("rb") as stream:
+        with Path(path).open("rb") as stream:
             content = stream.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise UsageError(f"{path} is larger than the limit of {format_bytes(max_bytes)}")
-        text = content.decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > max_bytes:
+        raise UsageError(f"{path} is larger than the limit of {format_bytes(max_bytes)}")
+    return content
+
+
+def read_text(path: Path | str, max_bytes: int) -> str:
+    """A UTF-8 file without its BOM, and with every kind of line end as a line feed."""
+    try:
+        return _with_line_feeds(read_bytes(path, max_bytes).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_exported_text(path: Path | str, max_bytes: int) -> str:
+    """As `read_text`, for what a spreadsheet or a shell saved: UTF-16 and Windows-1252 too."""
+    from bs4.dammit import UnicodeDammit
+
+    content = read_bytes(path, max_bytes)
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    if content and text and "\0" in text:
+        raise UsageError(f"{path} is not whole plain text; from a spreadsheet, save it as CSV")
+    return _with_line_feeds(text or "") if content else ""
+
+
+def _with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vkbench.api.overlap import host_is_free, importing
+from vkbench.formats.folders import RUNS
 from vkbench.measure.bench import open_bench
-from vkbench.model.errors import MeasurementError
+from vkbench.model.errors import MeasurementError, UsageError
 from vkbench.model.findings import Report
+from vkbench.model.notices import log
 from vkbench.model.progress import Progress
 from vkbench.model.target import Target
 from vkbench.reporting.painter import open_painter
@@ -24,6 +26,7 @@ def arch(
     *names: str,
     all: bool = False,
     out: Path | str | None = None,
+    resume: bool = False,
     fresh: bool = False,
     clear: Sequence[str] | str = (),
     quick: bool = False,
@@ -38,6 +41,12 @@ def arch(
     The arguments are the flags of `vkbench arch`; `config` may also be the file's content. An
     aspect that fails raises nothing: its status says so.
     """
+    if resume:
+        if fresh or clear:
+            raise UsageError("--resume goes on with a run, and --fresh and --clear redo one")
+        given = {"quick": quick, "budget": budget, "config": config, "target": target}
+        settings = _resumed(names, all, out, load, given)
+        return arch(*names, all=all, load=load, progress=progress, **settings)
 
     def checked() -> "Request":
         from vkbench.api.request import make_request
@@ -71,6 +80,33 @@ def arch(
 
         listen = bench.gpu.listeners.append
         return run_request(request or checked(), bench, progress, listen, painter, device.close)
+
+
+def _resumed(
+    names: Sequence[str],
+    everything: bool,
+    out: Path | str | None,
+    load: Sequence[Path | str] | Path | str,
+    given: dict[str, Any],
+) -> dict[str, Any]:
+    """The arguments that go on with the unfinished run, or else begin the one that was named."""
+    from vkbench.api.request import make_request
+    from vkbench.api.unfinished import as_it_began, latest_unfinished, saved_run
+
+    named = bool(names or everything or load)
+    wanted = make_request(names, everything=everything, load=load, **given).aspects if named else ()
+    if out is not None:
+        saved = saved_run(Path(out))
+        return as_it_began(saved, given, load) if saved else {**given, "out": out}
+    with open_bench(given["target"]) as bench:
+        device = bench.device
+    if saved := latest_unfinished(device, wanted):
+        return as_it_began(saved, given, load)
+    nothing = f"{RUNS}/ holds no unfinished run of {device.label}"
+    if not named:
+        raise UsageError(f"{nothing}; name its folder with --out, or begin one with --all")
+    log.info("%s, so a new one begins.", nothing)
+    return given
 
 
 def _takes_a_new_run(out: Path | str | None, fresh: bool) -> bool:

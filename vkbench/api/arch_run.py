@@ -67,7 +67,8 @@ def run_request(
 @contextmanager
 def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]:
     without = " without --fresh or --clear," if request.fresh or request.clear else ""
-    resume = f"To resume, repeat the command{without} with --out {quoted(folder.path)}"
+    either = "--resume, or with " if request.out is None else ""
+    resume = f"To resume, repeat the command{without} with {either}--out {quoted(folder.path)}"
     try:
         yield
     except KeyboardInterrupt as stop:

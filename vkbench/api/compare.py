@@ -1,8 +1,10 @@
 """Runs or heatmaps side by side, each judged against the first."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from vkbench.formats.documents import is_number
+from vkbench.formats.table_units import parse_units
 from vkbench.model.errors import UsageError
 from vkbench.model.notices import log
 from vkbench.reporting.comparison.checks import caveats
@@ -19,24 +21,27 @@ def compare(
     fail_over: float | None = None,
     allow_unjudged: bool = False,
     out: Path | str | None = None,
+    units: Sequence[str] | str = (),
 ) -> Comparison:
     """Compare saved runs, or saved heatmaps, with the first of them. Needs no GPU.
 
     Args:
-        paths: Two to twenty of what `report` reads, or of what `heatmap` saved.
+        paths: Two to twenty of what `report` reads and of what clpeak or vkpeak saved, or of what
+            `heatmap` saved.
         fail_over: A percentage. A figure that is worse by more, one that cannot be judged, a
             failed aspect, a changed device or nothing to compare is then listed in `failures`,
             and `passed` is false. `gate` says what was not guarded, and what to rerun.
         allow_unjudged: What cannot be judged is listed in `gate`, but is no failure.
         out: A folder for the page with overlaid curves, the CSV and the JSON. Without it
             nothing is written.
+        units: Those of a latency table that does not state its own, as in KiB or KiB,ns.
     """
     _validate(paths, fail_over, out)
     if not isinstance(allow_unjudged, bool):
         raise UsageError(f"allow_unjudged takes True or False, not {allow_unjudged!r}")
     if allow_unjudged and fail_over is None:
         raise UsageError("--allow-unjudged needs --fail-over")
-    kind, sides = load_sides([Path(path) for path in paths])
+    kind, sides = load_sides([Path(path) for path in paths], parse_units(units))
     rows = judge_all(sides)
     gate, failures = (
         (None, ()) if fail_over is None else run_gate(kind, sides, rows, fail_over, allow_unjudged)

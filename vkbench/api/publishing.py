@@ -1,6 +1,7 @@
 """Writes a run's record and its page; of a saved run, after analysing it again with no GPU."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from vkbench.formats.folders import RUNS
 from vkbench.formats.importing import NO_RECORD, find_file
 from vkbench.formats.loading import Run, load_run
 from vkbench.formats.run_folder import RunFolder, claim
+from vkbench.formats.table_units import parse_units
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Report
 from vkbench.model.notices import log
@@ -18,11 +20,22 @@ from vkbench.reporting.derived import with_derived
 from vkbench.reporting.painter import Painter
 
 
-def report_again(path: Path | str, out: Path | str | None, load: Files, painter: Painter) -> Report:
+def report_again(
+    path: Path | str,
+    out: Path | str | None,
+    load: Files,
+    painter: Painter,
+    units: Sequence[str] | str = (),
+) -> Report:
     if out == "":
         raise UsageError("--out cannot be empty")
     catalog = load_catalog(load)
-    run = load_run(path, catalog, lambda read, name: painter.begin(*page.plot_tasks(read, name)))
+    run = load_run(
+        path,
+        catalog,
+        lambda read, name: painter.begin(*page.plot_tasks(read, name)),
+        parse_units(units),
+    )
     painter.begin(*page.figure_tasks(run.report))
     if idle := [name for name in catalog if catalog[name].source and name not in run.tables]:
         log.warning("%s has no table for %s.", path, ", ".join(idle))

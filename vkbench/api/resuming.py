@@ -126,13 +126,11 @@ def _require_distinct(saved: Report, catalog: Catalog) -> None:
 
 
 def _require_resumable(saved: Report, new: Report, request: Request) -> None:
-    if what := _other_conditions(saved, new):
+    if what := other_conditions(saved, new):
         raise UsageError(f"{saved.path} holds {what}; {_WAYS_OUT}")
     if request.clear:
         return
-    failed = any(each.status == "failed" for each in saved.aspects.values())
-    # The page is written last, so a run that was stopped while drawing has none.
-    if not saved.pending and not failed and Path(saved.path or ".", PAGE).exists():
+    if is_finished(saved):
         redo = "--clear NAME redoes or adds one aspect"
         raise UsageError(f"{saved.path} holds a finished run; {_WAYS_OUT} ({redo})")
     for key, flag in _FLAGS.items():
@@ -142,7 +140,13 @@ def _require_resumable(saved: Report, new: Report, request: Request) -> None:
             raise UsageError(f"{saved.path} holds {what}; repeat them to resume it, or {_WAYS_OUT}")
 
 
-def _other_conditions(saved: Report, new: Report) -> str | None:
+def is_finished(saved: Report) -> bool:
+    failed = any(each.status == "failed" for each in saved.aspects.values())
+    # The page is written last, so a run that was stopped while drawing has none.
+    return not saved.pending and not failed and Path(saved.path or ".", PAGE).exists()
+
+
+def other_conditions(saved: Report, new: Report) -> str | None:
     def identity(device: DeviceInfo) -> tuple[object, ...]:
         return device.name, device.vendor_id, device.device_id, device.uuid, dict(device.platform)
 

@@ -19,6 +19,7 @@ def command(
     all: bool = False,
     list: bool = False,
     out: Path | None = None,
+    resume: bool = False,
     fresh: bool = False,
     clear: tuple[str, ...] = (),
     quick: bool = False,
@@ -31,8 +32,7 @@ def command(
 ) -> int:
     """Find the chip's architecture from timing.
 
-    Each aspect is saved as it ends. To resume an unfinished run, repeat the command with its
-    folder as --out.
+    Each aspect is saved as it ends. After an interruption, --resume goes on from there.
 
         vkbench arch --all
         vkbench arch corecount gflops --quick
@@ -42,6 +42,8 @@ def command(
         all: Measure every aspect.
         list: List the aspects and measure nothing; with -v, their settings too.
         out: The run's folder, in place of runs/<device>-<time>.
+        resume: Go on with this device's latest unfinished run in runs/, or with the one in --out,
+            under the settings that it had.
         fresh: Replace the run in --out.
         clear: Measure this aspect of the run in --out again.
         quick: Trade precision for time.
@@ -71,6 +73,7 @@ def command(
             *names,
             all=all,
             out=out,
+            resume=resume,
             fresh=fresh,
             clear=clear,
             quick=quick,

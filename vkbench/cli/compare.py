@@ -13,6 +13,7 @@ def command(
     fail_over: float | None = None,
     allow_unjudged: bool = False,
     out: Path | None = None,
+    units: tuple[str, ...] = (),
     verbose: bool = False,
     json: bool = False,
 ) -> int:
@@ -22,18 +23,20 @@ def command(
     higher, lower or unclear.
 
     Args:
-        paths: Two to twenty run folders or ArchProbe folders, or as many saved heatmaps.
+        paths: Two to twenty run folders, ArchProbe folders, latency tables, or saved output
+            of clpeak or vkpeak; or as many saved heatmaps.
         fail_over: Exit 1 if a rate or a latency is worse by more than this percentage, or cannot
             be judged; also on a failed aspect, a changed device or nothing to compare.
         allow_unjudged: With --fail-over, list what cannot be judged, but let it pass.
         out: Write a page with overlaid curves there, and the table as CSV and JSON.
+        units: Those of a latency table that does not state its own, as in KiB or KiB,ns.
         verbose: With more than two inputs, also list the findings that are the same.
         json: Print the comparison as one JSON document.
     """
     from vkbench.reporting.comparison.terminal import comparison_lines
 
     comparison = vkbench.compare(
-        *paths, fail_over=fail_over, allow_unjudged=allow_unjudged, out=out
+        *paths, fail_over=fail_over, allow_unjudged=allow_unjudged, out=out, units=units
     )
     where = f"Results: {out / 'compare.html'}" if out else "Add --out DIR for overlaid curves."
     if json:

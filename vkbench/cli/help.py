@@ -19,6 +19,7 @@ _VALUE_NAMES = {
     "out": "DIR",
     "ssh": "HOST",
     "trace": "FILE",
+    "units": "SIZE,TIME",
 }
 
 

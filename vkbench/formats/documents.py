@@ -11,7 +11,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from vkbench.files import read_text
+from vkbench.files import read_bytes
 from vkbench.model.errors import UsageError
 from vkbench.model.units import MIB
 
@@ -20,11 +20,11 @@ _hints = cache(get_type_hints)
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_JSON_BYTES)
-    if not text.strip():
+    content = read_bytes(path, MAX_JSON_BYTES)
+    if not content.strip():
         raise UsageError(f"{path} is empty")
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
     except (ValueError, RecursionError) as error:

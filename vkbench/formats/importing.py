@@ -12,7 +12,9 @@ from vkbench.formats.archprobe_tables import COLUMNS, convert, convert_latency
 from vkbench.formats.documents import is_number, read_object
 from vkbench.formats.latency_csv import fit_as_latency, implied_latency_header, read_latency
 from vkbench.formats.numerals import numeric_columns
+from vkbench.formats.peak_logs import is_peak_log
 from vkbench.formats.sheets import Sheet, read_sheet
+from vkbench.formats.table_units import Units
 from vkbench.formats.tables import fit_as_table, table_of
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
@@ -52,16 +54,19 @@ def find_file(folder: Path, name: str) -> Path | None:
     return min(found, key=lambda path: path.name != name, default=None)
 
 
-def import_tables(paths: Sequence[Path]) -> tuple[Report, dict[str, pd.DataFrame]]:
+def import_tables(
+    paths: Sequence[Path], units: Units | None = None
+) -> tuple[Report, dict[str, pd.DataFrame]]:
     """Files of one folder, as our tables and a report that has no findings yet."""
     folder = paths[0].parent
-    imported = []
+    imported, noticed = [], []
     for path in paths:
         sheet = read_sheet(path, _fit, implied_latency_header)
         if sheet.header and not sheet.rows and len(paths) == 1:
-            raise UsageError(f"{path} has a header and no rows")
-        imported.append(_import(sheet))
-    warnings = tuple(dict.fromkeys(warning for each in imported for warning in each.warnings))
+            raise UsageError(f"{path} has a header and no {'whole ' * len(sheet.warnings)}rows")
+        imported.append(_import(sheet, units or Units()))
+        noticed += [*sheet.warnings, *imported[-1].warnings]
+    warnings = tuple(dict.fromkeys(noticed))
     tables = {each.aspect: each.table for each in imported}
     if all(each.origin == "csv" for each in imported):
         name = paths[0].stem if len(paths) == 1 else folder.resolve().name
@@ -81,7 +86,7 @@ def _fit(header: list[str]) -> int:
     return max(theirs, fit_as_table(header), fit_as_latency(header))
 
 
-def _import(sheet: Sheet) -> _Imported:
+def _import(sheet: Sheet, units: Units) -> _Imported:
     where = f"{sheet.path}, line {sheet.header_line}"
     stem = sheet.path.stem.casefold()
     named = max((name for name in ASPECTS if name.casefold() in stem), key=len, default=None)
@@ -96,12 +101,15 @@ def _import(sheet: Sheet) -> _Imported:
         names = " or ".join(f"{name}.csv" for name in fitting)
         raise UsageError(f"{sheet.path}: the columns fit several aspects; rename it {names}")
     is_curve = fit_as_latency(sheet.header) and sheet.header != ["range (byte)", "t (us)"]
-    if is_curve and named in (None, LATENCY_ASPECT):
-        sizes, latencies, warnings = read_latency(sheet)
+    if is_curve and sheet.rows and named in (None, LATENCY_ASPECT):
+        sizes, latencies, warnings = read_latency(sheet, units)
         return _Imported(LATENCY_ASPECT, convert_latency(sizes, latencies), "csv", warnings)
     if named in COLUMNS:
         missing = next(column for column in COLUMNS[named] if column not in sheet.header)
         raise UsageError(f"{where}: ArchProbe's {named} table should have a column {missing!r}")
+    if is_peak_log(sheet.path):
+        fix = f"`vkbench compare RUN {sheet.path.name}` sets them beside a run's"
+        raise UsageError(f"{sheet.path} holds peaks and no curves to analyse; {fix}")
     example = "'size (KiB),latency (ns)'"
     raise UsageError(f"{where}: found no size and latency columns; a header reads like {example}")
 

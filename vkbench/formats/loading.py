@@ -13,6 +13,7 @@ from vkbench.formats.folders import PAGE, REPORT
 from vkbench.formats.importing import find_file, import_tables
 from vkbench.formats.report_json import read_report
 from vkbench.formats.run_folder import is_our_report, is_our_table
+from vkbench.formats.table_units import Units
 from vkbench.formats.tables import read_table
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import AspectResult, Report
@@ -37,8 +38,16 @@ def load_report(path: Path | str) -> Report:
     return load_run(path).report
 
 
-def load_run(path: Path | str, catalog: Catalog = ASPECTS, on_read: OnRead | None = None) -> Run:
-    """`on_read` is called as each table of a whole run folder of ours has been read."""
+def load_run(
+    path: Path | str,
+    catalog: Catalog = ASPECTS,
+    on_read: OnRead | None = None,
+    units: Units | None = None,
+) -> Run:
+    """`on_read` is called as each table of a whole run folder of ours has been read.
+
+    `units` are for a latency table that does not state its own.
+    """
     if path == "":
         raise UsageError("the path cannot be empty")
     path = Path(path)
@@ -47,7 +56,7 @@ def load_run(path: Path | str, catalog: Catalog = ASPECTS, on_read: OnRead | Non
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if path.is_dir():
-        return _load_folder(path, catalog, on_read)
+        return _load_folder(path, catalog, on_read, units)
     if path.name.casefold() in _FOLDER_FILES:
         return _load_folder(path.parent, catalog, on_read)
     if path.name.casefold() == REPORT:
@@ -65,7 +74,7 @@ def load_run(path: Path | str, catalog: Catalog = ASPECTS, on_read: OnRead | Non
         if name in run.tables:
             alone = replace(run.report, aspects={name: run.report.aspects[name]}, pending=())
             return Run(alone, {name: run.tables[name]}, (path,))
-    return _import([path])
+    return _import([path], units)
 
 
 def _is_table_of_run(path: Path) -> bool:
@@ -77,7 +86,9 @@ def _is_table_of_run(path: Path) -> bool:
     return False
 
 
-def _load_folder(folder: Path, catalog: Catalog, on_read: OnRead | None = None) -> Run:
+def _load_folder(
+    folder: Path, catalog: Catalog, on_read: OnRead | None = None, units: Units | None = None
+) -> Run:
     tables = [path for name in ASPECTS if (path := find_file(folder, f"{name}.csv"))]
     record = folder / REPORT
     # Somebody else's report.json may lie among ArchProbe's tables.
@@ -86,10 +97,10 @@ def _load_folder(folder: Path, catalog: Catalog, on_read: OnRead | None = None) 
         if saved.origin == "vkbench" or all(map(is_our_table, tables)):
             return replace(_reread(saved, folder, catalog, on_read), is_our_folder=True)
     if tables:
-        return _import(tables)
+        return _import(tables, units)
     others = sorted(path for path in folder.iterdir() if path.suffix.casefold() == ".csv")
     if len(others) == 1:
-        return _import(others)
+        return _import(others, units)
     if others:
         raise UsageError(f"{folder} holds several tables; name one, such as {others[0]}")
     if find_file(folder, "ArchProbeReport.json"):
@@ -102,10 +113,11 @@ def _reread(
 ) -> Run:
     """An aspect whose table or reader is not there keeps the findings that were saved."""
     report, tables, sources = saved, {}, []
+    warnings = [each for each in saved.warnings if each.kind != TABLES_MISSING]
     loaded = [name for name, result in saved.aspects.items() if result.source]
     for name in [name for name in dict.fromkeys([*catalog, *loaded]) if name in saved.aspects]:
         if path := folder and find_file(folder, f"{name}.csv"):
-            tables[name], before = read_table(path), saved.aspects[name]
+            tables[name], before = read_table(path, warnings), saved.aspects[name]
             sources.append(path)
             if tables[name].empty and before.findings and not before.source:
                 raise UsageError(f"{path} has a header and no rows")
@@ -121,16 +133,15 @@ def _reread(
                     raise UsageError(f"{path}: {error}") from error
             if on_read:
                 on_read(report, name)
-    warnings = [warning for warning in saved.warnings if warning.kind != TABLES_MISSING]
     if missing := [name for name in saved.aspects if name not in tables]:
         which = ", ".join(missing) if tables else "this run"
         seen = f"There are no tables for {which}: findings are as they were saved, without curves."
         warnings.append(Notice(TABLES_MISSING, seen))
-    return Run(replace(report, warnings=tuple(warnings)), tables, tuple(sources))
+    return Run(replace(report, warnings=tuple(dict.fromkeys(warnings))), tables, tuple(sources))
 
 
-def _import(paths: list[Path]) -> Run:
-    report, tables = import_tables(paths)
+def _import(paths: list[Path], units: Units | None) -> Run:
+    report, tables = import_tables(paths, units)
     for name in [name for name in ASPECTS if name in tables]:
         try:
             result = infer(ASPECTS[name], tables[name], report, 0.0)

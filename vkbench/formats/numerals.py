@@ -64,7 +64,12 @@ def read_numbers(sheet: Sheet, columns: Sequence[Sequence[str]]) -> dict[str, fl
 
 def numeric_columns(sheet: Sheet, names: Sequence[str]) -> list[list[float]]:
     """Columns in which each cell must be a number, and none negative."""
-    columns = [sheet.column(name) for name in names]
+    return numbers_in(sheet, names, [sheet.column(name) for name in names])
+
+
+def numbers_in(
+    sheet: Sheet, names: Sequence[str], columns: Sequence[Sequence[str]]
+) -> list[list[float]]:
     values = read_numbers(sheet, columns)
     good = {cell for cell, value in values.items() if 0 <= value < float("inf")}
     for name, column in zip(names, columns, strict=True):

@@ -15,7 +15,7 @@ from statistics import quantiles
 
 from vkbench.atomics.numbers import decimal
 from vkbench.atomics.rounds import PLACEMENT_FACTOR
-from vkbench.files import read_text
+from vkbench.files import read_exported_text
 from vkbench.model.atomic_options import CHOICES, MAX_CONTENTION, MAX_PADDING, Variant
 from vkbench.model.errors import UsageError
 from vkbench.model.heatmap import MAX_AXIS_VALUES, MAX_CELLS, MAX_SWEEPS, Cell, LayoutSweep
@@ -114,7 +114,7 @@ def _with_doubt(cells: Mapping[tuple[int, int], Cell]) -> tuple[Cell, ...]:
 
 
 def read_sweeps(path: Path) -> list[LayoutSweep]:
-    text = unicodedata.normalize("NFKC", read_text(path, MAX_TEXT_BYTES))
+    text = unicodedata.normalize("NFKC", read_exported_text(path, MAX_TEXT_BYTES))
     drafts: list[_Draft] = []
     lines = text.split("\n")
     for number, raw in enumerate(lines, 1):

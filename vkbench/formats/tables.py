@@ -17,6 +17,7 @@ import pandas as pd
 from vkbench.formats.numerals import not_a_number, read_numbers
 from vkbench.formats.sheets import Sheet, read_sheet
 from vkbench.model.errors import UsageError
+from vkbench.model.notices import Notice
 
 _SAFE_TEXT = re.compile(r"[^\W\d_]")  # a letter comes first
 _CONSTANTS = {"": math.nan, "true": True, "false": False, "inf": math.inf, "-inf": -math.inf}
@@ -52,10 +53,15 @@ def fit_as_table(header: list[str]) -> int:
     return len(header) if "series" in header else 0
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, warnings: list[Notice] | None = None) -> pd.DataFrame:
+    """A table that was cut off is refused, unless there is a list to say so in."""
     sheet = read_sheet(path, fit_as_table)
     if not sheet.header:
         raise UsageError(f"{path}, line 1: not one of vkbench's tables: it has no column 'series'")
+    if warnings is not None:
+        warnings += sheet.warnings
+    elif sheet.warnings:
+        raise UsageError(f"{path} is cut off in its last row")
     return table_of(sheet)
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Literal
@@ -13,7 +14,10 @@ from vkbench.device.shaders import shader_hashes
 from vkbench.formats.documents import read_object
 from vkbench.formats.folders import REPORT
 from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
+from vkbench.formats.latency_csv import is_latency_table
 from vkbench.formats.loading import load_report, load_run
+from vkbench.formats.peak_logs import ASSUMED_SHARE, PeakLog, is_peak_log, read_peak_logs
+from vkbench.formats.table_units import Units
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Finding, Report
 from vkbench.model.heatmap import Cell, LayoutSweep
@@ -52,15 +56,19 @@ class Side:
         return self.missing.get(key) or self.missing.get((key[0], "")) or "not measured"
 
 
-def load_sides(paths: Sequence[Path]) -> tuple[Kind, list[Side]]:
-    kinds = [_kind(path) for path in paths]
+def load_sides(paths: Sequence[Path], units: Units | None = None) -> tuple[Kind, list[Side]]:
+    logs = {path: read_peak_logs(path) for path in paths if path.is_file() and is_peak_log(path)}
+    kinds: list[Kind] = ["run" if path in logs else _kind(path) for path in paths]
     if len(set(kinds)) > 1:
         # A file that is neither should say what is wrong with it, not pass for the other kind.
         run, heatmap = (paths[kinds.index(kind)] for kind in ("run", "heatmap"))
         load_record(heatmap)
-        load_report(run)
+        if run not in logs:
+            load_report(run)
         raise UsageError(f"{run} is a run and {heatmap} is a heatmap; compare one kind at a time")
-    load = _run if kinds[0] == "run" else _heatmap
+    if logs:
+        return "run", _beside_peak_logs(paths, logs, units)
+    load = partial(_run, units=units) if kinds[0] == "run" else _heatmap
     sides = [load(letter, path) for letter, path in zip(ascii_uppercase, paths, strict=False)]
     if kinds[0] == "heatmap" and all(len(side.curves) == 1 for side in sides):
         sides = [_as_single_sweep(side) for side in sides]
@@ -77,11 +85,49 @@ def _kind(path: Path) -> Kind:
         return "heatmap" if swept and not (path / REPORT).exists() else "run"
     if path.suffix.casefold() == ".json":
         return "heatmap" if "sweeps" in read_object(path) else "run"
-    return "run" if path.suffix.casefold() in (".csv", ".tsv", ".html") else "heatmap"
+    is_run = path.suffix.casefold() in (".csv", ".tsv", ".html") or is_latency_table(path)
+    return "run" if is_run else "heatmap"
 
 
-def _run(letter: str, path: Path) -> Side:
-    run = load_run(path)
+def _beside_peak_logs(
+    paths: Sequence[Path], logs: Mapping[Path, Sequence[PeakLog]], units: Units | None
+) -> list[Side]:
+    """Each device in a log is an input. Only figures that some log has are compared."""
+    inputs = [(path, each) for path in paths for each in logs.get(path, (None,))]
+    if len(inputs) > MAX_INPUTS:
+        raise UsageError(f"these files hold {len(inputs)} devices, and compare takes {MAX_INPUTS}")
+    keys = {key for _, each in inputs if each for key in each.findings}
+    sides = [
+        _peak_log(letter, path, each) if each else _run(letter, path, units)
+        for letter, (path, each) in zip(ascii_uppercase, inputs, strict=False)
+    ]
+    return [
+        replace(
+            side,
+            findings={key: each for key, each in side.findings.items() if key in keys},
+            settings={},
+        )
+        for side in sides
+    ]
+
+
+def _peak_log(letter: str, path: Path, log: PeakLog) -> Side:
+    seen = f"{log.source.partition(',')[0]} ran kernels of its own, and gives no intervals."
+    cause = f"{ASSUMED_SHARE:.0%} either way is assumed; a difference may come from the kernels."
+    warnings = [Notice("other-tool", seen, cause)]
+    return Side(
+        *(letter, str(path), log.device, log.source, log.device, log.findings),
+        missing={},
+        settings={},
+        shaders={},
+        curves={},
+        warnings=warnings,
+        has_samples=False,
+    )
+
+
+def _run(letter: str, path: Path, units: Units | None) -> Side:
+    run = load_run(path, units=units)
     report = run.report
     findings: dict[Key, Finding] = {}
     missing = {(name, ""): "not run yet" for name in report.pending}
