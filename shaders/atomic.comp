@@ -185,8 +185,8 @@ uint shuffle(uint index, uint count) {
     return index;
 }
 
-// A pattern only permutes the threads: the one in seat s works on word s / contention.
-uint seat_of(uint thread, uint threads, uint word_count) {
+// A pattern only permutes the threads: the one in slot s works on word s / contention.
+uint slot_of(uint thread, uint threads, uint word_count) {
     if (PATTERN == RANDOM) return shuffle(thread, threads);
     if (PATTERN != CROSS_WARP) return thread;
     // Deal the threads to the words like cards; the last word drops out when it is full.
@@ -206,11 +206,11 @@ void main() {
     uint team = 0u;
 #endif
     uint word_count = (threads + contention - 1u) / contention, first_word = team * word_count;
-    uint seat = seat_of(thread, threads, word_count);
-    uint word = seat / contention, at = word * padding;
+    uint slot = slot_of(thread, threads, word_count);
+    uint word = slot / contention, at = word * padding;
     uint contenders = contenders_of(word, contention, threads);
     // Rotated, so that the contender whose operand decides the result differs from word to word.
-    uint rank = (seat % contention + word + 1u) % contenders;
+    uint rank = (slot % contention + word + 1u) % contenders;
 
 #ifdef SHARED
     if (thread < word_count) shared_words[thread * padding] = words[first_word + thread];

@@ -93,7 +93,7 @@ def word_of_each_thread(bench, variant, layout):
     return list(struct.unpack(f"<{LAUNCH.threads}I", data))
 
 
-def test_patterns_seat_threads_as_they_say(bench):
+def test_patterns_place_threads_as_they_say(bench):
     plain = [thread // 5 * 3 for thread in range(LAUNCH.threads)]
     assert word_of_each_thread(bench, Variant(), RAGGED) == plain
     assert word_of_each_thread(bench, Variant(pattern="branched"), RAGGED) == plain

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
+from vkbench.analysis.estimator import estimate
+from vkbench.aspects.dispatch_latency import empty_job
 from vkbench.measure import governor, retries
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.retakes import MAX_RETAKES
@@ -293,6 +295,18 @@ def test_a_device_without_timestamps_is_timed_by_the_host_and_marked(monkeypatch
     assert taken.ns_per_iteration == pytest.approx(1000, rel=0.02)
 
 
+@pytest.mark.parametrize("waking_ns", [0, 200_000])
+def test_on_the_hosts_clock_a_rate_leaves_out_the_cost_of_submitting(monkeypatch, waking_ns):
+    gpu = FakeGpu(monkeypatch, replace(DEVICE, timestamp_bits=0))
+    gpu.submit_ns = 600_000
+    gpu.stretch = lambda _, time_ns: time_ns + waking_ns * (time_ns > 1e6)  # from a deeper sleep
+    bench = DeviceBench(gpu)
+    found = estimate([bench.measure(work()) for _ in range(3)])
+    assert found.low < 1000 < found.high < 1150
+    assert found.basis == "assumed"
+    assert bench.measure(empty_job(1)).ns_per_iteration > gpu.submit_ns
+
+
 @pytest.mark.parametrize("submit_ns", [20_000, 600_000])
 @pytest.mark.parametrize("scale", [1e-6, 1 / 52, 0.5, 0.88, 1.12, 52])
 def test_a_wrong_timestamp_period_is_found_with_no_long_dispatch(gpu, scale, submit_ns):
@@ -300,7 +314,7 @@ def test_a_wrong_timestamp_period_is_found_with_no_long_dispatch(gpu, scale, sub
     gpu.stamps = lambda start, ns: (round(start), round(start) + max(1, round(ns * scale)))
     taken = DeviceBench(gpu).measure(work())
     assert taken.timer == "host"
-    assert 1000 < taken.ns_per_iteration < 1200
+    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.01)
     assert gpu.longest_ms < 200
 
 
@@ -309,7 +323,7 @@ def test_a_period_that_changes_in_mid_run_is_not_taken_for_speed(gpu):
     gpu.stamps = lambda start, ns: (round(start), round(start + ns / 2))
     taken = bench.measure(work())
     assert (taken.timer, taken.outdates_earlier) == ("host", True)
-    assert taken.ns_per_iteration > 1000
+    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.01)
 
 
 def test_a_host_that_is_slow_to_wake_keeps_the_timestamps(gpu):

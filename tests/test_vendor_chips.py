@@ -12,7 +12,7 @@ from tests.simulation.vendors import BIFROST, GCN, RDNA2, VENDOR_CHIPS
 BUFFER = "BufferCacheHierarchyPChase"
 
 
-@pytest.mark.parametrize("name", [name for name in VENDOR_CHIPS if name != "valhall"])
+@pytest.mark.parametrize("name", VENDOR_CHIPS)
 def test_an_idle_chip_is_read_in_full(name):
     """Every true figure is stated or bounded, and no other."""
     chip = VENDOR_CHIPS[name]

@@ -13,6 +13,7 @@ from vkbench.model.samples import Measurement, Sample
 MIN_ROUNDS = 3  # the fewest whose scatter gives an interval
 TIMER_RESOLUTION_NS = 200  # two timestamps, on the coarsest tick that a GPU is known to have
 ASSUMED_HALF_WIDTH = 0.02  # stands in for that scatter, where there are fewer rounds
+SUBMISSION_DOUBT = 0.5  # work may cost this much more or less to submit than an empty dispatch
 STEADY_HALF_WIDTH = 0.01
 DISAGREEMENT = 1.1  # of two rounds this far apart, the slower was disturbed
 # An interruption adds more than this share of a dispatch, and than so many spreads of the fastest.
@@ -102,7 +103,17 @@ def _margin(values: Sequence[float]) -> float:
     return math.exp(_STUDENT_T.get(len(kept) - 1, 2.2) * error + off_centre)
 
 
-def estimate(rounds: Sequence[Measurement], assumed: float = ASSUMED_HALF_WIDTH) -> Estimate:
+def _submitting_ns(rounds: Sequence[Measurement]) -> float:
+    """What was taken off a sample on the host's clock. A difference cancels it instead."""
+    firsts = [each.samples[0] for each in rounds]
+    return median(0.0 if each.base_iterations else each.base_time_ns for each in firsts)
+
+
+def estimate(
+    rounds: Sequence[Measurement],
+    assumed: float = ASSUMED_HALF_WIDTH,
+    submission_doubt: float = SUBMISSION_DOUBT,
+) -> Estimate:
     """Nanoseconds for an iteration, from separate rounds of one point.
 
     Back-to-back samples share whatever a rerun would change, so the interval comes from how the
@@ -121,6 +132,8 @@ def estimate(rounds: Sequence[Measurement], assumed: float = ASSUMED_HALF_WIDTH)
         high, basis = max(high, value * (1 + assumed)), "assumed"
     span_ns = median(each.samples[0].time_ns - each.samples[0].base_time_ns for each in rounds)
     tick = 1 + TIMER_RESOLUTION_NS / max(span_ns, TIMER_RESOLUTION_NS)
+    if (doubt := 1 + submission_doubt * _submitting_ns(rounds) / span_ns) > 1:
+        low, high, basis = low / doubt, high * doubt, "assumed"
     # Where the reference kernel ran slow, the truth may be that much faster.
     slowdown = median(each.slowdown for each in rounds)
     # Rounds of one second share a clock that a rerun will not have.

@@ -33,7 +33,7 @@ MAX_NEIGHBOUR_FACTOR = 64
 
 def round_of(taken: Measurement) -> Round:
     ratios = [attempts / successes for attempts, successes in taken.observed]
-    times_ns = tuple(sample.time_ns for sample in taken.samples)
+    times_ns = tuple(sample.time_ns - sample.base_time_ns for sample in taken.samples)
     return Round(times_ns, taken.slowdown, taken.flagged, median(ratios) if ratios else None)
 
 

@@ -101,5 +101,5 @@ def remarks(sweep: LayoutSweep) -> list[str]:
             f"{rounded(max(attempts))} attempts."
         )
     if sweep.timer and "host" in sweep.timer:
-        lines.append("Timed by the host's clock, which includes the cost of submitting.")
+        lines.append("Timed by the host's clock, which is less exact than timestamps.")
     return lines

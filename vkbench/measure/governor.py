@@ -202,7 +202,10 @@ class Governor:
 
     def _use_host_clock(self, why: str) -> None:
         self.stopwatch.timer = "host"
-        seen = "Times come from the host's clock and include the cost of submitting."
+        seen = (
+            "Times come from the host's clock. The cost of submitting is taken off rates, "
+            "whose intervals are wider for it, and stays in the time of a single dispatch."
+        )
         self._gpu.notices.add(Notice("host-timing", seen, f"The device cannot time itself: {why}."))
 
     def _load_until_recovered(self, seconds: float) -> bool:

@@ -85,7 +85,8 @@ class Schedule:
             return self.half_width != 0  # more would not help; that is for the retakes
         if self.half_width is None:
             return is_confirmed(rounds)
-        found = estimate([replace(each, slowdown=1.0, wander=0.0) for each in rounds])
+        scatter_only = [replace(each, slowdown=1.0, wander=0.0) for each in rounds]
+        found = estimate(scatter_only, submission_doubt=0.0)
         return found.high - found.low <= 2 * self.half_width * found.value
 
 

@@ -6,7 +6,7 @@ from statistics import median, median_low
 
 from vkbench.analysis.estimator import DISAGREEMENT, is_steady, undisturbed
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Dispatch, Result, Step, Timing, brief, expecting
+from vkbench.device.steps import Copy, Dispatch, Result, Step, Timing, brief, expecting
 from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job
 from vkbench.measure.lockstep import Answer, Turn, Turns
@@ -29,6 +29,7 @@ SETUP_NS = 8e6
 MAX_SAMPLES = 200
 QUICK_EFFORT = 0.3
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
+MAX_SUBMISSION_SHARE = 0.9  # of a sample, so that jitter leaves some of it
 
 
 @dataclass
@@ -268,7 +269,7 @@ class Sampler:
         take.observed += [each.observed for each in ran if each.observed]
         for index in range(len(pattern) - 1, len(ran), len(pattern)):
             full = ran[index]
-            base_ns = ran[index - 1].time_ns if base else 0.0
+            base_ns = ran[index - 1].time_ns if base else self._submitting_ns(full, len(parts))
             if full.time_ns is None or base_ns is None:
                 take.untimed += 1
             elif full.time_ns > base_ns:
@@ -279,6 +280,14 @@ class Sampler:
                     Sample(self._iterations, full.time_ns, host_ns=full.host_ns)
                 )
         return answer.seconds
+
+    def _submitting_ns(self, ran: _Ran, dispatches: int) -> float:
+        """What the host's clock saw besides the work. A dispatch that is the subject keeps it."""
+        is_rate = self.job.looped or isinstance(self.job.step, Copy)
+        if self._governor.stopwatch.timer != "host" or not is_rate:
+            return 0.0
+        cost_ns = dispatches * self._governor.reference.fixed_ns
+        return min(cost_ns, MAX_SUBMISSION_SHARE * ran.host_ns)
 
     def _run(self, samples: Sequence[Sequence[int]]) -> Turns[tuple[list[_Ran], Answer]]:
         """Dispatch each sample's parts, and judge the proof."""

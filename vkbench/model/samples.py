@@ -14,7 +14,7 @@ class Sample:
     iterations: int
     time_ns: float
     base_iterations: int = 0  # the shorter dispatch of a differential pair
-    base_time_ns: float = 0.0
+    base_time_ns: float = 0.0  # its time; with no such pair, what submitting added to `time_ns`
     host_ns: float = 0.0  # from submission to the end of the wait
 
     @property

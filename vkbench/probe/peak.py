@@ -173,7 +173,8 @@ def _finalist(job: Job, trial: Measurement | None) -> Job:
     job = replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
     if job.iterations or not job.looped or trial is None or trial.flagged:
         return job
-    fitting = round(job.target_ms * 1e6 / trial.ns_per_iteration)
+    target_ns = AIM_NS if trial.timer == "host" else job.target_ms * 1e6
+    fitting = round(target_ns / trial.ns_per_iteration)
     # On a slow device one iteration already passes the target, and is mostly fixed cost.
     least = min(FINAL_STRETCH, int(AIM_NS / trial.ns_per_iteration))
     iterations = max(1, min(job.max_iterations, max(least, fitting)))
