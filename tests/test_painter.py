@@ -159,7 +159,7 @@ def test_a_report_draws_each_aspect_before_it_reads_the_next(tmp_path, monkeypat
         shutil.copy(released.RUN / name, run)
     events, read_table = [], loading.read_table
     monkeypatch.setattr(
-        loading, "read_table", lambda path: events.append(path.stem) or read_table(path)
+        loading, "read_table", lambda path, _: events.append(path.stem) or read_table(path)
     )
     monkeypatch.setattr("vkbench.reporting.page.write_page", lambda *_: None)
     report_again(run, None, (), Watched(events))

@@ -24,7 +24,7 @@ from vkbench.model.errors import DeviceLostError
 def test_the_resume_hint_is_quoted_for_the_users_shell(monkeypatch, platform, folder, word):
     saved, request = (
         SimpleNamespace(path=PureWindowsPath(folder)),
-        SimpleNamespace(fresh=0, clear=0),
+        SimpleNamespace(fresh=0, clear=0, out=None),
     )
     with monkeypatch.context() as patch, pytest.raises(DeviceLostError) as caught:
         patch.setattr(sys, "platform", platform)
