@@ -2,22 +2,22 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from vkbench.formats.peak_logs import parse_peak_logs
 from vkbench.model.device import DeviceInfo
 
 TIMEOUT_SECONDS = 600
 CLPEAK_TESTS = ("--global-bandwidth", "--compute-sp", "--compute-dp", "--compute-integer")
-CLPEAK_SECTIONS = {
-    "Global memory bandwidth": "DRAM read",
-    "Single-precision compute": "fp32",
-    "Double-precision compute": "fp64",
-    "Integer compute": "int32",
+CLPEAK_PEAKS = {
+    "dram_read_gbps": "DRAM read",
+    "fp32_gflops": "fp32",
+    "fp64_fma_gops": "fp64",
+    "int32_fma_gops": "int32",
 }
 
 
@@ -45,20 +45,16 @@ def clpeak_peaks(device: DeviceInfo, folder: Path) -> dict[str, float]:
 
 def read_clpeak(output: str, device_name: str) -> dict[str, float]:
     """The best vector width of each test, for the one device of this name."""
-    parts = re.split(r"^ *Device: *(.*?) *$", output, flags=re.MULTILINE)[1:]
-    names, reports = parts[::2], parts[1::2]
+    logs = parse_peak_logs(output, Path("clpeak"))
+    names = [each.device for each in logs]
     if names.count(device_name) != 1:
         seen = ", ".join(names) or "no device"
         raise UnavailableError(f"OpenCL shows {seen}; exactly one must be {device_name}")
-    sections = re.findall(
-        r"^ *(.+?) \(G\w+\)\n((?: +\w+ *: *[\d.]+\n)+)",
-        reports[names.index(device_name)],
-        re.MULTILINE,
-    )
+    findings = logs[names.index(device_name)].findings
     return {
-        CLPEAK_SECTIONS[title]: max(float(line.split(":")[1]) for line in lines.splitlines())
-        for title, lines in sections
-        if title in CLPEAK_SECTIONS
+        CLPEAK_PEAKS[name]: float(found.value)
+        for (_, name), found in findings.items()
+        if name in CLPEAK_PEAKS
     }
 
 

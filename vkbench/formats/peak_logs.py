@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from vkbench.analysis.estimator import ASSUMED_HALF_WIDTH
 from vkbench.files import read_exported_text
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Finding
@@ -22,7 +23,6 @@ from vkbench.model.notices import log
 from vkbench.model.units import MIB
 
 MAX_LOG_BYTES = 4 * MIB  # clpeak's longest, with five back ends and its prose, has 0.1
-ASSUMED_SHARE = 0.02  # as for any figure of ours that has no rounds to go by
 Key = tuple[str, str]  # an aspect and a finding
 
 _FP32, _FP16 = ("Gflops", "fp32_gflops"), ("Gflops", "fp16_gflops")
@@ -88,7 +88,13 @@ def is_peak_log(path: Path) -> bool:
 
 
 def read_peak_logs(path: Path) -> list[PeakLog]:
-    text = read_exported_text(path, MAX_LOG_BYTES)
+    if logs := parse_peak_logs(read_exported_text(path, MAX_LOG_BYTES), path):
+        return logs
+    raise UsageError(f"{path} holds no figure of clpeak or vkpeak that vkbench measures too")
+
+
+def parse_peak_logs(text: str, path: Path) -> list[PeakLog]:
+    """`path` names the text in messages, and a device that the text leaves unnamed."""
     start = text.lstrip().lstrip('"')
     readers = {"<": _from_xml, "{": _from_json, "format_version": _from_csv}
     read = next((each for sign, each in readers.items() if start.startswith(sign)), _from_text)
@@ -102,8 +108,6 @@ def read_peak_logs(path: Path) -> list[PeakLog]:
             found = logs.setdefault(figure.run, (figure, {}))[1]
             best = max if finding.better == "higher" else min
             found[key] = best(found.get(key, finding), finding, key=lambda each: each.value)
-    if not logs:
-        raise UsageError(f"{path} holds no figure of clpeak or vkpeak that vkbench measures too")
     return [
         PeakLog(first.device or path.stem, ", ".join(filter(None, first.source)), findings)
         for first, findings in logs.values()
@@ -126,7 +130,7 @@ def _finding(key: Key, figure: _Figure, path: Path) -> Finding | None:
     if not 0 < value < math.inf:
         return None
     unit = _OUR_UNITS[key[1].rpartition("_")[2]]
-    low, high = value * (1 - ASSUMED_SHARE), value * (1 + ASSUMED_SHARE)
+    low, high = value * (1 - ASSUMED_HALF_WIDTH), value * (1 + ASSUMED_HALF_WIDTH)
     if unit == "us":
         return Finding(value, unit, low, high, better="lower", basis="assumed")
     return Finding(value, unit, low, high, better="higher", basis="assumed")

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Literal
 
+from vkbench.analysis.estimator import ASSUMED_HALF_WIDTH
 from vkbench.aspects.registry import ASPECTS
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.documents import read_object
@@ -16,7 +17,7 @@ from vkbench.formats.folders import REPORT
 from vkbench.formats.heatmap_json import RECORD, RESULT_TXT, load_record
 from vkbench.formats.latency_csv import is_latency_table
 from vkbench.formats.loading import load_report, load_run
-from vkbench.formats.peak_logs import ASSUMED_SHARE, PeakLog, is_peak_log, read_peak_logs
+from vkbench.formats.peak_logs import PeakLog, is_peak_log, read_peak_logs
 from vkbench.formats.table_units import Units
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Finding, Report
@@ -113,7 +114,9 @@ def _beside_peak_logs(
 
 def _peak_log(letter: str, path: Path, log: PeakLog) -> Side:
     seen = f"{log.source.partition(',')[0]} ran kernels of its own, and gives no intervals."
-    cause = f"{ASSUMED_SHARE:.0%} either way is assumed; a difference may come from the kernels."
+    cause = (
+        f"{ASSUMED_HALF_WIDTH:.0%} either way is assumed; a difference may come from the kernels."
+    )
     warnings = [Notice("other-tool", seen, cause)]
     return Side(
         *(letter, str(path), log.device, log.source, log.device, log.findings),
