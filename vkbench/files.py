@@ -72,11 +72,12 @@ def read_exported_text(path: Path | str, max_bytes: int) -> str:
     """As `read_text`, for what a spreadsheet or a shell saved: UTF-16 and Windows-1252 too."""
     from bs4.dammit import UnicodeDammit
 
-    content = read_bytes(path, max_bytes)
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-    if content and text and "\0" in text:
+    if not (content := read_bytes(path, max_bytes)):
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
+    if "\0" in (text := decoded.unicode_markup or ""):
         raise UsageError(f"{path} is not whole plain text; from a spreadsheet, save it as CSV")
-    return _with_line_feeds(text or "") if content else ""
+    return _with_line_feeds(text)
 
 
 def _with_line_feeds(text: str) -> str:

@@ -132,7 +132,8 @@ def estimate(
         high, basis = max(high, value * (1 + assumed)), "assumed"
     span_ns = median(each.samples[0].time_ns - each.samples[0].base_time_ns for each in rounds)
     tick = 1 + TIMER_RESOLUTION_NS / max(span_ns, TIMER_RESOLUTION_NS)
-    if (doubt := 1 + submission_doubt * _submitting_ns(rounds) / span_ns) > 1:
+    if doubt_ns := submission_doubt * _submitting_ns(rounds):
+        doubt = 1 + doubt_ns / span_ns
         low, high, basis = low / doubt, high * doubt, "assumed"
     # Where the reference kernel ran slow, the truth may be that much faster.
     slowdown = median(each.slowdown for each in rounds)

@@ -92,16 +92,18 @@ def _resumed(
     """The arguments that go on with the unfinished run, or else begin the one that was named."""
     from vkbench.api.request import make_request
     from vkbench.api.unfinished import as_it_began, latest_unfinished, saved_run
+    from vkbench.aspects.registry import ASPECTS
 
     named = bool(names or everything or load)
-    wanted = make_request(names, everything=everything, load=load, **given).aspects if named else ()
+    request = make_request(names, everything=everything, load=load, **given) if named else None
+    wanted, catalog = (request.aspects, request.catalog) if request else ((), ASPECTS)
     if out is not None:
         saved = saved_run(Path(out))
-        return as_it_began(saved, given, load) if saved else {**given, "out": out}
+        return as_it_began(saved, given, catalog) if saved else {**given, "out": out}
     with open_bench(given["target"]) as bench:
         device = bench.device
     if saved := latest_unfinished(device, wanted):
-        return as_it_began(saved, given, load)
+        return as_it_began(saved, given, catalog)
     nothing = f"{RUNS}/ holds no unfinished run of {device.label}"
     if not named:
         raise UsageError(f"{nothing}; name its folder with --out, or begin one with --all")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vkbench.api.resuming import is_finished, other_conditions
-from vkbench.aspects.user_files import Files, load_catalog
+from vkbench.aspects.registry import Catalog
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.folders import REPORT, RUNS
 from vkbench.formats.report_json import read_report
@@ -41,9 +41,9 @@ def saved_run(folder: Path) -> Report | None:
         return None
 
 
-def as_it_began(saved: Report, given: dict[str, Any], load: Files) -> dict[str, Any]:
+def as_it_began(saved: Report, given: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
     """These arguments of `arch`, with the saved run's own for those that were left out."""
-    settings, usual, catalog = saved.settings, Target(), load_catalog(load)
+    settings, usual = saved.settings, Target()
     target: Target = given["target"] or usual
     unset = [
         name
