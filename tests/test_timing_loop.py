@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.faults.fake_gpu import DEVICE, START_NS, FakeGpu, is_work, work
-from vkbench.analysis.estimator import estimate
-from vkbench.aspects.dispatch_latency import empty_job
+from tests.faults.fake_gpu import DEVICE, START_NS, TRUE, FakeGpu, is_work, warm, work
 from vkbench.measure import governor, retries
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.retakes import MAX_RETAKES
@@ -14,18 +12,10 @@ from vkbench.model.errors import MeasurementError
 from vkbench.probe import Point, search_peak
 from vkbench.probe.aspect import Context, Probe
 
-TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
-
 
 @pytest.fixture
 def gpu(monkeypatch):
     return FakeGpu(monkeypatch)
-
-
-def warm(gpu):
-    bench = DeviceBench(gpu)
-    bench.measure(work())
-    return bench
 
 
 def slow_down(gpu, factor, seconds=float("inf")):
@@ -286,60 +276,6 @@ def test_a_compositors_brief_interruptions_are_not_sharing(gpu):
         bench.start_afresh()
         assert bench.measure(work()).ns_per_iteration == TRUE
     assert "busy" not in gpu.kinds
-
-
-def test_a_device_without_timestamps_is_timed_by_the_host_and_marked(monkeypatch):
-    gpu = FakeGpu(monkeypatch, replace(DEVICE, timestamp_bits=0))
-    taken = DeviceBench(gpu).measure(work())
-    assert (taken.timer, gpu.kinds) == ("host", {"host-timing"})
-    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.02)
-
-
-@pytest.mark.parametrize("waking_ns", [0, 200_000])
-def test_on_the_hosts_clock_a_rate_leaves_out_the_cost_of_submitting(monkeypatch, waking_ns):
-    gpu = FakeGpu(monkeypatch, replace(DEVICE, timestamp_bits=0))
-    gpu.submit_ns = 600_000
-    gpu.stretch = lambda _, time_ns: time_ns + waking_ns * (time_ns > 1e6)  # from a deeper sleep
-    bench = DeviceBench(gpu)
-    found = estimate([bench.measure(work()) for _ in range(3)])
-    assert found.low < 1000 < found.high < 1150
-    assert found.basis == "assumed"
-    assert bench.measure(empty_job(1)).ns_per_iteration > gpu.submit_ns
-
-
-@pytest.mark.parametrize("submit_ns", [20_000, 600_000])
-@pytest.mark.parametrize("scale", [1e-6, 1 / 52, 0.5, 0.88, 1.12, 52])
-def test_a_wrong_timestamp_period_is_found_with_no_long_dispatch(gpu, scale, submit_ns):
-    gpu.submit_ns = submit_ns
-    gpu.stamps = lambda start, ns: (round(start), round(start) + max(1, round(ns * scale)))
-    taken = DeviceBench(gpu).measure(work())
-    assert taken.timer == "host"
-    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.01)
-    assert gpu.longest_ms < 200
-
-
-def test_a_period_that_changes_in_mid_run_is_not_taken_for_speed(gpu):
-    bench = warm(gpu)
-    gpu.stamps = lambda start, ns: (round(start), round(start + ns / 2))
-    taken = bench.measure(work())
-    assert (taken.timer, taken.outdates_earlier) == ("host", True)
-    assert taken.ns_per_iteration == pytest.approx(1000, rel=0.01)
-
-
-def test_a_host_that_is_slow_to_wake_keeps_the_timestamps(gpu):
-    gpu.wait_ns = lambda: 1.5e6 * (gpu.ran[-1].time_ns > 1e6 if gpu.ran else 0)
-    assert (DeviceBench(gpu).measure(work()).timer, gpu.notices) == ("gpu", [])
-
-
-def test_timestamps_that_miss_one_kernels_work_give_no_time(gpu):
-    bench = warm(gpu)
-    gpu.stamps = lambda start, ns: (
-        round(start),
-        round(start + (40 if is_work(gpu.ran[-1].step) else ns)),
-    )
-    with pytest.raises(MeasurementError, match="no dispatch of work gave a time"):
-        bench.measure(work(10_000))
-    assert gpu.longest_ms < 200
 
 
 def test_a_replaced_workers_first_dispatch_is_not_timed(gpu):

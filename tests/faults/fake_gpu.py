@@ -5,9 +5,11 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
+import pytest
+
 from vkbench.device.limits import require_supported
 from vkbench.device.steps import Buffer, Copy, Dispatch, Kernel, Read, Timing
-from vkbench.measure import bench  # noqa: F401 (it loads every module that reads the clock)
+from vkbench.measure.bench import DeviceBench  # it loads every module that reads the clock
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job, Verdict
 from vkbench.model.device import DeviceInfo
@@ -17,6 +19,7 @@ from vkbench.model.target import Target
 DEVICE = DeviceInfo("fake", kind="integrated", timestamp_bits=48)
 START_NS = 2_000  # what a dispatch of no work takes
 GROUPS_AT_ONCE = 16
+TRUE = pytest.approx(1000, rel=0.01)  # the nanoseconds in an iteration of `work()`
 ON_THE_CLOCK = ("vkbench.measure.", "vkbench.probe.", "vkbench.aspects.", "vkbench.atomics.")
 
 
@@ -139,3 +142,9 @@ def work(ns_per_iteration=1000, **changes):
     proof = Checksum(1, lambda count: count)
     step = Dispatch(Kernel("work", (ns_per_iteration,)), 1, (proof.buffer, Buffer("data", 4)))
     return replace(Job(step, proof), **changes)
+
+
+def warm(gpu):
+    bench = DeviceBench(gpu)
+    bench.measure(work())
+    return bench
