@@ -49,7 +49,7 @@ bool buffer_create(uint64_t size, MemoryKind kind, Buffer *buffer) {
         return false;
     }
     buffer->size = size;
-    if (kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE) return true;
+    if (kind != MEMORY_HOST && kind != MEMORY_STAGING) return true;
     void *mapped;
     VkResult result = vk.MapMemory(gpu.device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
     if (!check(result, "map memory")) return false;

@@ -18,6 +18,8 @@ static void publish_writes(VkPipelineStageFlags stages, VkAccessFlags access) {
     vk.CmdPipelineBarrier(gpu.commands, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
+void commands_barrier(void) { publish_writes(WORK_STAGES, WORK_READS | WORK_WRITES); }
+
 bool commands_begin(void) {
     VkCommandBufferBeginInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
@@ -27,7 +29,7 @@ bool commands_begin(void) {
         !check(vk.BeginCommandBuffer(gpu.commands, &info), "begin commands")) {
         return false;
     }
-    publish_writes(WORK_STAGES, WORK_READS | WORK_WRITES);
+    commands_barrier();
     return true;
 }
 
@@ -59,7 +61,7 @@ bool commands_run(void) {
 bool commands_begin_timed(void) {
     if (gpu.timed == MAX_TIMED) return fail("usage", "a submission holds %u dispatches", MAX_TIMED);
     if (gpu.timed) {
-        publish_writes(WORK_STAGES, WORK_READS | WORK_WRITES);
+        commands_barrier();
         return true;
     }
     if (!commands_begin()) return false;

@@ -89,6 +89,17 @@ static void print_heap(const Physical *device) {
     print_number("first_heap_bytes", first_local_heap_size(device));
 }
 
+static void print_memory_types(const Physical *device) {
+    reply_print(",\"memory_types\":[");
+    for (uint32_t type = 0; type < device->memory.memoryTypeCount; type++) {
+        reply_next_item();
+        reply_print("{\"flags\":%u", device->memory.memoryTypes[type].propertyFlags);
+        print_number("heap_bytes", physical_heap_size(device, type));
+        reply_print("}");
+    }
+    reply_print("]");
+}
+
 static void print_features(const Physical *device) {
     static const struct {
         VkSubgroupFeatureFlags bit;
@@ -165,6 +176,7 @@ bool step_devices(char **words) {
         print_limits(&device);
         print_subgroup_sizes(&device);
         print_heap(&device);
+        print_memory_types(&device);
         print_features(&device);
         if (!print_matrix_shapes(&device)) return false;
         reply_print("}");

@@ -116,10 +116,10 @@ static bool bind_resources(char *word, const Pipeline *pipeline) {
     return true;
 }
 
-bool step_enqueue(char **words) {
+bool dispatch_prepare(char **words, uint32_t counts[3]) {
     const Pipeline *pipeline = compiled_pipeline(words[0]);
     if (!pipeline) return false;
-    uint32_t counts[3], push[MAX_PUSH_WORDS];
+    uint32_t push[MAX_PUSH_WORDS];
     if (!parse_workgroups(words + 1, counts) || !parse_push(words[5], pipeline, push) ||
         !(gpu.descriptors || create_descriptor_pool()) || !commands_begin_timed()) {
         return false;
@@ -131,6 +131,12 @@ bool step_enqueue(char **words) {
         vk.CmdPushConstants(gpu.commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                             pipeline->push_words * 4, push);
     }
+    return true;
+}
+
+bool step_enqueue(char **words) {
+    uint32_t counts[3];
+    if (!dispatch_prepare(words, counts)) return false;
     commands_start_clock();
     vk.CmdDispatch(gpu.commands, counts[0], counts[1], counts[2]);
     commands_stop_clock();

@@ -10,6 +10,7 @@ extern struct Gpu {
     VkQueue queue;
     VkCommandPool command_pool;
     VkCommandBuffer commands;
+    VkCommandBuffer chained[MAX_TIMED]; // `commands`, and more once a chain has needed them
     VkFence fence;
     VkQueryPool timestamps; // null on a queue without them
     VkDescriptorPool descriptors; // for the dispatches of one submission
@@ -21,6 +22,7 @@ void gpu_close(void);
 
 // Starts recording, behind a barrier that makes every earlier write visible.
 bool commands_begin(void);
+void commands_barrier(void);
 // Submits, waits, and makes the writes visible to the host.
 bool commands_run(void);
 

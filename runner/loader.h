@@ -16,6 +16,7 @@
     X(ResetFences) X(WaitForFences) X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)  \
     X(CreateCommandPool) X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers)       \
     X(BeginCommandBuffer) X(EndCommandBuffer) X(AllocateMemory) X(FreeMemory) X(MapMemory)         \
+    X(FlushMappedMemoryRanges) X(InvalidateMappedMemoryRanges)                                     \
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)            \
     X(CreateImage) X(DestroyImage) X(GetImageMemoryRequirements) X(BindImageMemory)                \
     X(CreateImageView) X(DestroyImageView) X(CreateSampler) X(DestroySampler)                      \

@@ -6,7 +6,7 @@
 #include "reply.h"
 #include "steps.h"
 
-enum { IDLE_SECONDS = 15 * 60, MAX_DEADLINE_SECONDS = 7 * 24 * 3600, MAX_WORDS = 7 };
+enum { IDLE_SECONDS = 15 * 60, MAX_DEADLINE_SECONDS = 7 * 24 * 3600, MAX_WORDS = 9 };
 enum { MAX_GATHER_MS = 5000 };
 
 static uint32_t deadline_seconds = 60;
@@ -50,6 +50,9 @@ static const struct Step {
     {"enqueue", step_enqueue, 6, true},
     {"dispatch", step_dispatch, 6, true},
     {"copy", step_copy, 3, true},
+    {"chain", step_chain, 8, true},
+    {"typed", step_typed, 3, true},
+    {"hostcopy", step_hostcopy, 4, true},
     {"statistics", step_statistics, 1, true},
     {"free", step_free, 1, true},
 };

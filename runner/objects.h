@@ -5,6 +5,7 @@
 enum { MAX_ID = 4095, MAX_BINDINGS = 16, MAX_PUSH_WORDS = 64, MAX_CONSTANTS = 64 };
 
 typedef struct {
+    uint8_t *incoherent; // a mapping that needs flushing, in place of `mapped`
     VkBuffer handle;
     VkDeviceMemory memory;
     uint64_t size;
@@ -84,3 +85,5 @@ void image_destroy(Image *image);
 void pipeline_destroy(Pipeline *pipeline);
 VkPipelineCreateFlags statistics_capture_flags(void);
 void transfer_release_staging(void);
+// Records all that comes before the dispatch that these words describe, and gives its grid.
+bool dispatch_prepare(char **words, uint32_t counts[3]);

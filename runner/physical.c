@@ -90,6 +90,7 @@ static int suitability(VkMemoryPropertyFlags flags, MemoryKind kind, bool discre
     bool cached = flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
     // Any higher bit marks a special type: lazily allocated, protected, or behind a feature.
     if (flags >= VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT) return 0;
+    if ((uint32_t)kind >= MEMORY_TYPED) return flags == (uint32_t)kind - MEMORY_TYPED;
     if (is_device_local(kind)) return local ? 1 + (discrete && !visible) : 0;
     if (!visible || !coherent) return 0;
     return kind == MEMORY_HOST ? 1 : 1 + 2 * !local + cached;
@@ -107,7 +108,8 @@ uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t 
     for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++) {
         int score = suitability(device->memory.memoryTypes[i].propertyFlags, kind, discrete);
         // A small device-local heap is a window or a carve-out beside the real one.
-        uint64_t size = is_device_local(kind) ? physical_heap_size(device, i) : 0;
+        bool by_size = is_device_local(kind) || (uint32_t)kind >= MEMORY_TYPED;
+        uint64_t size = by_size ? physical_heap_size(device, i) : 0;
         if (!(allowed >> i & 1) || !score || size < best_size) continue;
         if (size == best_size && score <= best_score) continue;
         best = i;

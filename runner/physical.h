@@ -27,5 +27,8 @@ bool physical_query(VkPhysicalDevice handle, Physical *device);
 // The subgroup sizes that a compute pipeline can require: powers of two, so each is its own bit.
 uint32_t physical_subgroup_sizes(const Physical *device);
 uint64_t physical_heap_size(const Physical *device, uint32_t type);
+// Device-local, host-visible, coherent and cached. MEMORY_TYPED plus some of them is a MemoryKind
+// too: a type with exactly those, in the largest heap that has one.
+enum { ORDINARY_MEMORY_FLAGS = 15, MEMORY_TYPED = 16 };
 // The best memory type among the `allowed` bits, or NONE.
 uint32_t physical_memory_type(const Physical *device, MemoryKind kind, uint32_t allowed);

@@ -4,6 +4,7 @@
 #include "libc.h"
 
 bool step_buffer(char **words);
+bool step_chain(char **words);
 bool step_compilers(char **words);
 bool step_copy(char **words);
 bool step_devices(char **words);
@@ -11,6 +12,7 @@ bool step_dispatch(char **words);
 bool step_enqueue(char **words);
 bool step_fill(char **words);
 bool step_free(char **words);
+bool step_hostcopy(char **words);
 bool step_image(char **words);
 bool step_open(char **words);
 bool step_pinned(char **words);
@@ -21,3 +23,4 @@ bool step_shader(char **words);
 bool step_statistics(char **words);
 bool step_upload(char **words);
 bool step_write(char **words);
+bool step_typed(char **words);

@@ -56,6 +56,9 @@ def _valid_steps():
         "read 1 4 8",
         "dispatch 5 1 1 1 1,2,3 1,2",
         "copy 1 2 16",
+        "chain 5 1 1 1 1,2,3 1,2 2 submission",
+        "typed 6 64 15",
+        "hostcopy 2 6 16 read",
         "statistics 5",
         *(f"free {number}" for number in range(1, 9)),
     ]

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import (
     Buffer,
+    Chain,
     Copy,
     Dispatch,
+    HostCopy,
+    HostTiming,
     Image,
     Read,
     Result,
@@ -18,6 +21,7 @@ from vkbench.device.steps import (
     Timing,
     Upload,
     binding_kind,
+    is_host_timed,
     resources,
 )
 from vkbench.device.submissions import submissions
@@ -62,6 +66,7 @@ class _Line(NamedTuple):
     step_index: int | None = None
     slow: bool = False
     timed: tuple[str, ...] = ()  # the subjects of the times that it answers with, its own last
+    by_host: bool = False
 
 
 def _size_bytes(key: Hashable) -> int:
@@ -125,7 +130,7 @@ class Session:
                 continue
             if line.timed:
                 end, count = line.step_index + 1, len(line.timed)
-                results[end - count : end] = decode_timings(answer, count, self._device)
+                results[end - count : end] = self._timings(line, answer)
             elif isinstance(steps[line.step_index], Read):
                 chunks.setdefault(line.step_index, []).append(answer)
             else:
@@ -140,6 +145,10 @@ class Session:
         for key in [key for key in self._ids if isinstance(key, Buffer | Image)]:
             self._free(key)
         self._flush()  # so that a worker lost since the last experiment does not cost the next
+
+    def _timings(self, line: _Line, answer: Any) -> list[Timing]:
+        timings = decode_timings(answer, len(line.timed), self._device)
+        return [HostTiming(0, 0, timings[0].host_ns)] if line.by_host else timings
 
     def _take_lines(self) -> tuple[list[_Line], dict[int, Hashable]]:
         taken = self._lines, self._fresh
@@ -198,7 +207,7 @@ class Session:
         verb, end = line.text[:16].split(" ")[0], time.perf_counter()
         if verb == "enqueue":
             return start
-        timings = decode_timings(answer, len(line.timed), self._device) if line.timed else [None]
+        timings = self._timings(line, answer) if line.timed else [None]
         for subject, timing in zip(line.timed or [line.subject], timings, strict=True):
             for listener in self._listeners:
                 listener(Event(verb, subject, self._engine, start, end, timing))
@@ -224,11 +233,17 @@ class Session:
             _Line(f"enqueue {text}", name, slow=slow)
             for text, name in zip(texts[:-1], names, strict=False)
         ]
-        self._lines.append(_Line(f"dispatch {texts[-1]}", names[-1], last_index, slow, names))
+        last, text = dispatches[-1], f"dispatch {texts[-1]}"
+        if isinstance(last, Chain):
+            text = f"chain {texts[-1]} {last.length} {last.between}"
+        self._lines.append(_Line(text, names[-1], last_index, slow, names, is_host_timed(last)))
 
     def _encode(self, index: int, step: Any) -> None:
         ids = [self._resource(resource) for resource in resources(step)]
         match step:
+            case HostCopy():
+                subject = step.target.name
+                texts = [f"hostcopy {ids[0]} {ids[1]} {step.size_bytes} {step.timed}"]
             case Copy():
                 subject, texts = step.target.name, [f"copy {ids[0]} {ids[1]} {step.size_bytes}"]
             case Upload():
@@ -239,10 +254,14 @@ class Session:
             case _:
                 subject, texts = step.buffer.name, transfer_lines(step, ids[0])
         timed = (subject,) if isinstance(step, Copy) else ()
-        self._lines += [_Line(text, subject, index, True, timed) for text in texts]
+        self._lines += [
+            _Line(text, subject, index, True, timed, is_host_timed(step)) for text in texts
+        ]
 
     def _resource(self, resource: Buffer | Image) -> int:
-        if isinstance(resource, Buffer):
+        if isinstance(resource, Buffer) and resource.flags is not None:
+            verb, rest = "typed", f"{resource.size_bytes} {resource.flags}"
+        elif isinstance(resource, Buffer):
             verb, rest = "buffer", f"{resource.size_bytes} {resource.memory}"
         else:
             verb = "image"

@@ -32,6 +32,7 @@ class Buffer:
     name: str
     size_bytes: int
     memory: Memory = "device"  # only shaders and uploads can touch a "private" buffer
+    flags: int | None = None  # in place of `memory`: exactly these VkMemoryPropertyFlags
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,21 @@ class Copy:
     size_bytes: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Chain(Dispatch):
+    """The dispatch `length` times over, timed as one. The host times a chain of submissions."""
+
+    length: int
+    between: Literal["nothing", "barrier", "submission"]
+
+
+@dataclass(frozen=True)
+class HostCopy(Copy):
+    """Between two mappings, by way of the host's own memory. The host times one half."""
+
+    timed: Literal["read", "write"]
+
+
 @dataclass(frozen=True)
 class Write:
     buffer: Buffer
@@ -121,12 +137,17 @@ class Timing:
     host_ns: int  # in a shared submission, less the time of the other dispatches
 
 
+@dataclass(frozen=True)
+class HostTiming(Timing):
+    """Of a step that no timestamps span."""
+
+
 # A Timing for Dispatch and Copy, bytes for Read, a list for Statistics, otherwise None.
 Result = Timing | bytes | list[dict[str, Any]] | None
 
 
 def expecting(step: Step, time_ns: float | None) -> Step:
-    if time_ns is None or not isinstance(step, Dispatch):
+    if time_ns is None or not isinstance(step, Dispatch) or isinstance(step, Chain):
         return step
     return Dispatch(step.kernel, step.groups, step.bindings, step.push, time_ns)
 
@@ -134,6 +155,10 @@ def expecting(step: Step, time_ns: float | None) -> Step:
 def brief(steps: Iterable[Step]) -> list[Step]:
     """Lets dispatches that take next to no time, such as a proof's, share a submission."""
     return [expecting(each, 0.0) for each in steps]
+
+
+def is_host_timed(step: Step) -> bool:
+    return isinstance(step, HostCopy) or (isinstance(step, Chain) and step.between == "submission")
 
 
 def binding_kind(binding: Binding) -> str:
@@ -157,6 +182,10 @@ def resources(step: Step) -> list[Buffer | Image]:
 def beyond_kompute(steps: Iterable[Step]) -> str | None:
     """The first thing in these steps that Kompute cannot do."""
     for step in steps:
+        if isinstance(step, Chain):
+            return "chains of dispatches"
+        if any(isinstance(each, Buffer) and each.flags is not None for each in resources(step)):
+            return "a choice of memory type"
         if isinstance(step, Copy | Upload | Statistics):
             return {Copy: "timed copies", Upload: "images"}.get(type(step), "compiler statistics")
         if any(isinstance(each, Buffer) and each.memory == "staging" for each in resources(step)):

@@ -4,7 +4,7 @@ with the host's clock."""
 from collections import deque
 from collections.abc import Sequence
 
-from vkbench.device.steps import Timing
+from vkbench.device.steps import HostTiming, Timing
 from vkbench.model.device import DeviceInfo
 from vkbench.model.samples import Timer
 
@@ -28,7 +28,7 @@ class Stopwatch:
 
     def read(self, timing: Timing) -> float | None:
         """The step's time in nanoseconds, or None if its timestamps cannot be true."""
-        if self.timer == "host":
+        if self.timer == "host" or isinstance(timing, HostTiming):
             return float(max(timing.host_ns, 1))
         stale = timing.start_ticks in self._starts
         self._starts.append(timing.start_ticks)

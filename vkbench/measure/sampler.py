@@ -283,7 +283,7 @@ class Sampler:
 
     def _submitting_ns(self, ran: _Ran, dispatches: int) -> float:
         """What the host's clock saw besides the work. A dispatch that is the subject keeps it."""
-        is_rate = self.job.looped or isinstance(self.job.step, Copy)
+        is_rate = self.job.looped or type(self.job.step) is Copy
         if self._governor.stopwatch.timer != "host" or not is_rate:
             return 0.0
         cost_ns = dispatches * self._governor.reference.fixed_ns

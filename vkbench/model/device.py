@@ -24,6 +24,12 @@ class MatrixShape:
 
 
 @dataclass(frozen=True)
+class MemoryType:
+    flags: int  # its VkMemoryPropertyFlags
+    heap_bytes: int
+
+
+@dataclass(frozen=True)
 class DeviceInfo:
     """The runner's `devices` step answers with these keys. Defaults are Vulkan 1.1's minimums."""
 
@@ -61,6 +67,7 @@ class DeviceInfo:
     subgroup_sizes: tuple[int, ...] = ()  # those that a compute pipeline can require, rising
     max_workgroup_subgroups: int = 0  # in a workgroup that requires a size
     first_heap_bytes: int = 0  # that of the first device-local type, which Kompute takes
+    memory_types: tuple[MemoryType, ...] = ()
 
     @property
     def is_software(self) -> bool:
@@ -101,6 +108,7 @@ class DeviceInfo:
     def from_json(cls, data: Mapping[str, Any]) -> "DeviceInfo":
         known = {item.name: data[item.name] for item in fields(cls) if item.name in data}
         known["matrix_shapes"] = [MatrixShape(**each) for each in known.get("matrix_shapes", ())]
+        known["memory_types"] = [MemoryType(**each) for each in known.get("memory_types", ())]
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in known.items()
