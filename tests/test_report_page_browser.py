@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from tests import made_reports
 from vkbench.api.compare import compare
+from vkbench.api.fleet import fleet
 from vkbench.reporting.chip.diagram import draw_chip
 from vkbench.reporting.page import write_page
 
@@ -90,4 +91,14 @@ def test_transfer_rates_that_are_bounds_do_not_overlap(browser):
     report = made_reports.with_findings(made_reports.desktop(), "Transfer", **rates)
     page = browser.new_page(viewport={"width": 2400, "height": 800})
     page.set_content(f"<div>{draw_chip(report)}</div><div>{draw_chip(report, narrow=True)}</div>")
+    assert page.evaluate(LAYOUT_FAULTS) == []
+
+
+def test_a_fleets_page_fits_a_phone(browser, tmp_path):
+    for name in ("desktop", "phone", "half_finished"):
+        made_reports.save_run(tmp_path / name, getattr(made_reports, name)())
+    fleet("report", tmp_path, out=tmp_path / "out")
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.goto((tmp_path / "out" / "fleet.html").as_uri())
+    assert page.locator("tbody a").count() == 3
     assert page.evaluate(LAYOUT_FAULTS) == []

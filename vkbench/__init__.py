@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from vkbench.api.devices import devices
     from vkbench.api.doctor import doctor
     from vkbench.api.export import export
+    from vkbench.api.fleet import fleet
     from vkbench.api.profile import profile
     from vkbench.api.report import report
     from vkbench.device.counters import sample_counters
@@ -41,6 +42,7 @@ __all__ = [
     "devices",
     "doctor",
     "export",
+    "fleet",
     "heatmap",
     "profile",
     "report",
@@ -53,6 +55,7 @@ _HOMES = {
     "devices": "api.devices",
     "doctor": "api.doctor",
     "export": "api.export",
+    "fleet": "api.fleet",
     "heatmap": "api.atomic",
     "profile": "api.profile",
     "report": "api.report",

@@ -70,8 +70,8 @@ def _sort_words(command: Command, words: Sequence[str]) -> tuple[list[str], dict
     while rest:
         word = rest.popleft()
         if word == "--":
-            return [*operands, *rest], flags
-        if not _FLAG.match(word):
+            return [*operands, *[word] * command.passes_on, *rest], flags
+        if not _FLAG.match(word) or (command.passes_on and not _is_own_flag(command, word)):
             operands.append(word)
             continue
         option, value = _find_flag(command, word)
@@ -87,6 +87,14 @@ def _sort_words(command: Command, words: Sequence[str]) -> tuple[list[str], dict
         elif flags[option.name] != values:
             raise UsageError(f"{option.label} is given twice, with different values")
     return operands, flags
+
+
+def _is_own_flag(command: Command, word: str) -> bool:
+    try:
+        _find_flag(command, word)
+    except UsageError:
+        return False
+    return True
 
 
 def _find_flag(command: Command, word: str) -> tuple[Option, str | None]:

@@ -58,6 +58,7 @@ class Command:
     options: tuple[Option, ...]
     # Whether the word after a flag such as --android is the command's own, and not its value.
     is_operand: Callable[[str], bool]
+    passes_on: bool = False  # flags that it lacks are operands, meant for another command
 
 
 def describe(name: str, module: ModuleType) -> Command:
@@ -68,7 +69,8 @@ def describe(name: str, module: ModuleType) -> Command:
         options = [option for option in options if option.name != "target"]
         options += _read(Target, {"device": "d"}, of_target=True)[1]
     is_operand = getattr(module, "is_operand", _is_file)
-    return Command(name, module.command, description, tuple(options), is_operand)
+    passes_on = getattr(module, "PASSES_ON", False)
+    return Command(name, module.command, description, tuple(options), is_operand, passes_on)
 
 
 def _is_file(word: str) -> bool:

@@ -123,14 +123,14 @@ def native_twin(device: DeviceInfo, devices: Sequence[DeviceInfo]) -> DeviceInfo
     return next((each for each in natives if (each.vendor_id, each.device_id) == model), None)
 
 
-def _without_doubles(devices: Sequence[DeviceInfo]) -> list[DeviceInfo]:
+def without_doubles(devices: Sequence[DeviceInfo]) -> list[DeviceInfo]:
     return [device for device in devices if not native_twin(device, devices)]
 
 
 def default_device(devices: Sequence[DeviceInfo]) -> DeviceInfo:
     """Discrete, then integrated, then software; a native driver before a wrapper."""
     return min(
-        _without_doubles(devices),
+        without_doubles(devices),
         key=lambda device: (_PREFERENCE.index(device.kind), device.is_wrapper),
     )
 
@@ -147,7 +147,7 @@ def select_device(devices: Sequence[DeviceInfo], wanted: int | str | None) -> De
     if not matches and len(text) > 1:
         named = [device for device in devices if text in device.name.casefold()]
         matches = [device for device in named if text == device.name.casefold()]
-        matches = matches or _without_doubles(named)
+        matches = matches or without_doubles(named)
     if len(matches) == 1:
         return matches[0]
     listed = "; ".join(f"{device.index}: {device.label}" for device in matches or devices)

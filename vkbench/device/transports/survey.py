@@ -77,6 +77,10 @@ def describe_platform(facts: Mapping[str, str]) -> dict[str, str]:
         soc = fact("compatible").strip("|").rpartition("|")[2]
         described |= {"model": fact("board").strip("|"), "soc": soc}
     if unit := fact("ro.serialno", "node"):
-        # Tells two phones of one model apart, so that neither resumes the other's run.
-        described["unit"] = hashlib.sha256(unit.encode()).hexdigest()[:6]
+        described["unit"] = unit_of(unit)
     return {name: value for name, value in described.items() if value}
+
+
+def unit_of(serial_or_node: str) -> str:
+    """Tells two phones of one model apart, so that neither resumes the other's run."""
+    return hashlib.sha256(serial_or_node.encode()).hexdigest()[:6]

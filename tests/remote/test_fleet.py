@@ -1,0 +1,135 @@
+"""`vkbench fleet` on stand-in phones and a loopback host."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+
+import vkbench
+from tests.remote.servers import wait_until
+from tests.remote.shelf import (
+    ARCH,
+    ASPECTS,
+    PROFILE,
+    PROFILE_FLAGS,
+    SAXPY,
+    attach_shelf,
+    csv_rows,
+    hold_at_first_dispatch,
+    is_running,
+    statuses,
+)
+from vkbench.fleets.record import folder_name
+
+
+def test_three_phones_and_a_host_give_one_page_though_one_is_unplugged(
+    attach, adb, sshd, run_cli, tmp_path
+):
+    phones = attach_shelf(attach, 3)
+    loose = phones[1]
+    first_table = f"runs/*/{folder_name(loose.serial)}/{ASPECTS[0]}.csv"
+    loose.on_step = lambda line: any(tmp_path.glob(first_table)) and loose.pull_cable()
+    cut = run_cli("fleet", *ARCH, "--ssh", "board", cwd=tmp_path)
+    (out,) = (tmp_path / "runs").iterdir()
+    names = ["board", *(phone.serial for phone in phones)]
+    assert cut.returncode == 1, cut.stderr
+    assert statuses(out) == dict.fromkeys(names, "done") | {loose.serial: "failed"}
+    assert "was disconnected; plug it in again" in csv_rows(out)[loose.serial]["reason"]
+    assert f"vkbench fleet --resume --out runs/{out.name}" in cut.stderr
+    kept = [*tmp_path.glob(first_table), out / "board" / "report.json"]
+    before = [each.stat().st_mtime_ns for each in kept]
+
+    loose.on_step = lambda line: None
+    adb.plug_in(loose)
+    resumed = run_cli("fleet", "--resume", "--json", cwd=tmp_path)
+    assert resumed.returncode == 0, resumed.stderr
+    assert statuses(out) == dict.fromkeys(names, "done")
+    assert [each.stat().st_mtime_ns for each in kept] == before
+    groups = json.loads(resumed.stdout)["groups"]
+    assert sorted(len(each["rows"]) for each in groups) == [1, 3]
+    page = (out / "fleet.html").read_text("utf-8")
+    assert all(f'href="{folder_name(name)}/report.html"' in page for name in names)
+    wait_until(lambda: all(phone.is_idle() for phone in phones) and not sshd.runners())
+
+
+def test_devices_run_at_once_but_one_gpu_under_two_names_takes_turns(attach, tmp_path):
+    first, other, again = attach_shelf(attach, 3)
+    again.properties["ro.serialno"] = first.properties["ro.serialno"]  # by cable and by Wi-Fi
+    both = threading.Barrier(2)
+    met, started, overlaps = [], [], []
+
+    def meet(line):
+        if line.startswith("dispatch") and not met:
+            both.wait(60)
+            met.append(True)
+
+    for phone in (first, other, again):
+        phone.on_step = meet
+
+    def progress(name, label, done):
+        if label == "starting" and name != other.serial:
+            runs = [tmp_path / "out" / folder_name(each) for each in started]
+            overlaps.extend(not (run / "profile.json").exists() for run in runs)
+            started.append(name)
+
+    flags = {"threads": 1024, "buffers": ["4KiB"] * 2, "push": 2, "ceilings": False}
+    result = vkbench.fleet("profile", SAXPY, **flags, out=tmp_path / "out", progress=progress)
+    assert result.is_complete and met
+    assert all(row.figures["Time"].value > 0 for row in result.rows)
+    assert overlaps == [False]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_fleet_leaves_no_job_behind(phone, tmp_path, stop):
+    arrived, released = hold_at_first_dispatch(phone)
+    command = [
+        sys.executable,
+        "-m",
+        "vkbench",
+        "fleet",
+        *map(str, PROFILE),
+        "--out",
+        tmp_path / "o",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as fleet:
+        assert arrived.wait(60)
+        jobs = psutil.Process(fleet.pid).children()
+        fleet.send_signal(stop)
+        said = fleet.stderr.read()
+    wait_until(lambda: not any(map(is_running, jobs)))
+    released.set()
+    assert jobs and not list(tmp_path.glob("o/*/profile.json"))
+    assert ("vkbench fleet --resume --out" in said) == (stop == signal.SIGINT)
+    (row,) = vkbench.fleet("report", tmp_path / "o").rows
+    assert row.status == "unfinished"
+
+
+def test_a_fleet_keeps_to_its_command_and_its_inputs(attach, run_cli, tmp_path):
+    ready, locked = attach(), attach("unauthorized")
+    shader, out = tmp_path / "saxpy.comp", tmp_path / "out"
+    shutil.copy(SAXPY, shader)
+    command = ("fleet", "profile", "saxpy.comp", *PROFILE_FLAGS, "--out", out)
+    assert run_cli(*command, cwd=tmp_path).returncode == 1
+    assert statuses(out) == {ready.serial: "done", locked.serial: "failed"}
+    assert "Allow USB debugging" in csv_rows(out)[locked.serial]["reason"]
+    with pytest.raises(vkbench.UsageError, match="holds a fleet of `profile saxpy"):
+        vkbench.fleet("arch", all=True, out=out)
+    shader.write_text(f"{SAXPY.read_text()}// changed\n")
+    with pytest.raises(vkbench.UsageError, match=r"saxpy.comp has changed .* --fresh"):
+        vkbench.fleet(resume=True, out=out)
+    again = run_cli(*command, "--fresh", "--android", ready.serial, cwd=tmp_path)
+    assert again.returncode == 0, again.stderr
+    assert statuses(out) == {ready.serial: "done"}
+    assert len(list(out.glob("earlier-*/*/profile.json"))) == 1
+
+
+def test_a_mistake_that_every_device_meets_is_one_error(phone, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(vkbench.UsageError, match=r"missing\.comp"):
+        vkbench.fleet("profile", "missing.comp", threads=64)
+    assert not list(tmp_path.glob("runs/*"))

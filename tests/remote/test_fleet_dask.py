@@ -1,0 +1,127 @@
+"""`vkbench fleet --scheduler`, on a real Dask cluster that listens on loopback."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import vkbench
+from tests.remote.servers import wait_until
+from tests.remote.shelf import (
+    ARCH,
+    ASPECTS,
+    PROFILE,
+    attach_shelf,
+    csv_rows,
+    hold_at_first_dispatch,
+    is_running,
+    statuses,
+)
+from vkbench.fleets.record import folder_name
+
+SOON = {
+    "distributed.scheduler.locks.lease-timeout": "5s",
+    "distributed.scheduler.locks.lease-validation-interval": "1s",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@pytest.fixture
+def cluster(adb, sshd, tmp_path):
+    """Its workers inherit the way to the tests' adb server and sshd."""
+    with (
+        dask.config.set({**SOON, "temporary-directory": str(tmp_path / "dask")}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+        ) as started,
+        Client(started, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(2)
+        yield client
+
+
+def job_of(phone):
+    wanted = f"--android={phone.serial}"
+    everything = psutil.Process().children(recursive=True)
+    (job,) = (each for each in everything if wanted in command_line(each))
+    return job
+
+
+def command_line(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def test_a_killed_worker_costs_only_time(attach, cluster, tmp_path):
+    phones, out = attach_shelf(attach, 3), tmp_path / "out"
+    arrived, released = hold_at_first_dispatch(phones[0])
+    told = []
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(
+            vkbench.fleet,
+            *PROFILE,
+            ssh="board",
+            local=False,
+            scheduler=cluster.scheduler.address,
+            out=out,
+            progress=lambda name, label, done: told.append((name, label)),
+        )
+        wait_until(lambda: arrived.is_set() or running.done())
+        assert not running.done(), running.result().rows
+        job = job_of(phones[0])
+        job.parent().kill()
+        wait_until(lambda: not is_running(job))
+        released.set()
+        result = running.result()
+    names = ["board", *(phone.serial for phone in phones)]
+    assert statuses(out) == dict.fromkeys(names, "done")
+    assert all(row.figures["Time"].value > 0 for row in result.rows)
+    assert told.count((phones[0].serial, "starting")) == 2
+    saved = out / "board" / "profile.json"
+    assert json.loads(saved.read_bytes())["files"][0] == str(saved)
+
+
+def test_a_device_whose_workers_are_all_lost_is_resumed(phone, adb, cluster, tmp_path):
+    out, address = tmp_path / "out", cluster.scheduler.address
+    settings = {"scheduler": address, "out": out}
+
+    def unplug_in_the_second_aspect(line):
+        if any(tmp_path.glob(f"dask/**/{ASPECTS[0]}.csv")):
+            phone.pull_cable()
+
+    phone.on_step = lambda line: line == "end" and unplug_in_the_second_aspect(line)
+    vkbench.fleet(*ARCH, local=False, **settings)
+    assert "was disconnected" in csv_rows(out)[phone.serial]["reason"]
+    run = out / folder_name(phone.serial)
+    finished = (run / f"{ASPECTS[0]}.csv").read_bytes()
+
+    adb.plug_in(phone)
+    arrived, released = hold_at_first_dispatch(phone)
+    workers = [psutil.Process(pid) for pid in cluster.run(os.getpid).values()]
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(vkbench.fleet, resume=True, **settings)
+        wait_until(lambda: arrived.is_set() or running.done())
+        assert not running.done(), running.result().rows
+        for worker in workers:
+            worker.kill()
+        (row,) = running.result().rows
+    released.set()
+    assert "its Dask worker was lost" in row.reason
+
+    with pytest.raises(vkbench.UsageError, match="give --scheduler again"):
+        vkbench.fleet(resume=True, out=out)
+    cluster.wait_for_workers(2)  # their nannies start new ones
+    assert vkbench.fleet(resume=True, **settings).is_complete
+    assert (run / f"{ASPECTS[0]}.csv").read_bytes() == finished
+    assert (run / "report.html").exists()

@@ -1,0 +1,113 @@
+"""A fleet in the terminal: a line of progress for each device, and the closing table."""
+
+import contextlib
+import sys
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
+
+from vkbench.cli.display import LOG_EVERY_SECONDS, plain, say
+from vkbench.fleets.jobs import FleetProgress
+from vkbench.reporting.fleet.model import Fleet, Group
+from vkbench.reporting.fleet.wording import cell_text, columns, outlier_text
+
+WIDTH = 80
+MAX_LISTED = 40  # with more devices, only the medians; the page has them all
+
+
+@contextlib.contextmanager
+def progress_lines() -> Iterator[FleetProgress]:
+    if not sys.stderr.isatty():
+        yield _logged()
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    bars = rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(16),
+        rich.TaskProgressColumn(),
+        rich.TextColumn("{task.fields[label]:.40}", markup=False),
+        console=Console(stderr=True, highlight=False, soft_wrap=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    tasks: dict[str, rich.TaskID] = {}
+
+    def update(name: str, label: str, done: float) -> None:
+        if name not in tasks:
+            tasks[name] = bars.add_task(plain(name), total=1.0, label="")
+        bars.update(tasks[name], completed=done, label=plain(label))
+        bars.start()  # not before there is something to show
+
+    try:
+        yield update
+    finally:
+        if bars.live.is_started:
+            bars.stop()
+
+
+def _logged() -> FleetProgress:
+    said_at: dict[str, float] = {}
+
+    def update(name: str, label: str, done: float) -> None:
+        now = time.monotonic()
+        if name not in said_at:  # the first word is of how it stood before
+            said_at[name] = now
+        elif label in ("done", "failed") or now - said_at[name] >= LOG_EVERY_SECONDS:
+            said_at[name] = now
+            say(f"{name}: {label}" if done == 1 else f"{name}: {done:.0%} {label}")
+
+    return update
+
+
+def fleet_lines(fleet: Fleet) -> Iterator[str]:
+    yield from _wrap(fleet.tally)
+    for group in (each for each in fleet.groups if any(row.figures for row in each.rows)):
+        yield ""
+        yield from _wrap(": ".join(filter(None, (group.model, group.work))))
+        yield from _table(group, with_rows=len(fleet.rows) <= MAX_LISTED)
+    odd = [f"{row.name}: {outlier_text(row)}" for row in fleet.rows if row.outliers]
+    undone = [f"{row.name}: {row.reason}" for row in fleet.rows if row.status != "done"]
+    yield from _listed("Outliers (*)", odd)
+    yield from _listed("Not done", undone)
+
+
+def _table(group: Group, with_rows: bool) -> Iterator[str]:
+    """As many of the page's columns as fit."""
+    units = columns([group])
+    table = [["", *units], ["", *units.values()]]
+    for row in group.rows if with_rows or len(group.rows) == 1 else ():
+        odd = {each.figure for each in row.outliers}
+        cells = ("*" * (title in odd) + cell_text(row.figures.get(title)) for title in units)
+        table.append([row.name, *cells])
+    if len(group.rows) > 1 and group.typical:
+        medians = (cell_text(group.typical.get(title)).rstrip("†") for title in units)
+        table.append([f"median of {len(group.rows)}", *medians])
+    table = [[plain(cell) for cell in line] for line in table if any(line)]
+    widths = [2 + max(map(len, column)) for column in zip(*table, strict=True)]
+    while sum(widths) > WIDTH and len(widths) > 2:
+        widths.pop()
+    for name, *rest in table:
+        aligned = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=False))
+        yield (f"  {name}".ljust(widths[0]) + "".join(aligned)).rstrip()
+
+
+def _listed(title: str, entries: Sequence[str]) -> Iterator[str]:
+    if entries:
+        yield from ("", title)
+    for entry in entries[:MAX_LISTED]:
+        yield from _wrap(entry, "  ")
+    if len(entries) > MAX_LISTED:
+        yield f"  and {len(entries) - MAX_LISTED} more, which the page lists"
+
+
+def _wrap(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        plain(text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
+    )
