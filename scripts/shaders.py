@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from scripts import retype
 from scripts.outputs import BUILT, ROOT, BuildError, is_current, replacing, run_tool
 
 _VARIANT = re.compile(r"^//\s*variant *([\w.-]*):(.*)$", re.MULTILINE)
 _INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+_RETYPE = "--retype="  # among a variant's options; see retype.py
 _TARGET = ("--target-env", "vulkan1.1")
 
 
@@ -54,12 +56,16 @@ def _with_includes(source: Path) -> list[Path]:
 
 
 def _compile(job: Job) -> None:
-    if is_current(job.output, [Path(__file__), *_with_includes(job.source)]):
+    if is_current(job.output, [Path(__file__), Path(retype.__file__), *_with_includes(job.source)]):
         return
-    options = [*_TARGET, f"-I{job.source.parent}", *job.defines]
+    retypings = [each for each in job.defines if each.startswith(_RETYPE)]
+    defines = [each for each in job.defines if each not in retypings]
+    options = [*_TARGET, f"-I{job.source.parent}", *defines]
     try:
         with replacing(job.output) as draft:
             _run("glslangValidator", *options, "-o", draft, job.source)
+            for option in retypings:
+                draft.write_bytes(retype.retyped(draft.read_bytes(), option.removeprefix(_RETYPE)))
     except BuildError:
         job.output.unlink(missing_ok=True)  # or old code would be measured under the new name
         raise

@@ -11,6 +11,9 @@
 // variant f16_f32: -DINPUT=float16_t -DINPUT_BYTES=2 -DSUM=float -DSUM_BYTES=4
 // variant s8_s32: -DINPUT=int8_t -DINPUT_BYTES=1 -DSUM=int -DSUM_BYTES=4
 // variant u8_u32: -DINPUT=uint8_t -DINPUT_BYTES=1 -DSUM=uint -DSUM_BYTES=4
+// variant bf16_f32: -DINPUT=float16_t -DINPUT_BYTES=2 -DSUM=float -DSUM_BYTES=4 --retype=bf16
+// variant e4m3_f32: -DINPUT=uint8_t -DINPUT_BYTES=1 -DSUM=float -DSUM_BYTES=4 --retype=e4m3
+// variant e5m2_f32: -DINPUT=uint8_t -DINPUT_BYTES=1 -DSUM=float -DSUM_BYTES=4 --retype=e5m2
 #include "proof.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint ROWS = 2u;

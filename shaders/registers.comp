@@ -3,12 +3,11 @@
 #extension GL_EXT_control_flow_attributes : require
 // Holds LIVE values in registers, and updates each once in an iteration. More than once would
 // let a compiler reorder the updates and spend many more registers on that.
-// When counting, it first counts how many workgroups are on the chip together. Each lingers for a
-// fixed number of memory accesses and never waits for another, so nothing can hang.
+// When counting, it first counts how many workgroups are on the chip together.
 #include "proof.glsl"
+#include "residency.glsl"
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint LIVE = 8u;
-layout(set = 0, binding = 1) buffer Residency { uint present, most, arrived; };
 layout(push_constant) uniform Push { uint iterations, done; float one, step; uint zero, counting; };
 
 // The values are in rows, each given by its first value and its length. The first rows are short,
@@ -28,14 +27,7 @@ layout(push_constant) uniform Push { uint iterations, done; float one, step; uin
 
 void main() {
     if (counting != 0u && gl_LocalInvocationID.x == 0u) {
-        atomicMax(most, atomicAdd(present, 1u) + 1u);
-        // Waiting on memory leaves the core free to start every workgroup that fits.
-        uint seen = 0u;
-        [[dont_unroll]] for (uint i = 0u; i < iterations; i++) {
-            seen = atomicAdd(proof[gl_GlobalInvocationID.x + (seen & zero)], zero);
-        }
-        atomicAdd(present, (seen & zero) - 1u);
-        atomicAdd(arrived, 1u);
+        SIGN_IN_AND_OUT(iterations, zero)
     }
     barrier();
 

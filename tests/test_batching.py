@@ -12,7 +12,7 @@ from tests.faults.tap import tap  # noqa: F401
 from tests.runner_support.harness import VALIDATION, every_kind_of_object, talk
 from tests.simulation.chips import PLAIN
 from tests.simulation.gpu import run_aspects, simulated
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import STANDARD
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, expecting
 from vkbench.device.submissions import submissions
@@ -98,7 +98,7 @@ def test_the_whole_chip_takes_few_requests():
     with simulated(PLAIN) as bench:
         asked, run = [], bench.gpu.run
         bench.gpu.run = lambda steps, engine: asked.append(len(steps)) or run(steps, engine)
-        results = run_aspects(bench, list(ASPECTS))
+        results = run_aspects(bench, STANDARD)
     assert results["CoreCount"].findings["cores"].value == PLAIN.cores
     assert len(asked) < 900
 

@@ -12,7 +12,7 @@ from tests.faults.tap import SHADERS, tap  # noqa: F401
 from tests.runner_support.harness import VALIDATION
 from tests.simulation.gpu import SimulatedBench, SimulatedGpu
 from tests.test_atomic_kernel import EVERY, LAUNCH, RAGGED
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import ASPECTS, STANDARD
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, beyond_kompute, resources
 from vkbench.kernels.atomic import Case, allocation, atomic_job
@@ -25,7 +25,7 @@ from vkbench.probe.running import read_aspect, sweep_aspect
 # ruff: noqa: F811 - fixtures
 # Shaders that need an optional feature, an image or a uniform buffer.
 NATIVE_ONLY = re.compile(
-    r"(fp|int)(16|64)|int8|matrix|shader_clock|texture|image|constant|f32-|u64|acq-rel"
+    r"(fp|int)(16|64)|int8|matrix|shader_clock|texture|image|constant|f32-|u64|acq-rel|link"
 )
 SHARED = sorted(path.stem for path in SHADERS.iterdir() if not NATIVE_ONLY.search(path.stem))
 ITERATIONS = 3
@@ -49,7 +49,7 @@ def jobs_of_every_aspect():
         phone.info = replace(phone.info, max_storage_bytes=2 * MIB, subgroup_size=8)
         bench = Recorder(phone)
         bench.effort = 0.3
-        for aspect in ASPECTS.values():
+        for aspect in map(ASPECTS.get, STANDARD):
             context = aspect.context(phone.info, results)
             table = sweep_aspect(aspect, bench, context)
             results[aspect.name] = read_aspect(aspect, table, context)

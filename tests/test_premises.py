@@ -156,7 +156,9 @@ def test_no_array_needs_a_specialized_length_which_old_moltenvk_ignores():
         module = Module(load_shader(name))
         ends_block = {words[-1] for words in module.find(Op.TYPE_STRUCT)}
         for array, default in specialized_lengths(module):
-            if name.startswith("atomic."):  # all the shared memory that Apple's GPUs have
+            if name.startswith(
+                ("atomic.", "shared_use")
+            ):  # all the shared memory that Apple's GPUs have
                 assert default == 32768 // (8 if "u64" in name else 4), name
             else:  # as Metal declares an array of any length
                 assert array in ends_block and default == 1, name

@@ -9,7 +9,7 @@ from tests.faults.phone import CACHE, PIXEL_4
 from tests.simulation.conditions import CONDITIONS, Conditions
 from tests.simulation.gpu import SimulatedBench, SimulatedGpu, run_aspects
 from tests.simulation.scoring import RIGHT, WRONG, Truth, verdict
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import STANDARD
 from vkbench.measure.retries import REPEAT_SECONDS, WAIT_SECONDS
 
 STRUCTURE = [
@@ -41,7 +41,7 @@ DISTURBANCES = {
 
 
 def run_all(phone):
-    return run_aspects(SimulatedBench(phone), ASPECTS)
+    return run_aspects(SimulatedBench(phone), STANDARD)
 
 
 def verdicts(results):

@@ -3,16 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from vkbench.aspects import bandwidth, dram, gflops, instructions, matrix, roofline, texture_rate
+from vkbench.aspects import (
+    bandwidth,
+    dram,
+    gflops,
+    instructions,
+    latency_hiding,
+    matrix,
+    roofline,
+    texture_rate,
+)
+from vkbench.aspects.dispatch_chain import chain_job
+from vkbench.aspects.divergence import branch_job
 from vkbench.aspects.reg_count import spill_job
 from vkbench.aspects.vec_width import WIDTHS, read_job
 from vkbench.device.steps import Dispatch, Kernel
-from vkbench.device.waves import largest_workgroup, wave_widths
+from vkbench.device.waves import largest_workgroup, usual_width, wave_widths
 from vkbench.kernels import streams
+from vkbench.kernels.access import Pattern, access_job
 from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.kernels.chains import TYPES, number_job
 from vkbench.kernels.paths import Path
-from vkbench.kernels.registers import residency_job
+from vkbench.kernels.registers import residency_job, shared_residency_job
 from vkbench.kernels.ring import chase_job, dense_ring
 from vkbench.measure.busy import busy_job
 from vkbench.measure.checksum import Checksum
@@ -42,6 +54,7 @@ def rows(device: DeviceInfo, registers: int) -> Iterator[Row]:
     yield from _arithmetic(device)
     yield from _memory(device)
     yield from _atomics(device)
+    yield from _decisions(device)
 
 
 def _threads(device: DeviceInfo, registers: int) -> Iterator[Row]:
@@ -108,6 +121,27 @@ def _atomics(device: DeviceInfo) -> Iterator[Row]:
     for memory in ("device", "shared"):
         yield Row(f"atomic_{memory}", [job(op, memory) for op in ("add", "max", "xor", "cas")])
         yield Row(f"exchange_{memory}", [job("exchange", memory)])
+
+
+def _decisions(device: DeviceInfo) -> Iterator[Row]:
+    yield Row("dispatch_chain", [chain_job("barrier", 2)])
+    moves = [
+        streams.read_job("buffer", _DATA, 16 * KIB, streams.TileShape(256, 4), 1, one_pass=True)[0],
+        streams.write_job(_DATA, KIB, streams.TileShape(256, 2), 1, 0),
+    ]
+    yield Row("memory_types", moves)
+    patterns = (Pattern(), Pattern(shuffled=True))
+    jobs = [access_job(verb, _DATA, each, 1) for verb in ("read", "write") for each in patterns]
+    yield Row("access_patterns", jobs)
+    width, jobs = usual_width(device), []
+    for count in latency_hiding.INDEPENDENT:
+        shape = streams.TileShape(width, count)
+        jobs.append(streams.read_job("buffer", _DATA, 16 * KIB, shape, 1, one_pass=True)[0])
+        jobs.append(busy_job(width, 1, count, latency_hiding.FMAS))
+    yield Row("latency_hiding", [job.pinned(device, width, width) for job in jobs])
+    jobs = [shared_residency_job(64, 1, size) for size in (256, device.max_shared_bytes)]
+    yield Row("shared_capacity", [job.pinned(device, width, 64) for job in jobs])
+    yield Row("divergence", [branch_job(device, 1, 2)])
 
 
 def _plain(kernel: Kernel, buffers: int) -> Job:

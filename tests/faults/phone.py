@@ -1,7 +1,7 @@
 """A simulated chip as slow as the Pixel 4's."""
 
 from tests.simulation.caches import Cache, Tlb
-from tests.simulation.chips import Chip
+from tests.simulation.chips import UNIFIED_MEMORY, Chip
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
 
@@ -20,6 +20,7 @@ PIXEL_4 = Chip(
         heap_bytes=6 * GIB,
         timestamp_bits=48,
         features=("shaderFloat16", "shaderInt16", "subgroupShuffle", "subgroupArithmetic"),
+        memory_types=UNIFIED_MEMORY,
     ),
     warp=64,
     cores=3,
@@ -45,4 +46,5 @@ PIXEL_4 = Chip(
     dram_ns=350,
     dram_gbps=30,
     tlb=Tlb(512, 2 * MIB, 0),
+    shared_bytes=32 * KIB,
 )

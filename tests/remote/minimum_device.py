@@ -141,6 +141,8 @@ class Audit:
     def _buffer(self, number, size_bytes, memory):
         self._hold(number, int(size_bytes))
 
+    _typed = _buffer
+
     def _image(self, number, width, height, texel, sampling):
         self._within(max(int(width), int(height)), "max_image_size")
         self._hold(number, int(width) * int(height) * TEXEL_BYTES[texel])

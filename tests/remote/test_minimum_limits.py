@@ -10,7 +10,7 @@ import vkbench
 from tests.remote.minimum_device import DESCRIPTION, Audit
 from tests.simulation.chips import random_chip
 from tests.simulation.gpu import run_aspects, simulated
-from vkbench.aspects.registry import ASPECTS
+from vkbench.aspects.registry import STANDARD
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Timing
@@ -78,7 +78,7 @@ def test_every_aspect_keeps_within_the_limits(steps):
         info = replace(gpu.info, kind="integrated", timestamp_bits=48, timestamp_period_ns=1)
         with simulated(replace(random_chip(1), info=info, warp=16, cores=2)) as simulated_bench:
             bench = OnceBench(gpu, simulated_bench)
-            results = run_aspects(bench, list(ASPECTS))
+            results = run_aspects(bench, STANDARD)
     ended_early = {
         name: (result.status, result.reason)
         for name, result in results.items()
@@ -89,7 +89,7 @@ def test_every_aspect_keeps_within_the_limits(steps):
     assert not {reason for reason in bench.refused if "lacks" not in reason}
     audit = Audit(steps)
     assert not audit.excesses
-    assert audit.pipelines > len(ASPECTS)
+    assert audit.pipelines > len(STANDARD)
 
 
 def test_atomic_and_heatmap_keep_within_the_limits(steps, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from tests.simulation.caches import Cache, Tlb
 from tests.simulation.conditions import Clocking
-from vkbench.model.device import DeviceInfo
+from vkbench.model.device import DeviceInfo, MemoryType
 from vkbench.model.units import GIB, KIB, MIB
 
 
@@ -48,6 +48,15 @@ class Chip:
     warps_in_step: int = 1  # so many neighbours start together, and draw tickets in order
     ticket_lanes: int | None = None  # if they draw by turns instead, the lanes in a turn
     idle_lanes_skipped: int | None = None  # a part of a warp this wide costs nothing if it is idle
+    shared_bytes: int | None = 100 * KIB  # in a core; None: as much as anyone asks for
+    shared_reserve_bytes: int = 0  # kept back for each workgroup
+    # For a further dispatch in a chain, by what comes between two.
+    link_ns: dict = field(
+        default_factory=lambda: {"nothing": 600, "barrier": 2_200, "submission": 9_000}
+    )
+    bus_gbps: float = 24  # a discrete GPU's way to the host's memory
+    host_gbps: float = 12  # the host's memcpy, but for reads of memory that it does not cache
+    uncached_read_gbps: float = 0.05
     # The fields above describe the driver's default width; these say how other widths differ.
     other_widths: dict = field(default_factory=dict)
     compiled_width: Callable | None = None  # from a kernel's workgroup size and its registers
@@ -66,6 +75,12 @@ class Chip:
         return max(self.engines * each // self.at(each).issue_cycles for each in self.widths)
 
 
+DISCRETE_MEMORY = tuple(
+    MemoryType(flags, heap_bytes)
+    for flags, heap_bytes in ((1, 8 * GIB), (6, 16 * GIB), (14, 16 * GIB), (7, 256 * MIB))
+)
+UNIFIED_MEMORY = tuple(MemoryType(flags, 6 * GIB) for flags in (1, 7, 11, 17))
+
 _NEAR = Cache(128 * KIB, 20, 10_000, line_bytes=128)
 _FAR = Cache(4 * MIB, 120, 3_000, line_bytes=128, ways=16, index="hashed")
 # For tests that change one thing: a desktop chip with nothing hard about it.
@@ -82,6 +97,8 @@ PLAIN = Chip(
         heap_bytes=8 * GIB,
         timestamp_bits=48,
         features=("shaderSubgroupClock",),
+        max_shared_bytes=48 * KIB,
+        memory_types=DISCRETE_MEMORY,
     ),
     warp=32,
     cores=46,
@@ -161,6 +178,7 @@ def random_chip(seed):
         heap_bytes=8 * GIB,
         timestamp_bits=48,
         features=("shaderSubgroupClock",) if issue_cycles > 1 or rng.random() < 0.7 else (),
+        memory_types=UNIFIED_MEMORY if mobile else DISCRETE_MEMORY,
     )
     return Chip(
         family=family,
@@ -199,6 +217,7 @@ def random_chip(seed):
         slice_ns=rng.choice((1e6, 2e6, 2e6)),
         submit_ns=500_000 if mobile else 50_000,
         compile_seconds=0.1 if mobile else 0.02,
+        shared_bytes=None if family == "mali" else rng.choice((32, 64, 100, 128)) * KIB,
     )
 
 

@@ -12,12 +12,22 @@ from tests.simulation.chase import Chase
 from tests.simulation.conditions import QUIET, ClockGovernor, Scheduler
 from tests.simulation.kernels import Kernels
 from vkbench.aspects.registry import with_prerequisites
-from vkbench.device.steps import Copy, Dispatch, Fill, Read, Timing, resources
+from vkbench.device.steps import (
+    Copy,
+    Dispatch,
+    Fill,
+    HostTiming,
+    Read,
+    Timing,
+    is_host_timed,
+    resources,
+)
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Verdict
 from vkbench.probe.running import read_aspect, sweep_aspect
 
-OBSERVING = ("tickets", "registers", "shader_clock")  # the host reads what these kernels saw
+COUNTING = ("registers", "shared_use")
+OBSERVING = ("tickets", *COUNTING, "shader_clock")  # the host reads what these kernels saw
 
 
 def steady(work_ns):
@@ -64,7 +74,7 @@ class SimulatedGpu(FakeGpu):
         if not (writers := self._writers.get(step.buffer)):
             return Blank(step.size_bytes)
         data = self.kernels.written(writers[-1])
-        if writers[-1].kernel.shader == "registers":
+        if writers[-1].kernel.shader in COUNTING:
             return data[:8] + struct.pack("<I", sum(each.groups for each in writers))
         return data
 
@@ -85,6 +95,8 @@ class SimulatedGpu(FakeGpu):
         self.longest_ns = max(self.longest_ns, end_ns - start_ns)
         clock.now = (end_ns + chip.submit_ns / 2) / 1e9
         host_ns = round(clock.now * 1e9 - submitted_ns)
+        if is_host_timed(step):
+            return HostTiming(0, 0, round(end_ns - start_ns))
         return Timing(self._ticks(start_ns), self._ticks(end_ns), host_ns)
 
     def _ticks(self, time_ns):

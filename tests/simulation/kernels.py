@@ -9,12 +9,14 @@ from functools import lru_cache
 import numpy as np
 
 from tests.simulation.caches import lap_miss_rate, random_miss_rate, set_loads
-from vkbench.device.steps import Copy
+from vkbench.device.steps import Chain, Copy, HostCopy
 
 LOOP_REGISTERS = 3
 ATOMIC_NS = 1.5  # for the whole chip, with no contention
 CONTENDED_ATOMIC_NS = 12
 TEXEL_NS = 0.04
+BRANCH_INSTRUCTIONS = 12  # to choose a path
+LOCAL, CACHED = 1, 8
 
 
 def resident_groups(chip, size, registers):
@@ -26,6 +28,18 @@ def resident_groups(chip, size, registers):
         allotted = math.ceil(min(registers, chip.registers) / grain) * grain
         limits.append(chip.register_file // (allotted * slots))
     return max(1, min(limits))
+
+
+def resident_sharers(chip, size, shared_bytes):
+    groups = resident_groups(chip, size, 16)
+    if chip.shared_bytes is None:
+        return groups
+    return min(groups, chip.shared_bytes // (shared_bytes + chip.shared_reserve_bytes))
+
+
+def hidden_dram_ns(chip):
+    """A chip is built so that two loads in every thread hide its latency."""
+    return min(chip.dram_ns, 32 * chip.cores * chip.threads_per_core / chip.dram_gbps)
 
 
 class Kernels:
@@ -47,8 +61,13 @@ class Kernels:
     def work_ns(self, step):
         """At full clock and undisturbed. A chase has a memory, and is not here."""
         chip = self.chip
+        if isinstance(step, HostCopy):
+            is_slow = step.timed == "read" and not step.source.flags & CACHED
+            return step.size_bytes / (chip.uncached_read_gbps if is_slow else chip.host_gbps)
         if isinstance(step, Copy):
             return 2 * step.size_bytes / chip.dram_gbps
+        if isinstance(step, Chain):
+            return step.length * chip.link_ns[step.between]
         if self._by_width:
             return self._compiled(step.kernel).work_ns(step)
         push, shader = step.push, step.kernel.shader
@@ -68,6 +87,10 @@ class Kernels:
         looping_ns = push[0] * self._iteration_ns(
             shader, step.kernel.constants, step.groups, push[2:]
         )
+        flags = getattr(step.bindings[-1], "flags", None)
+        if flags is not None and chip.info.kind == "discrete" and not flags & LOCAL:
+            size, loads = step.kernel.constants[:2]
+            looping_ns = push[0] * step.groups * size * loads * 16 / chip.bus_gbps
         # Workgroups start one after another, while the earlier ones run.
         return max(looping_ns, chip.launch_ns * step.groups)
 
@@ -79,9 +102,12 @@ class Kernels:
         match step.kernel.shader:
             case "shader_clock":
                 return struct.pack("<I", round(self.work_ns(step) * chip.clock_ghz))
-            case "registers":
-                fit = (
-                    resident_groups(chip, constants[0], constants[1] + LOOP_REGISTERS) * chip.cores
+            case "registers" | "shared_use" as shader:
+                size, held = constants
+                fit = chip.cores * (
+                    resident_groups(chip, size, held + LOOP_REGISTERS)
+                    if shader == "registers"
+                    else resident_sharers(chip, size, 4 * held)
                 )
                 started = math.ceil(push[0] * self._linger_ns() / chip.launch_ns)
                 return struct.pack("<III", 0, min(step.groups, fit, started), 0)
@@ -165,7 +191,24 @@ class Kernels:
             sets = set_loads(level, push[1] + 1, 16, (0,), chip.tlb.page_bytes, "stream")
             reaching = min(reaching, (lap_miss_rate if one_pass else random_miss_rate)(level, sets))
             cost = max(cost, reaching / rate)
-        return groups * size * loads * 16 * cost
+        waves = groups / (chip.cores * resident_groups(chip, size, 16))
+        waiting_ns = max(1, waves) * hidden_dram_ns(chip) * one_pass
+        return max(groups * size * loads * 16 * cost, waiting_ns)
+
+    def _access(self, verb, constants, groups, push):
+        """Whole sectors move, and one that is partly written is read first."""
+        chip, (size, accesses, shuffled), (stride, offset) = self.chip, constants, push[:2]
+        moved = min(4 * stride, chip.sector_bytes) + (offset > 0) * chip.sector_bytes / chip.warp
+        moved *= (1 + (verb == "write" and stride > 1)) * (1 + shuffled)
+        return groups * size * accesses * moved / chip.dram_gbps
+
+    def _shared_use(self, _, constants, groups, push):
+        resident = resident_sharers(self.chip, constants[0], 4 * constants[1]) * self.chip.cores
+        return self._linger_ns() * math.ceil(groups / resident)
+
+    def _branch(self, _, constants, groups, push):
+        (size, fmas), paths = constants, min(push[0], self.chip.warp)
+        return (paths * fmas + BRANCH_INSTRUCTIONS) * self._instruction_ns(size, groups, 4)
 
     def _write(self, _, constants, groups, push):
         size, loads, copy = constants

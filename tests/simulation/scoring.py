@@ -16,7 +16,7 @@ import fire
 from tests.simulation.chips import random_chip
 from tests.simulation.conditions import CONDITIONS
 from tests.simulation.gpu import run_aspects, simulated
-from tests.simulation.kernels import LOOP_REGISTERS, resident_groups
+from tests.simulation.kernels import BRANCH_INSTRUCTIONS, LOOP_REGISTERS, resident_groups
 from tests.simulation.vendors import VENDOR_CHIPS
 from vkbench.aspects.levels import PATHS
 from vkbench.aspects.working_sets import DRAM_BYTES
@@ -90,6 +90,28 @@ def truths(chip, step=1.0):
     if chip.info.buffer_limit()[0] >= DRAM_BYTES:
         rows.append(rate("BufferBandwidth", "dram_read_gbps", chip.dram_gbps))
     return rows + [row for path in PATHS for row in _levels(chip, path, step)]
+
+
+def decision_truths(chip):
+    """Of the aspects that answer a kernel author's choices."""
+    yield Truth("SharedCapacity", "shared_bytes_per_core", chip.shared_bytes, SIZE)
+    for between, name in (("nothing", "dispatch"), ("barrier", "barrier_dispatch")):
+        yield Truth("DispatchChain", f"next_{name}_us", chip.link_ns[between] / 1000, SPEED)
+    yield Truth("DispatchChain", "next_submission_us", chip.link_ns["submission"] / 1000, SPEED)
+    yield Truth("AccessPatterns", "stride1_read_gbps", chip.dram_gbps, SPEED)
+    sparse_gbps = chip.dram_gbps * 4 / chip.sector_bytes
+    yield Truth("AccessPatterns", "stride32_read_gbps", sparse_gbps, SPEED)
+    for ways in (2, 32):
+        slowdown = (64 * min(ways, chip.warp) + BRANCH_INSTRUCTIONS) / (64 + BRANCH_INSTRUCTIONS)
+        yield Truth("Divergence", f"slowdown_{ways}_ways", slowdown, SPEED)
+    if chip.info.memory_types:
+        yield Truth("MemoryTypes", "device_gpu_read_gbps", chip.dram_gbps, SPEED)
+        yield Truth("MemoryTypes", "device_mapped_cpu_write_gbps", chip.host_gbps, SPEED)
+        yield Truth("MemoryTypes", "device_mapped_cpu_read_gbps", chip.uncached_read_gbps, SPEED)
+    # Anything from the warps that reach nine tenths to the next count that is tried.
+    waiting = max(chip.fma_cycles, chip.warp_issue_cycles) / chip.issue_cycles
+    warps = chip.engines * max(1, waiting)
+    yield Truth("LatencyHiding", "fma_warps_ilp1", math.floor(0.9 * warps), most=2 * warps)
 
 
 def _widths(chip):

@@ -8,12 +8,13 @@ policies, TLBs and an Adreno's engines are plausible values. None was measured o
 from dataclasses import replace
 
 from tests.simulation.caches import Cache, Tlb
-from tests.simulation.chips import PLAIN, Chip
+from tests.simulation.chips import DISCRETE_MEMORY, PLAIN, UNIFIED_MEMORY, Chip
 from tests.simulation.conditions import Clocking
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import GIB, KIB, MIB
 
 UINT32_MAX = 2**32 - 1
+SHARED = {"amd": 64 * KIB, "intel": 128 * KIB, "adreno": 32 * KIB, "mali": None}  # in a core
 CLOCK = ("shaderSubgroupClock",)
 
 
@@ -43,6 +44,8 @@ def _chip(family, info, levels, image=None, constant=None, **fields) -> Chip:
     }
     line_bytes = levels[0].line_bytes
     fields = {"line_bytes": line_bytes, "sector_bytes": line_bytes} | fields
+    memory = DISCRETE_MEMORY if info.kind == "discrete" else UNIFIED_MEMORY
+    info, fields = replace(info, memory_types=memory), {"shared_bytes": SHARED[family]} | fields
     return replace(PLAIN, family=family, info=info, caches=caches, **fields)
 
 
@@ -100,6 +103,7 @@ RDNA2 = _chip(
     _rdna_levels((16 * KIB, 128 * KIB, 3 * MIB, 96 * MIB), (12_000, 5_000, 3_000, 1_300)),
     warp=64,
     cores=20,
+    shared_bytes=128 * KIB,
     issue_cycles=2,
     fma_cycles=5,
     clock_ghz=2.5,
@@ -124,6 +128,7 @@ RDNA3 = _chip(
     image_patch=(4, 2),
     warp=64,
     cores=48,
+    shared_bytes=128 * KIB,
     fma_cycles=5,
     clock_ghz=2.4,
     threads_per_core=4096,

@@ -35,6 +35,7 @@ def arch(
     load: Sequence[Path | str] | Path | str = (),
     target: Target | None = None,
     progress: Progress | None = None,
+    sustain: float | None = None,
 ) -> Report:
     """Measure these aspects and those they need, and write a run folder.
 
@@ -45,8 +46,8 @@ def arch(
         if fresh or clear:
             raise UsageError("--resume goes on with a run, and --fresh and --clear redo one")
         given = {"quick": quick, "budget": budget, "config": config, "target": target}
-        settings = _resumed(names, all, out, load, given)
-        return arch(*names, all=all, load=load, progress=progress, **settings)
+        settings = _resumed(names, all, out, load, given, sustain)
+        return arch(*names, all=all, load=load, progress=progress, sustain=sustain, **settings)
 
     def checked() -> "Request":
         from vkbench.api.request import make_request
@@ -62,6 +63,7 @@ def arch(
             config=config,
             load=load,
             target=target,
+            sustain=sustain,
         )
 
     # Only the catalog can tell a mistake, and it needs pandas. A wrong name may wait until a local
@@ -69,7 +71,7 @@ def arch(
     is_local = target is None or not (target.is_remote or target.trace)
     is_plain = (not all and is_local) if names else all
     is_plain = is_plain and not (clear or load) and config is None and budget is None and out != ""
-    request = None if is_plain else checked()
+    request = None if is_plain and sustain is None else checked()
     with open_painter(PAINTERS) as painter, ExitStack() as device:
         with importing("vkbench.api.arch_run"):
             bench = device.enter_context(open_bench(target, quick=quick))
@@ -88,14 +90,16 @@ def _resumed(
     out: Path | str | None,
     load: Sequence[Path | str] | Path | str,
     given: dict[str, Any],
+    sustain: float | None,
 ) -> dict[str, Any]:
     """The arguments that go on with the unfinished run, or else begin the one that was named."""
     from vkbench.api.request import make_request
     from vkbench.api.unfinished import as_it_began, latest_unfinished, saved_run
     from vkbench.aspects.registry import ASPECTS
 
-    named = bool(names or everything or load)
-    request = make_request(names, everything=everything, load=load, **given) if named else None
+    named = bool(names or everything or load or sustain)
+    asked = {"everything": everything, "load": load, "sustain": sustain, **given}
+    request = make_request(names, **asked) if named else None
     wanted, catalog = (request.aspects, request.catalog) if request else ((), ASPECTS)
     if out is not None:
         saved = saved_run(Path(out))

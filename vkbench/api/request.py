@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from vkbench.model.notices import Notice
 from vkbench.model.target import Target
 
 MAX_BUDGET_SECONDS = 86_400
+SUSTAIN = "Sustain"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def make_request(
     config: Path | str | Mapping[str, Any] | None = None,
     load: Files = (),
     target: Target | None = None,
+    sustain: float | None = None,
 ) -> Request:
     target = target or Target()
     catalog = load_catalog(load)
@@ -47,7 +49,11 @@ def make_request(
         find_aspect(name, catalog).name for name in ([clear] if isinstance(clear, str) else clear)
     ]
     loaded = [] if names or cleared else [name for name, each in catalog.items() if each.source]
-    aspects = with_prerequisites([*names, *cleared, *(catalog if everything else loaded)], catalog)
+    usual = [name for name, each in catalog.items() if not each.on_request]
+    named = [*names, *cleared, *(usual if everything else loaded)]
+    if sustain is not None:
+        catalog, named = _sustaining(catalog, sustain), [*named, SUSTAIN]
+    aspects = with_prerequisites(named, catalog)
     if out == "":
         raise UsageError("--out cannot be empty")
     if cleared and fresh:
@@ -59,6 +65,8 @@ def make_request(
     if budget is not None and not (math.isfinite(budget) and 0 < budget <= MAX_BUDGET_SECONDS):
         raise UsageError(f"--budget takes seconds, above 0 and up to a day's, not {budget:g}")
     changed, warnings = ({}, []) if config is None else read_config(config, catalog)
+    if sustain is not None:
+        changed = {**changed, SUSTAIN: {"seconds": sustain}}
     settings = {
         "quick": quick,
         "budget_seconds": budget,
@@ -76,3 +84,16 @@ def make_request(
         tuple(warnings),
         catalog,
     )
+
+
+def _sustaining(catalog: Catalog, seconds: float) -> Catalog:
+    """With the time that Sustain will take, for progress and budgets."""
+    aspect = find_aspect(SUSTAIN, catalog)
+    if aspect.source:
+        raise UsageError(f"--sustain needs vkbench's {SUSTAIN}; rename {aspect.source['file']}'s")
+    usual = aspect.settings["seconds"]
+    if not usual.minimum <= seconds <= usual.maximum:
+        span = f"from {usual.minimum:g} to {usual.maximum:g}"
+        raise UsageError(f"--sustain takes the seconds of each load, {span}, not {seconds:g}")
+    typical_seconds = aspect.typical_seconds * seconds / usual.default
+    return {**catalog, SUSTAIN: replace(aspect, typical_seconds=typical_seconds)}

@@ -20,7 +20,8 @@ class ReaderError(Exception):
 
 def context_for(aspect: Aspect, report: Report) -> Context:
     """Only earlier aspects are shown, so that a resumed run reads as an unbroken one does."""
-    before = takewhile(lambda name: name != aspect.name, [*ASPECTS, *aspect.needs])
+    built_in = (name for name in ASPECTS if not (aspect.source and name == aspect.name))
+    before = takewhile(lambda name: name != aspect.name, [*built_in, *aspect.needs])
     earlier = {name: report.aspects[name] for name in before if name in report.aspects}
     return aspect.context(
         report.device, earlier, report.settings.get("config", {}).get(aspect.name)

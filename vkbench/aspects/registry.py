@@ -27,9 +27,16 @@ _MODULES = (
     "texture_rate",
     "transfer",
     "dispatch_latency",
+    "dispatch_chain",
+    "memory_types",
+    "access_patterns",
+    "latency_hiding",
+    "shared_capacity",
+    "divergence",
     "roofline",
     "atomics",
     "matrix",  # last, since its load leaves a clock raised for many seconds
+    "sustain",  # and this one a GPU hot
 )
 
 ASPECTS: dict[str, Aspect] = {
@@ -37,6 +44,13 @@ ASPECTS: dict[str, Aspect] = {
     for module in _MODULES
     for aspect in import_module(f"vkbench.aspects.{module}").ASPECTS
 }
+
+STANDARD = tuple(name for name, aspect in ASPECTS.items() if not aspect.on_request)  # in `--all`
+# Users' files may have taken these names before vkbench did, so a loaded aspect replaces them.
+YIELDING = (
+    *("DispatchChain", "MemoryTypes", "AccessPatterns", "LatencyHiding", "SharedCapacity"),
+    *("Divergence", "Sustain"),
+)
 
 
 def find_aspect(name: str, catalog: Catalog = ASPECTS) -> Aspect:

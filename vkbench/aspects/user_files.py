@@ -12,7 +12,7 @@ from types import ModuleType
 
 import pandas as pd
 
-from vkbench.aspects.registry import ASPECTS, Catalog, find_aspect
+from vkbench.aspects.registry import ASPECTS, YIELDING, Catalog, find_aspect
 from vkbench.aspects.user_values import checked_aspect, checked_reading
 from vkbench.files import read_text
 from vkbench.model.errors import (
@@ -71,10 +71,14 @@ def _run(text: str, path: Path) -> tuple[ModuleType, str]:
     return module, digest.hexdigest()
 
 
-def _admit(aspect: Aspect, catalog: Catalog) -> Aspect:
-    """With what it needs as the catalog spells it."""
-    for other in catalog.values():
-        if other.name.casefold() == aspect.name.casefold():
+def _admit(aspect: Aspect, catalog: dict[str, Aspect]) -> Aspect:
+    """With what it needs as the catalog spells it. Makes room for it, where a name yields."""
+    for other in [
+        each for each in catalog.values() if each.name.casefold() == aspect.name.casefold()
+    ]:
+        if other.name in YIELDING and not other.source:
+            del catalog[other.name]
+        else:
             owner = other.source["file"] if other.source else "vkbench"
             raise UsageError(f"{owner} already has an aspect {other.name}; choose another name")
     return replace(aspect, needs=tuple(find_aspect(name, catalog).name for name in aspect.needs))

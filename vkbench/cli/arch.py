@@ -26,6 +26,7 @@ def command(
     budget: float | None = None,
     config: Path | None = None,
     load: Files | None = None,
+    sustain: float | None = None,
     verbose: bool = False,
     json: bool = False,
     target: Target,
@@ -36,10 +37,11 @@ def command(
 
         vkbench arch --all
         vkbench arch corecount gflops --quick
+        vkbench arch --sustain 60
 
     Args:
         names: The aspects to measure, in any letter case. Those they need run too.
-        all: Measure every aspect.
+        all: Measure every aspect but Sustain.
         list: List the aspects and measure nothing; with -v, their settings too.
         out: The run's folder, in place of runs/<device>-<time>.
         resume: Go on with this device's latest unfinished run in runs/, or with the one in --out,
@@ -51,6 +53,8 @@ def command(
         config: A JSON file of ranges and sensitivities, ours or an ArchProbe.json.
         load: Run this Python file of aspects, and measure them unless others are named. It may
             be repeated.
+        sustain: Hold a compute, a memory and a mixed load for this many seconds each, to find when
+            the GPU throttles and what it keeps. --all does not.
         verbose: Show every finding and note, and each aspect as it ends.
         json: Print report.json and nothing else.
     """
@@ -82,6 +86,7 @@ def command(
             load=load or (),
             target=target,
             progress=progress,
+            sustain=sustain,
         )
     show_report(report, verbose=verbose, json=json)
     return int(any(result.status == "failed" for result in report.aspects.values()))

@@ -27,7 +27,7 @@ _LEVEL_FINDING = re.compile(
 _DETAIL = re.compile(
     r"cache_levels|min_read_gbps|workgroups_at_\w+|fp\d+_vector_width|shader_clock_mhz"
     r"|(best|worst)_(contention|padding)|resident_threads|\w*\d+x\d+x\d+\w*|\w+_cycles"
-    r"|level\d+_kernel_\w+"
+    r"|level\d+_kernel_\w+|stride(2|4|8|16)_\w+|slowdown_(4|8|16)_ways|\w+_ilp[28]|one_warp_\w+"
 )
 _TYPES = ("fp16", "fp32", "fp64", "int16", "int32", "int64")
 _OPERATIONS = ("add", "mul", "fma", "div", "rsqrt", "exp", "sin")

@@ -16,6 +16,7 @@ from vkbench.kernels.listings import InstructionSet, Operation
 from vkbench.kernels.ring import LOADS_PER_ITERATION
 from vkbench.model.compiled import Compiled
 
+BRANCH_PATHS = 32  # of branch.comp, none of which may be merged with another
 FEWEST_REGISTERS = 24  # live values that a thread of any GPU can hold
 # As RADV, ANV, Turnip and AMD's own driver name them. A spilled scalar register costs no memory.
 _SPILLS = re.compile(
@@ -56,19 +57,23 @@ _CHASED_LOAD: dict[str, Operation] = {
 }
 # From a shader's variant and its specialization constants, of which c[0] is the workgroup's size.
 PREMISES: dict[str, Callable[[str, Sequence[int]], Premise]] = {
+    "access": lambda verb, c: Premise({"load" if verb == "read" else "store": c[1]}),
     "arithmetic": _arithmetic,
     "atomic": lambda _, c: Premise({"atomic": 1}),
     "barrier_chain": lambda _, c: Premise({"barrier": c[1], "shared load": c[1]}),
+    "branch": lambda _, c: Premise({"FMA": BRANCH_PATHS * c[1]}),
     "busy": lambda _, c: Premise({"FMA": c[2] // c[1] * c[1]}),
     "chase": lambda path, c: Premise({_CHASED_LOAD[path]: LOADS_PER_ITERATION}),
     "functions": lambda _, c: Premise({"arithmetic": c[1] * c[2]}),
     "int8_dot": lambda _, c: Premise({"dot product": c[1] * c[2]}),
     "intensity": lambda _, c: Premise({"load": c[1], "FMA": 4 * c[1] * c[2]}),
+    "link": lambda _, c: Premise(),
     "matrix": lambda _, c: Premise({"matrix product": c[1] * c[2] * c[3]}),
     "read": lambda source, c: Premise({_OWN_LOAD.get(source, "load"): c[1]}),
     "registers": lambda _, c: Premise({"arithmetic": c[1]}, may_spill=c[1] > FEWEST_REGISTERS),
     "shader_clock": lambda _, c: Premise(),  # any delay serves, and RDNA 4 makes a scalar one
     "shared_chase": lambda _, c: Premise({"shared load": LOADS_PER_ITERATION}),
+    "shared_use": lambda _, c: Premise({"shared load": 1}),
     "subgroup_chain": _subgroup_chain,
     "texture_rate": lambda _, c: Premise({"image load": c[1]}),
     "tickets": lambda _, c: Premise(),

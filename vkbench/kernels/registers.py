@@ -1,4 +1,4 @@
-"""The register kernel's two jobs: to be timed, and to count the workgroups resident together."""
+"""Jobs that hold registers or shared memory: timed, or counting the workgroups resident at once."""
 
 import struct
 from collections.abc import Sequence
@@ -50,6 +50,17 @@ def update_job(workgroup_size: int, live_values: int) -> Job:
 def residency_job(workgroup_size: int, groups: int, live_values: int) -> Job:
     proof = Checksum(workgroup_size * groups, lambda _: live_values)
     step = register_dispatch(workgroup_size, groups, live_values, proof, counting=True)
+    return _counting(step, proof, groups)
+
+
+def shared_residency_job(workgroup_size: int, groups: int, shared_bytes: int) -> Job:
+    words = shared_bytes // 4
+    proof = Checksum(workgroup_size * groups, lambda _: words // workgroup_size)
+    kernel = Kernel("shared_use", (workgroup_size, words))
+    return _counting(Dispatch(kernel, groups, (proof.buffer, _COUNTERS), (0, words)), proof, groups)
+
+
+def _counting(step: Dispatch, proof: Checksum, groups: int) -> Job:
     # Lingering must outlast the start of a whole chip's worth of workgroups.
     return Job(
         step, ResidencyCheck(proof, groups), min_iterations=256, min_samples=3, max_seconds=0

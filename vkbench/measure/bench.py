@@ -46,6 +46,7 @@ class DeviceBench:
         self.gpu = gpu
         self.effort = 1.0
         self._sense = sense
+        self.sense_under_load: Callable[[], Mapping[str, float]] = dict  # too dear for every job
         self._sensed: tuple[float, Mapping[str, float]] = (-SENSE_SECONDS, {})
         self._governors: dict[Engine, Governor] = {}
         self._stale: set[Engine] = set()
@@ -195,9 +196,9 @@ class DeviceBench:
 
     def _measurement(self, job: Job, take: Take, engine: Engine, sharing: float) -> Measurement:
         governor = self._governors[engine]
-        throttled = governor.is_throttled(take.reference_ns)
+        throttled = governor.is_throttled(take.reference_ns) and not job.holds_load
         reference_ns = take.reference_ns if throttled else take.lasting_reference_ns
-        slowdown = max(governor.slowdown(reference_ns), sharing)
+        slowdown = sharing if job.holds_load else max(governor.slowdown(reference_ns), sharing)
         if sharing > 1 and take.longest_dispatch_ns > SLICE_NS:
             slowdown = max(slowdown, WORST_STRETCH)
         governor.count_point(throttled)
@@ -217,7 +218,7 @@ class DeviceBench:
             flagged=throttled or take.is_below_noise or take.transient or sharing > 1,
             observed=tuple(take.observed),
             longest_dispatch_ns=take.longest_dispatch_ns,
-            sensors=self._sensors(),
+            sensors={**self._sensors(), **(self.sense_under_load() if job.holds_load else {})},
             wander=max(wanders),
         )
 
@@ -237,8 +238,10 @@ def open_bench(target: Target | None = None, *, quick: bool = False) -> Iterator
             from vkbench.device.trace import tracing
 
             stack.enter_context(tracing(gpu, target.trace))
+        from vkbench.device.nvml_sensors import NvmlSensors
         from vkbench.device.sensors import open_sensors
 
         bench = DeviceBench(gpu, open_sensors(gpu).read)
+        bench.sense_under_load = stack.enter_context(closing(NvmlSensors(gpu))).read
         bench.effort = QUICK_EFFORT if quick else 1.0
         yield bench

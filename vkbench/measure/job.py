@@ -62,6 +62,7 @@ class Job:
     target_ms: float = 1.0  # the dispatch time to calibrate to
     min_samples: int = 5
     max_seconds: float = 0.03  # sampling goes on until the median is steady, or this long
+    holds_load: bool = False  # throttling is its subject: no retake, pause or flag for the clock
 
     def with_iterations(self, iterations: int, done: int = 0) -> Dispatch | Copy:
         if not self.looped or isinstance(self.step, Copy):

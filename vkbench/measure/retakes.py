@@ -53,6 +53,7 @@ class Group:
             takes, timer = self._run(pending, Sampler.calibrate_and_take), governor.stopwatch.timer
             timed = {each: take for each, take in takes.items() if take.is_timed}
             fast = [each for each, take in timed.items() if governor.is_too_fast(take.reference_ns)]
+            fast = [each for each in fast if not each.job.holds_load]
             if len(timed) < len(takes):
                 governor.check_timestamps()
             if fast and governor.stopwatch.timer == timer and governor.follow_rise():
@@ -71,6 +72,7 @@ class Group:
     def _retake(self, retries: RetryBudget) -> bool:
         governor = self._governor
         last = {each: takes[-1] for each, takes in self._takes.items() if each not in self._errors}
+        last = {each: take for each, take in last.items() if not each.job.holds_load}
         slow = [
             each
             for each, take in last.items()

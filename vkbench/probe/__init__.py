@@ -5,9 +5,11 @@ docs/probes.md teaches them.
 
 from vkbench.device.steps import (
     Buffer,
+    Chain,
     Copy,
     Dispatch,
     Fill,
+    HostCopy,
     Image,
     Kernel,
     Read,
@@ -19,7 +21,7 @@ from vkbench.device.waves import largest_workgroup, usual_width, wave_widths
 from vkbench.measure.allocation import halvings
 from vkbench.measure.busy import FLOAT_ONE, FMAS_PER_ITERATION, busy_job
 from vkbench.measure.checksum import Checksum
-from vkbench.measure.job import MAX_LOOP_TURNS, Job, Verdict
+from vkbench.measure.job import MAX_LOOP_TURNS, Check, Job, Verdict
 from vkbench.measure.rounds import ONCE, Fault, Point, Schedule
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding, Reading
@@ -35,7 +37,14 @@ from vkbench.probe.aspect import (
     Setting,
     sensitivity,
 )
-from vkbench.probe.findings import attempt, estimated, exact, latency_findings, warp_size
+from vkbench.probe.findings import (
+    attempt,
+    estimated,
+    exact,
+    latency_findings,
+    rate_finding,
+    warp_size,
+)
 from vkbench.probe.peak import (
     PeakSearch,
     at_most,
@@ -81,6 +90,8 @@ __all__ = [
     "Aspect",
     "Axis",
     "Buffer",
+    "Chain",
+    "Check",
     "Checksum",
     "Context",
     "Copy",
@@ -92,6 +103,7 @@ __all__ = [
     "Finding",
     "FittedLevel",
     "Grid",
+    "HostCopy",
     "Image",
     "InconclusiveError",
     "Job",
@@ -133,6 +145,7 @@ __all__ = [
     "optional",
     "points",
     "rate_estimate",
+    "rate_finding",
     "read_peak",
     "read_period",
     "remarks",

@@ -141,6 +141,7 @@ class Aspect:
     typical_seconds: float = 1.0  # on a desktop GPU; weighs progress and shares out a budget
     source: Mapping[str, str] | None = None  # set by `--load`: its file and that file's hash
     host_timed: bool = False  # the host's speed shows in its figures, so nothing is drawn meanwhile
+    on_request: bool = False  # `--all` leaves it out
 
     def context(
         self,

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding, Reading
 from vkbench.probe.aspect import Context, InconclusiveError
+from vkbench.probe.peak import flagged_warning
+from vkbench.probe.table import rate_estimate
 
 
 @contextmanager
@@ -26,6 +31,16 @@ def estimated(found: Estimate, unit: str, meaning: str, **more: Any) -> Finding:
     return Finding(
         found.value, unit, found.low, found.high, meaning=meaning, basis=found.basis, **more
     )
+
+
+def rate_finding(
+    rows: pd.DataFrame, unit: str, meaning: str, plot: str, warning: str | None = None
+) -> Finding:
+    """The rate of one point. With no clean round it is only the least that it can be."""
+    found = estimated(rate_estimate(rows), unit, meaning, better="higher", plot=plot)
+    if flagged := flagged_warning(rows):
+        found = replace(found, high=None)
+    return replace(found, warning=" ".join(filter(None, (warning, flagged))) or None)
 
 
 def latency_findings(

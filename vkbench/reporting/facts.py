@@ -3,6 +3,7 @@
 formats/schemas/export.schema.json names each fact, and says which finding or advice it is.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -60,6 +61,12 @@ def _candidates(report: Report) -> Iterator[tuple[str, Value | None]]:
             for name, (aspect, finding) in _LEVEL_FACTS.items():
                 key = f"{PATHS[path][aspect]}.{level.key}_{finding}"
                 yield f"{path}_{level.key}_{name}", _settled(report, key)
+            if level.far_part_of:
+                yield f"{path}_{level.key}_far_part_of", int(level.far_part_of[5:])
+    for pattern, schema in export_schema()["patternProperties"].items():
+        result = report.aspects.get(schema.get("aspect", ""))
+        for name in filter(re.compile(pattern).search, result.findings if result else ()):
+            yield name, _settled(report, f"{schema['aspect']}.{name}")
     for rate in core_rates(report):
         if not rate.per_clock.is_in_doubt:
             yield f"{rate.name}_per_core_clock", rate.per_clock.value

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vkbench.model.estimate import Estimate
-from vkbench.model.findings import Report
+from vkbench.model.findings import Finding, Report
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,19 @@ class Trusted:
         return Estimate(self.value, self.low, self.high)
 
 
+def _built_in(report: Report, key: str) -> Finding | None:
+    """A loaded aspect may have a built-in one's name, and mean something else by a finding."""
+    aspect, name = key.split(".")
+    found = report.finding(aspect, name)
+    return None if found and report.aspects[aspect].source else found
+
+
 def trusted(report: Report, key: str, *, any_width: bool = False) -> Trusted | None:
     """A measured number that is neither a bound nor in doubt.
 
     `any_width` is for an interval whose low end is used, or which spans values that tie.
     """
-    found = report.finding(*key.split("."))
+    found = _built_in(report, key)
     if (
         found is None
         or found.source == "driver"
@@ -36,7 +43,7 @@ def trusted(report: Report, key: str, *, any_width: bool = False) -> Trusted | N
 
 
 def trusted_word(report: Report, key: str) -> str | None:
-    found = report.finding(*key.split("."))
+    found = _built_in(report, key)
     return found.value if found and isinstance(found.value, str) and not found.warning else None
 
 

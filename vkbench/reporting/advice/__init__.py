@@ -6,7 +6,7 @@ A piece whose inputs are missing, only bounded or in doubt is left out, never gu
 from collections.abc import Callable, Iterator
 
 from vkbench.model.findings import Report
-from vkbench.reporting.advice import atomics, choices, memory, threads, tiles
+from vkbench.reporting.advice import atomics, choices, engines, memory, threads, tiles
 from vkbench.reporting.advice.piece import Advice
 
 __all__ = ["Advice", "advise"]
@@ -17,13 +17,17 @@ _RULES: tuple[Callable[[Report], Iterator[Advice]], ...] = (
     threads.workgroups,
     threads.registers,
     threads.occupancy_steps,
+    threads.enough_occupancy,
     memory.accesses,
+    memory.scattered,
     memory.far_parts,
     tiles.shared_tiles,
     tiles.matrix_tiles,
     tiles.cache_tiles,
     choices.image_or_buffer,
     choices.arithmetic,
+    engines.dispatches,
+    engines.placement,
     atomics.atomics,
 )
 _WEIGHING_SPEEDS = (
@@ -31,6 +35,9 @@ _WEIGHING_SPEEDS = (
     tiles.matrix_tiles,
     choices.image_or_buffer,
     choices.arithmetic,
+    memory.scattered,
+    engines.dispatches,
+    engines.placement,
 )
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from vkbench.aspects.levels import PATHS, memory_levels
 from vkbench.model.findings import Report
-from vkbench.reporting.advice.piece import WORD_BYTES, Advice, inputs_of
+from vkbench.reporting.advice.piece import (
+    WORD_BYTES,
+    Advice,
+    choice_formula,
+    clear_winner,
+    gain,
+    inputs_of,
+)
 from vkbench.reporting.trusted import trusted
 
 
@@ -43,3 +50,15 @@ def far_parts(report: Report) -> Iterator[Advice]:
         formula = f"{known[3].key} is about {known[2].key}"
         value = f"far part of level {near[5:]}"
         yield Advice(f"buffer_{level.key}_kind", value, "", text, formula, inputs_of(*known))
+
+
+def scattered(report: Report) -> Iterator[Advice]:
+    gather, scatter = (trusted(report, f"AccessPatterns.{it}_gbps") for it in ("gather", "scatter"))
+    if gather and scatter:
+        choice, text = "either", "Random reads of words cost about as much as random writes."
+        if winner := clear_winner(gather, scatter):
+            choice, other = ("gather", "scatter") if winner is gather else ("scatter", "gather")
+            times = gain(gather, scatter)
+            text = f"To permute words, {choice} them: that is {times} as fast as to {other} them."
+        formula, inputs = choice_formula(gather, scatter), inputs_of(gather, scatter)
+        yield Advice("gather_or_scatter", choice, "", text, formula, inputs)

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from vkbench.kernels.paths import VECTOR_BYTES
 from vkbench.model.findings import Report
 from vkbench.model.plots import Curve
-from vkbench.reporting.advice.piece import (
-    Advice,
-    inputs_of,
-)
+from vkbench.model.units import format_bytes
+from vkbench.reporting.advice.piece import Advice, inputs_of
 from vkbench.reporting.trusted import Trusted, trusted, trusted_word
 
 _SHARES = {"half": 2, "quarter": 4}
@@ -94,3 +93,24 @@ def occupancy_steps(report: Report) -> Iterator[Advice]:
         text = f"Occupancy against the words live in a thread, as counted: {listed}."
         formula = f"the most live values at each count in the plot of {seen.key}"
         yield Advice("occupancy_steps", f"{len(steps)} steps", "", text, formula, inputs_of(seen))
+
+
+def enough_occupancy(report: Report) -> Iterator[Advice]:
+    if flying := trusted(report, "LatencyHiding.bytes_in_flight_per_core"):
+        loads = round(flying.high / VECTOR_BYTES)
+        text = (
+            f"To stream from DRAM, keep {loads:,} loads of {VECTOR_BYTES} B under way in each "
+            "core: so many threads, or fewer with several independent loads each."
+        )
+        inputs: dict[str, float | str] = {f"high({flying.key})": flying.high}
+        formula = f"high({flying.key}) / {VECTOR_BYTES}"
+        yield Advice("loads_in_flight", loads, "loads", text, formula, inputs)
+    shared = trusted(report, "SharedCapacity.shared_bytes_per_core")
+    if shared and (resident := trusted(report, "Occupancy.threads_per_core")):
+        each = math.floor(shared.value / resident.value)
+        text = (
+            f"Up to about {each} B of shared memory for each thread, or "
+            f"{format_bytes(256 * each)} for a workgroup of 256, leave full occupancy."
+        )
+        formula = f"floor({shared.key} / {resident.key})"
+        yield Advice("shared_budget", each, "B", text, formula, inputs_of(shared, resident))

@@ -1,0 +1,169 @@
+"""The aspects behind a kernel author's choices: on simulated chips, and proved on lavapipe."""
+
+import json
+from dataclasses import replace
+
+import jsonschema
+import pytest
+
+import vkbench
+from tests.faults.phone import PIXEL_4
+from tests.probe_support import EXAMPLE
+from tests.simulation.chips import PLAIN, UNIFIED_MEMORY
+from tests.simulation.conditions import CONDITIONS, QUIET
+from tests.simulation.gpu import run_aspects, simulated
+from tests.simulation.scoring import RIGHT, WRONG, decision_truths, verdict
+from tests.simulation.vendors import VENDOR_CHIPS
+from vkbench.aspects import access_patterns, memory_types
+from vkbench.aspects.registry import ASPECTS, STANDARD
+from vkbench.aspects.user_files import load_catalog
+from vkbench.formats.exports import export_schema
+from vkbench.kernels.access import Pattern, access_job
+from vkbench.kernels.registers import shared_residency_job
+from vkbench.model.errors import ProofError
+from vkbench.model.findings import Report
+from vkbench.model.units import KIB, MIB
+from vkbench.probe import Buffer, Fill, Read
+from vkbench.probe.running import read_aspect, sweep_aspect
+from vkbench.reporting.advice import advise
+
+TIMED_ON_A_CPU = ("DispatchChain", "MemoryTypes", "AccessPatterns", "Divergence")
+NAMES = (*TIMED_ON_A_CPU, "LatencyHiding", "SharedCapacity")
+
+
+def found_on(chip, *names, conditions=QUIET):
+    with simulated(chip, conditions) as bench:
+        return run_aspects(bench, names or NAMES)
+
+
+def verdicts(chip, results):
+    return {
+        truth.name: verdict(results[truth.aspect].findings.get(truth.name), truth)
+        for truth in decision_truths(chip)
+    }
+
+
+@pytest.fixture(scope="module")
+def desktop():
+    return Report(PLAIN.info, found_on(PLAIN, *NAMES, "BufferBandwidth"))
+
+
+def test_a_desktop_chip_is_read_rightly(desktop):
+    assert set(verdicts(PLAIN, desktop.aspects).values()) == {RIGHT}
+    assert all(desktop.aspects[name].plots and not desktop.aspects[name].unknown for name in NAMES)
+    assert desktop.finding("MemoryTypes", "host_gpu_read_gbps").value == pytest.approx(24, rel=0.02)
+    flying = desktop.finding("LatencyHiding", "bytes_in_flight_per_core")
+    assert flying.low <= 0.9 * PLAIN.dram_gbps * PLAIN.dram_ns / PLAIN.cores <= flying.high
+
+
+@pytest.mark.parametrize(
+    ("name", "withheld"),
+    [("rdna2", set()), ("xe-lp", set()), ("adreno640", {"fma_warps_ilp1"}), ("valhall", set())],
+)
+def test_other_vendors_chips_are_read_rightly(name, withheld):
+    chip = VENDOR_CHIPS[name]
+    judged = verdicts(chip, found_on(chip))
+    assert {name for name, each in judged.items() if each not in (RIGHT, None)} == withheld
+    assert WRONG not in judged.values()
+
+
+@pytest.mark.parametrize("condition", ["noisy", "light", "heavy"])
+def test_a_disturbed_chip_gives_no_wrong_figure(condition):
+    judged = verdicts(PLAIN, found_on(PLAIN, conditions=CONDITIONS[condition]))
+    assert WRONG not in judged.values()
+
+
+def test_what_a_driver_keeps_back_costs_little_of_the_shared_capacity():
+    chip = replace(PLAIN, shared_bytes=228 * KIB, shared_reserve_bytes=KIB)
+    found = found_on(chip, "SharedCapacity")["SharedCapacity"].findings
+    assert found["shared_bytes_per_core"].value == 220 * KIB
+    assert found["workgroups_at_most_shared"].value == 4
+
+
+def test_shared_memory_that_is_a_cache_has_no_capacity():
+    result = found_on(replace(PLAIN, shared_bytes=None), "SharedCapacity")["SharedCapacity"]
+    assert "or is a cache" in result.unknown["shared_bytes_per_core"]
+
+
+def test_a_heap_too_small_to_outgrow_the_cache_puts_its_rate_in_doubt():
+    near, far = PLAIN.caches["buffer"]
+    chip = replace(PLAIN, caches={"buffer": (near, replace(far, size_bytes=40 * MIB))})
+    found = found_on(chip, "MemoryTypes")["MemoryTypes"].findings
+    assert "may hold much of 64 MiB" in found["device_mapped_gpu_read_gbps"].warning
+    assert found["device_gpu_read_gbps"].warning is None
+
+
+def test_special_memory_types_are_left_out():
+    heaps = memory_types.largest_heaps(replace(PIXEL_4.info, memory_types=UNIFIED_MEMORY))
+    kinds = ["device", "device_mapped", "device_mapped_cached_incoherent"]
+    assert list(map(memory_types.kind_of, heaps)) == kinds
+
+
+def test_the_advice_follows_the_findings(desktop):
+    advice = {piece.name: piece.value for piece in advise(desktop)}
+    assert advice["fuse_below"] == pytest.approx(10 * 2200 * 450, rel=0.02)
+    expected = {
+        "dispatches_per_submission": 31,
+        "stage_or_map": "map",
+        "readback_memory": "host_cached",
+        "gather_or_scatter": "gather",
+        "loads_in_flight": 256,
+        "shared_budget": 50,
+    }
+    assert expected.items() <= advice.items()
+
+
+def test_with_no_mapped_device_memory_the_advice_is_to_stage():
+    info = replace(PLAIN.info, memory_types=PLAIN.info.memory_types[:3])
+    report = Report(info, found_on(replace(PLAIN, info=info), "MemoryTypes"))
+    assert {piece.name: piece.value for piece in advise(report)}["stage_or_map"] == "stage"
+
+
+def test_each_aspect_is_exported(desktop):
+    facts = json.loads(vkbench.export(desktop))
+    jsonschema.validate(facts, export_schema() | {"additionalProperties": False})
+    assert (facts["shared_bytes_per_core"], facts["fma_warps_ilp1"]) == (100 * KIB, 16)
+    wanted = "next_submission_us host_cached_cpu_read_gbps stride8_write_gbps slowdown_2_ways"
+    assert {*wanted.split(), "advised_stage_or_map"} <= facts.keys()
+
+
+def test_a_loaded_aspect_keeps_a_name_that_was_built_in_later(desktop):
+    catalog = load_catalog(EXAMPLE)
+    assert (list(catalog)[-1], len(catalog)) == ("Divergence", len(ASPECTS))
+    loaded = replace(desktop.aspects["Divergence"], source=catalog["Divergence"].source)
+    report = replace(desktop, aspects={"Divergence": loaded})
+    assert "slowdown_2_ways" not in json.loads(vkbench.export(report))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_on_lavapipe_every_proof_holds_or_the_aspect_says_why_not(bench, name):
+    context = ASPECTS[name].context(bench.device, {})
+    result = read_aspect(ASPECTS[name], sweep_aspect(ASPECTS[name], bench, context), context)
+    assert name in STANDARD
+    assert result.status in ("measured", "inconclusive"), result.reason
+    assert bool(result.plots) == (name in TIMED_ON_A_CPU)
+    assert result.plots or "a CPU runs" in result.reason
+
+
+def test_the_shared_memory_kernel_proves_every_word(bench):
+    taken = bench.measure(shared_residency_job(64, 3, 5 * KIB))
+    assert all(1 <= most <= 3 for (most,) in taken.observed)
+
+
+@pytest.mark.parametrize("series", ["stride4_write", "misaligned_write", "scatter"])
+def test_a_pattern_touches_each_of_its_words_and_no_other(bench, series):
+    data, (pattern, _) = Buffer("words", 256 * KIB), access_patterns.patterns("write")[series]
+    job = access_job("write", data, pattern, groups=2, salt=1)
+    steps = [Fill(data), job.with_iterations(job.iterations), Read(data, data.size_bytes)]
+    words = memoryview(bench.gpu.run(steps, "native")[-1]).cast("I")
+    touched = [at for at, word in enumerate(words) if word]
+    assert touched == list(range(0, len(words), pattern.stride))
+
+
+def test_a_reader_notices_words_that_were_not_written(bench):
+    data = Buffer("words", 256 * KIB)
+    writer = access_job("write", data, Pattern(2), groups=2)
+    setup = Fill(data), writer.with_iterations(writer.iterations)
+    bench.measure(replace(access_job("read", data, Pattern(4), groups=2), setup=setup))
+    with pytest.raises(ProofError):
+        bench.measure(replace(access_job("read", data, Pattern(1), groups=2), setup=setup))

@@ -1,0 +1,121 @@
+"""AccessPatterns: what is left of the bandwidth when threads do not touch neighbouring words?
+
+Each pattern is one pass over a set that no cache holds, and only the bytes that threads asked for
+count. The rate halves with each doubling of the stride until a word has the memory's least transfer
+to itself. A gather and a scatter touch the words of the widest stride in a random order. Reads
+compare every word, and each write is read back.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from vkbench.aspects import uncached
+from vkbench.kernels.access import ACCESSES, WORD_BYTES, WORKGROUP_SIZE, Pattern, access_job
+from vkbench.kernels.streams import storage
+from vkbench.model.units import format_bytes
+from vkbench.probe import (
+    NO_ROWS,
+    Aspect,
+    Axis,
+    Buffer,
+    Context,
+    Curve,
+    InconclusiveError,
+    Job,
+    Point,
+    Probe,
+    Reading,
+    drop_if_unsupported,
+    halvings,
+    points,
+    rate_finding,
+    select,
+    why_absent,
+)
+
+PLOT = "access_strides"
+STRIDES = (1, 2, 4, 8, 16, 32)  # the last leaves each word a line of 128 B
+VERBS = {"read": "gather", "write": "scatter"}
+WAVES = 4
+
+
+def patterns(verb: str) -> dict[str, tuple[Pattern, str]]:
+    """By the name of its series, each with what its threads touch."""
+    strided = {
+        f"stride{each}_{verb}": (Pattern(each), f"words {each * WORD_BYTES} B apart")
+        for each in STRIDES
+    }
+    return strided | {
+        f"misaligned_{verb}": (Pattern(offset=1), "neighbouring words, one word off alignment"),
+        VERBS[verb]: (Pattern(STRIDES[-1], shuffled=True), "single words at random places"),
+    }
+
+
+def _job(probe: Probe, verb: str, data: Buffer, pattern: Pattern, salt: int = 0) -> Job:
+    groups = uncached.even_groups(probe, WORKGROUP_SIZE, pattern.tiles(data), WAVES)
+    return uncached.briefly(access_job(verb, data, pattern, groups, salt))
+
+
+def _reader(probe: Probe, data: Buffer, pattern: Pattern, written: Pattern, salt: int = 0) -> Job:
+    setup = uncached.as_setup(_job(probe, "write", data, written, salt))
+    return replace(_job(probe, "read", data, pattern, salt), setup=setup)
+
+
+def _point(job: Job, series: str, data: Buffer, pattern: Pattern) -> Point:
+    tile_bytes = WORKGROUP_SIZE * ACCESSES * WORD_BYTES
+    work = pattern.tiles(data) * tile_bytes / (job.iterations or 1)
+    return Point(job, series, work, size_bytes=data.size_bytes, stride_words=pattern.stride)
+
+
+def sweep(probe: Probe) -> None:
+    def trial(size_bytes: int) -> Job:
+        return _job(probe, "write", storage(size_bytes), Pattern())
+
+    data = storage(
+        probe.largest_allocation(halvings(uncached.uncached_bytes(probe.context)), trial)
+    )
+    timed, read_back = [], []
+    for series, (pattern, _) in patterns("read").items():
+        timed.append(_point(_reader(probe, data, pattern, Pattern()), series, data, pattern))
+    for salt, (series, (pattern, _)) in enumerate(patterns("write").items(), 1):
+        timed.append(_point(_job(probe, "write", data, pattern), series, data, pattern))
+        # With its own salt, what an earlier one left cannot pass for its work.
+        read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
+    probe.try_out_each(read_back)
+    probe.run(timed, uncached.SCHEDULE, partial(drop_if_unsupported, probe))
+
+
+def read(table: pd.DataFrame, context: Context) -> Reading:
+    reading, curves = Reading(), []
+    for verb, random in VERBS.items():
+        for series, (_, what) in patterns(verb).items():
+            if (rows := select(table, series)).empty:
+                reading.unknown[f"{series}_gbps"] = why_absent(table, series)
+                continue
+            size = format_bytes(rows["size_bytes"].iloc[0])
+            meaning = f"Useful bytes when threads {verb} {what}, in one pass over {size}."
+            doubt = uncached.cache_warning(rows, context)
+            reading.findings[f"{series}_gbps"] = rate_finding(rows, "GB/s", meaning, PLOT, doubt)
+        strided = table[table["series"].str.fullmatch(rf"stride\d+_{verb}")]
+        for label, rows in ((verb, strided), (random, select(table, random))):
+            if len(rows):
+                curves.append(points(rows, "stride_words", rate=True).series(label))
+    if not curves:
+        raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))
+    x, y = Axis("stride", "words", log=True), Axis("useful bandwidth", "GB/s", log=True)
+    reading.plots.append(Curve(PLOT, "Bandwidth against the stride between threads", x, y, curves))
+    return reading
+
+
+ASPECTS = (
+    Aspect(
+        "AccessPatterns",
+        "bandwidth by stride, misalignment, gather and scatter",
+        sweep,
+        read,
+        needs=("CoreCount", uncached.HIERARCHY),
+        typical_seconds=0.7,
+    ),
+)
