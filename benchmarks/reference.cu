@@ -1,28 +1,14 @@
 // vkbench's peaks again, in CUDA: the best of several shapes for each, checked, printed as JSON.
 // Rates are in GFLOP/s, GOP/s and GB/s. An FMA is two operations; a copy moves each byte twice.
 #include <cuda_fp16.h>
-#include <cuda_runtime.h>
 
-#include <algorithm>
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
-#include <vector>
+#include "timing.cuh"
 
 constexpr int GROUP = 256;
 constexpr int LOADS = 8;                     // of 16 B, for each thread in a tile that is reread
 constexpr int NEAR_VECTORS = GROUP * LOADS;  // 32 KiB, which any L1 holds
 constexpr unsigned VECTOR_SUM = 0x2545F491;  // of the four words in each vector of the data
 constexpr size_t PASS_BYTES = size_t{2} << 30;
-constexpr float TARGET_MS = 6;  // as long as vkbench's final dispatches
-
-__device__ unsigned wrong_results;
-
-static void check(cudaError_t status) {
-    if (status == cudaSuccess) return;
-    std::fprintf(stderr, "%s\n", cudaGetErrorString(status));
-    std::exit(1);
-}
 
 __device__ float mad(float x, float a, float b) { return fmaf(x, a, b); }
 __device__ double mad(double x, double a, double b) { return fma(x, a, b); }
@@ -100,47 +86,6 @@ template <bool SHARED, int LAPS> __global__ void reread(const uint4 *data, int i
         }
     }
     if (sum != unsigned(iterations) * LAPS * VECTORS * VECTOR_SUM) wrong_results = 1;
-}
-
-struct Candidate {
-    std::function<void()> launch;
-    double work;
-};
-
-// Launches are queued behind one another, so that none is timed while it waits for the host.
-static float median_ms(const std::function<void()> &launch, int samples) {
-    std::vector<cudaEvent_t> marks(samples + 1);
-    for (auto &mark : marks) check(cudaEventCreate(&mark));
-    for (auto mark : marks) launch(), check(cudaEventRecord(mark));
-    check(cudaDeviceSynchronize());
-    check(cudaGetLastError());
-    std::vector<float> times(samples);
-    for (int i = 0; i < samples; i++) check(cudaEventElapsedTime(&times[i], marks[i], marks[i + 1]));
-    for (auto mark : marks) check(cudaEventDestroy(mark));
-    std::sort(times.begin(), times.end());
-    return times[samples / 2];
-}
-
-static Candidate calibrated(std::function<void(int)> launch, double work_per_iteration) {
-    int iterations = 1;
-    float ms;
-    while ((ms = median_ms([&] { launch(iterations); }, 1)) < TARGET_MS / 8) iterations *= 4;
-    iterations = std::max(1, int(iterations * TARGET_MS / ms));
-    return {[=] { launch(iterations); }, work_per_iteration * iterations};
-}
-
-static void print_peak(const char *name, const std::vector<Candidate> &candidates) {
-    const Candidate *best = nullptr;
-    double fastest = 0;
-    for (const auto &each : candidates) {
-        const double rate = each.work / median_ms(each.launch, 5);
-        if (rate > fastest) fastest = rate, best = &each;
-    }
-    const double rate = best->work / median_ms(best->launch, 15) / 1e6;
-    unsigned wrong;
-    check(cudaMemcpyFromSymbol(&wrong, wrong_results, sizeof wrong));
-    if (wrong) std::fprintf(stderr, "a kernel for %s gave a wrong result\n", name), std::exit(1);
-    std::printf(", \"%s\": %.1f", name, rate);
 }
 
 template <typename T, int CHAINS, int STEPS> static Candidate chains_of(int groups, int width) {

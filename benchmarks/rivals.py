@@ -25,15 +25,15 @@ class UnavailableError(Exception):
     """Why this tool gives no figures here."""
 
 
-def cuda_peaks(device: DeviceInfo, folder: Path) -> dict[str, float]:
-    nvcc, program = _find("nvcc"), folder / "reference"
+def cuda_peaks(device: DeviceInfo, folder: Path, name: str = "reference") -> dict[str, float]:
+    nvcc, program = _find("nvcc"), folder / name
     if device.is_software:
         raise UnavailableError("the device is a CPU")
-    source = Path(__file__).with_name("reference.cu")
+    source = Path(__file__).with_name(f"{name}.cu")
     _output([nvcc, "-O3", "-arch=native", "-o", program, source], device)
     peaks = json.loads(_output([program], device))
-    if (name := peaks.pop("device")) != device.name:
-        raise UnavailableError(f"CUDA ran on {name}, not on {device.name}")
+    if (ran_on := peaks.pop("device")) != device.name:
+        raise UnavailableError(f"CUDA ran on {ran_on}, not on {device.name}")
     return {key: float(value) for key, value in peaks.items()}
 
 
