@@ -2,7 +2,7 @@
 #pragma once
 #include "loader.h"
 
-enum { MAX_ENABLED_EXTENSIONS = 16 };
+enum { MAX_ENABLED_EXTENSIONS = 64 };
 
 // Points into itself, so it must stay where it was filled.
 typedef struct {
@@ -21,6 +21,28 @@ typedef struct {
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR executables;
     VkPhysicalDeviceMaintenance4Features maintenance4;
+    VkPhysicalDeviceVariablePointersFeatures pointers;
+    VkPhysicalDeviceBufferDeviceAddressFeatures addresses;
+    VkPhysicalDeviceDescriptorIndexingFeatures indexing;
+    VkPhysicalDeviceScalarBlockLayoutFeatures scalar_layout;
+    VkPhysicalDeviceUniformBufferStandardLayoutFeatures uniform_layout;
+    VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR shared_layout;
+    VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures shared_zeros;
+    VkPhysicalDeviceShaderSubgroupRotateFeatures rotate;
+    VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR uniform_flow;
+    VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR reconvergence;
+    VkPhysicalDeviceShaderExpectAssumeFeatures expect;
+    VkPhysicalDeviceShaderFloatControls2Features float_controls;
+    VkPhysicalDeviceShaderReplicatedCompositesFeaturesEXT replicated;
+    VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
+    VkPhysicalDeviceShaderFloat8FeaturesEXT float8;
+    VkPhysicalDeviceShaderOCPMicroscalingTypesFeaturesEXT microscaling;
+    VkPhysicalDeviceShaderMixedFloatDotProductFeaturesVALVE mixed_dot;
+    VkPhysicalDeviceCooperativeMatrix2FeaturesNV matrix2;
+    VkPhysicalDeviceCooperativeMatrixDecodeVectorFeaturesNV decode_vector;
+    VkPhysicalDeviceCooperativeVectorFeaturesNV vector;
+    VkPhysicalDeviceShaderSMBuiltinsFeaturesNV sm_builtins;
+    VkPhysicalDeviceShaderCoreBuiltinsFeaturesARM core_builtins;
     const char *extensions[MAX_ENABLED_EXTENSIONS];
     uint32_t extension_count;
 } Capabilities;

@@ -72,8 +72,16 @@ static void compile_for_a_spell(void) {
     next_waiting = 0;
 }
 
-void compile_waiting(void) {
-    while (waiting_count) compile_for_a_spell();
+static bool is_awaited(const Object *object) {
+    for (uint32_t i = 0; i < waiting_count; i++) {
+        if (object->kind == PIPELINE && waiting[i] == &object->pipeline) return true;
+        if (object->kind == SHADER && waiting[i]->shader.handle == object->shader.handle) return true;
+    }
+    return false;
+}
+
+void compile_dependents(const Object *object) {
+    while (is_awaited(object)) compile_for_a_spell();
 }
 
 void compile_none(void) { waiting_count = 0; }

@@ -99,6 +99,8 @@ bool loader_load_device(VkDevice device, bool with_statistics) {
     vk.name = (PFN_vk##name)vk.GetDeviceProcAddr(device, "vk" #name);                              \
     if (!vk.name) return fail("vulkan", "the driver lacks vk" #name);
     DEVICE_FUNCTIONS(LOAD)
+    vk.GetBufferDeviceAddressKHR =
+        (PFN_vkGetBufferDeviceAddressKHR)vk.GetDeviceProcAddr(device, "vkGetBufferDeviceAddressKHR");
     if (with_statistics) {
         STATISTICS_FUNCTIONS(LOAD)
     }

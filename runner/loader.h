@@ -25,7 +25,8 @@
     X(DestroyDescriptorSetLayout) X(CreateDescriptorPool) X(DestroyDescriptorPool)                 \
     X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CmdPipelineBarrier) X(CmdResetQueryPool)   \
     X(CmdWriteTimestamp) X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants)           \
-    X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdCopyBufferToImage) X(ResetDescriptorPool)
+    X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdCopyBufferToImage) X(ResetDescriptorPool) \
+    X(CmdCopyImageToBuffer) X(CreateBufferView) X(DestroyBufferView)
 
 // Loaded only on a device that has the extension.
 #define STATISTICS_FUNCTIONS(X)                                                                    \
@@ -37,6 +38,7 @@ extern struct Vulkan {
     DEVICE_FUNCTIONS(DECLARE)
     STATISTICS_FUNCTIONS(DECLARE)
     DECLARE(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) // may be NULL
+    DECLARE(GetBufferDeviceAddressKHR)                       // may be NULL
 } vk;
 #undef DECLARE
 

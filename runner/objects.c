@@ -61,7 +61,7 @@ bool step_free(char **words) {
     Object *object = slot(words[0]);
     if (!object) return false;
     if (object->kind == UNUSED) return fail("usage", "id %.40s is unused", words[0]);
-    if (object->kind == SHADER || object->kind == PIPELINE) compile_waiting();
+    compile_dependents(object);
     destroy(object);
     return true;
 }

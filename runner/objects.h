@@ -1,8 +1,9 @@
 // What the host has made, by id. A half-made object holds null handles and is safe to destroy.
 #pragma once
+#include "formats.h"
 #include "gpu.h"
 
-enum { MAX_ID = 4095, MAX_BINDINGS = 16, MAX_PUSH_WORDS = 64, MAX_CONSTANTS = 64 };
+enum { MAX_ID = 4095, MAX_BINDINGS = 64, MAX_SETS = 8, MAX_PUSH_WORDS = 64, MAX_CONSTANTS = 64 };
 
 typedef struct {
     uint8_t *incoherent; // a mapping that needs flushing, in place of `mapped`
@@ -10,6 +11,8 @@ typedef struct {
     VkDeviceMemory memory;
     uint64_t size;
     uint8_t *mapped; // NULL unless the host can reach it
+    bool is_general; // it can be bound as texels, and has an address where the device gives any
+    VkBufferView views[FORMAT_COUNT]; // each made when it is first bound
 } Buffer;
 
 typedef struct {
@@ -18,6 +21,9 @@ typedef struct {
     VkImageView view;
     VkSampler sampler;
     VkExtent3D extent;
+    uint32_t layers;
+    VkImageUsageFlags usage;
+    VkImageLayout layout; // between steps
     uint64_t packed_size;
 } Image;
 
@@ -38,16 +44,20 @@ typedef struct {
 } Subgroups;
 
 typedef struct {
+    uint32_t set, number, count;
+    VkDescriptorType type;
+} Binding;
+
+typedef struct {
     VkPipeline handle; // null until it is compiled, or if `result` is a refusal
     VkResult result;
     Shader shader;
     Constants constants;
     Subgroups subgroups;
     VkPipelineLayout layout;
-    VkDescriptorSetLayout set_layout;
-    uint32_t binding_count, push_words;
-    uint32_t bindings[MAX_BINDINGS];
-    VkDescriptorType types[MAX_BINDINGS];
+    VkDescriptorSetLayout set_layouts[MAX_SETS];
+    uint32_t set_count, binding_count, resource_count, push_words;
+    Binding bindings[MAX_BINDINGS];
 } Pipeline;
 
 typedef enum { UNUSED, BUFFER, IMAGE, SHADER, PIPELINE } ObjectKind;
@@ -72,16 +82,20 @@ uint32_t objects_count(ObjectKind kind);
 void objects_destroy_all(void);
 
 bool compile_or_defer(Pipeline *pipeline);
-// Before a shader or a pipeline is freed, since those that wait point to them.
-void compile_waiting(void);
+// Before an object is freed, since a pipeline that waits may be it, or point to it.
+void compile_dependents(const Object *object);
 void compile_none(void);
 // Returns NULL, with the error reply set, unless the word names a pipeline that compiles.
 const Pipeline *compiled_pipeline(const char *word);
 
 bool memory_allocate(const VkMemoryRequirements *needs, MemoryKind kind, VkDeviceMemory *memory);
 bool buffer_create(uint64_t size, MemoryKind kind, Buffer *buffer);
+bool buffer_view(Buffer *buffer, const char *format, VkDescriptorType type, VkBufferView *view);
+bool buffer_address(const Buffer *buffer, uint64_t *address);
 void buffer_destroy(Buffer *buffer);
 void image_destroy(Image *image);
+// Records the binding of the resources that the word lists.
+bool descriptors_bind(char *word, const Pipeline *pipeline);
 void pipeline_destroy(Pipeline *pipeline);
 VkPipelineCreateFlags statistics_capture_flags(void);
 void transfer_release_staging(void);

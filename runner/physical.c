@@ -79,7 +79,7 @@ uint32_t physical_subgroup_sizes(const Physical *device) {
 }
 
 static bool is_device_local(MemoryKind kind) {
-    return kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE;
+    return kind == MEMORY_DEVICE || kind == MEMORY_PRIVATE || kind == MEMORY_GENERAL;
 }
 
 // 0 for a type that cannot serve; otherwise higher is better.

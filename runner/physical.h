@@ -5,7 +5,9 @@
 #define NONE UINT32_MAX
 
 // In the order of the protocol's names for them.
-typedef enum { MEMORY_DEVICE, MEMORY_PRIVATE, MEMORY_HOST, MEMORY_STAGING } MemoryKind;
+typedef enum {
+    MEMORY_DEVICE, MEMORY_PRIVATE, MEMORY_HOST, MEMORY_STAGING, MEMORY_GENERAL
+} MemoryKind;
 
 // What Vulkan 1.0 cannot report stays zero on such a device.
 typedef struct {

@@ -7,13 +7,27 @@ from scripts.outputs import SCRATCH, is_current, replacing
 
 # Those whose structures the runner uses; the header also holds every core version.
 _EXTENSIONS = (
+    "VK_ARM_shader_core_builtins",
     "VK_EXT_memory_budget",
     "VK_EXT_shader_atomic_float",
     "VK_EXT_shader_atomic_float2",
+    "VK_EXT_shader_float8",
+    "VK_EXT_shader_ocp_microscaling_types",
+    "VK_EXT_shader_replicated_composites",
+    "VK_KHR_buffer_device_address",
     "VK_KHR_cooperative_matrix",
     "VK_KHR_pipeline_executable_properties",
     "VK_KHR_portability_enumeration",
+    "VK_KHR_shader_bfloat16",
     "VK_KHR_shader_clock",
+    "VK_KHR_shader_maximal_reconvergence",
+    "VK_KHR_shader_subgroup_uniform_control_flow",
+    "VK_KHR_workgroup_memory_explicit_layout",
+    "VK_NV_cooperative_matrix2",
+    "VK_NV_cooperative_matrix_decode_vector",
+    "VK_NV_cooperative_vector",
+    "VK_NV_shader_sm_builtins",
+    "VK_VALVE_shader_mixed_float_dot_product",
 )
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from vkbench.kernels.source import find_tool
+from vkbench.kernels.glsl import find_tool
 from vkbench.model.atomic_options import POWERS_OF_TWO, Variant
 from vkbench.model.device import DeviceInfo
 from vkbench.model.heatmap import Cell, LayoutSweep

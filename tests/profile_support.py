@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pynvml
 
-from vkbench.kernels.source import find_tool, load_shader
-from vkbench.profiling.launch import make_plan
+from vkbench.kernels.glsl import find_tool
+from vkbench.kernels.source import load_shader
+from vkbench.profiling.flags import make_plans
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -27,10 +28,14 @@ def spirv(source, *options):
     return output
 
 
-def plan(shader, **given):
+def plans(shader, **given):
     shader = load_shader(shader) if isinstance(shader, Path) else shader
     defaults = {"workgroups": 1, "threads": None, "buffers": [], "push": (), "spec": {}}
-    return make_plan(shader, **{**defaults, **given})
+    return make_plans(shader, **{**defaults, **given})
+
+
+def plan(shader, **given):
+    return plans(shader, **given)[0]
 
 
 class StandInNvml:

@@ -74,12 +74,21 @@ def programs():
         for case in cases
     ]
     words, tally = Buffer("words", 4 * KIB), Buffer("tally", 8)
+    other = Buffer("other words", 4 * KIB)
     arrived = PatternArrived(words)
     candidates = [
         [*arrived.before(), *fill_pattern(words, words.size_bytes), *arrived.after()],
         *map(steps_of, jobs_of_every_aspect() + atomics),
         steps_of(busy_job(8, 2, chains=16)),
-        [Dispatch(Kernel("profile_buffer", (0,)), 2, (words, tally, tally), (1024, 2, 1))],
+        [
+            random := Dispatch(
+                Kernel("profile_buffer"), 2, (words, tally, tally), (1024, 2, 1, 0, 1)
+            )
+        ],
+        [
+            random,
+            Dispatch(Kernel("profile_compare"), 2, (words, other, tally), (1024, 32, 8, 0, 0)),
+        ],
         [Dispatch(Kernel("profile_empty", (4, 2, 1)), (3, 2, 1), (tally,))],
     ]
     found = {}

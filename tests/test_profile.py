@@ -116,10 +116,10 @@ def test_random_data_suits_each_type_and_bindings_may_have_gaps(profile, tmp_pat
     )
     a, b, c, d, u = result.random_inputs.values()
     assert [each.dtype for each in (a, b, c, d)] == ["float32", "float64", "float16", "uint32"]
-    for values in (a, b, c, d / len(d)):
-        assert values.min() >= 0 and values.max() < 1
-        assert 0.45 < values.mean(dtype=float) < 0.55 and len(np.unique(values)) > 1500
-    assert result.outputs[9][0] == pytest.approx(a[d[0]] + b[1] + c[2] + u[0], rel=1e-5)
+    for values in (a, b, c, 2 * d / len(d) - 1):
+        assert -1 <= values.min() < -0.9 and 0.9 < values.max() < 1
+        assert abs(values.mean(dtype=float)) < 0.1 and len(np.unique(values)) > 1500
+    assert result.outputs[9][0] == pytest.approx(a[d[0]] + b[1] + c[2] + u[0], abs=1e-5)
 
 
 def test_a_sweep_leaves_out_values_that_do_less_or_do_not_fit(profile, tmp_path):
@@ -174,6 +174,7 @@ def test_a_crash_or_hang_is_blamed_on_the_shader(monkeypatch, tmp_path, fate, wo
     run_once = execution.run_once
 
     def doomed(bench, *rest):
+        bench.gpu.run([], "native")  # opens the device
         if fate == signal.SIGSTOP:
             monkeypatch.setattr(session, "COMPILE_SECONDS", 0.2)
         os.kill(bench.gpu._workers["native"].pid, fate)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vkbench
-from tests.profile_support import EXAMPLES, glsl, plan, spirv
+from tests.profile_support import EXAMPLES, glsl, plan, plans, spirv
 from vkbench.kernels import source
 from vkbench.kernels.arguments import named
 from vkbench.kernels.source import load_shader, require_fit
@@ -72,11 +72,11 @@ def test_push_constants_are_packed_by_type_and_offset(rich):
 
 def test_a_list_sweeps_and_threads_become_workgroups(rich):
     spec = named(["local_size_x=8", "16", "5=0.5", "FAST=false"], "--spec")
-    made = plan(rich, **RICH_ARGUMENTS, spec=spec, workgroups=None, threads=(100, 3))
-    assert made.swept == "WIDTH"
-    assert [each.grid for each in made.launches] == [(13, 2, 1), (7, 2, 1)]
-    assert made.launches[1].kernel.constants == (16, 0x3F000000, 0, 1)
-    assert made.launches[1].kernel.constant_ids == (0, 5, 7, 9)
+    made = plans(rich, **RICH_ARGUMENTS, spec=spec, workgroups=None, threads=(100, 3))
+    assert made[1].swept == ("WIDTH", 16)
+    assert [each.launches[0].grid for each in made] == [(13, 2, 1), (7, 2, 1)]
+    assert made[1].launches[0].kernel.constants == (16, 0x3F000000, 0, 1)
+    assert made[1].launches[0].kernel.constant_ids == (0, 5, 7, 9)
 
 
 @pytest.mark.parametrize(
@@ -141,29 +141,11 @@ def test_a_pickled_or_cut_npy_file_is_refused(saxpy, tmp_path):
             plan(saxpy, buffers=[tmp_path / name, 64], push=1)
 
 
-@pytest.mark.parametrize(
-    ("declaration", "use", "message"),
-    [
-        (
-            "layout(binding=1) uniform sampler2D t;",
-            "textureLod(t, vec2(0), 0).x",
-            r"\(t\) is an im",
-        ),
-        ("layout(set=1, binding=0) buffer S { float s; };", "s", "descriptor set 1"),
-        ("layout(binding=1) buffer S { float s; } many[2];", "many[1].s", "array of buffers"),
-        (
-            "#extension GL_EXT_buffer_reference : require\n"
-            "layout(buffer_reference) buffer R { float r; };"
-            "layout(push_constant) uniform P {R p;};",
-            "p.r",
-            "buffer references",
-        ),
-    ],
-)
-def test_what_cannot_be_bound_is_named(tmp_path, declaration, use, message):
-    body = f"{declaration}\nlayout(binding=0) buffer O {{ float o; }}; void main() {{ o = {use}; }}"
-    with pytest.raises(UnsupportedError, match=message):
-        plan(glsl(tmp_path, body), buffers=[4])
+def test_an_image_that_cannot_be_made_is_named(tmp_path):
+    body = """layout(binding = 1) uniform samplerCube t; layout(binding = 0) buffer O { float o; };
+    void main() { o = textureLod(t, vec3(1), 0).x; }"""
+    with pytest.raises(UnsupportedError, match=r"binding 1 \(t\) is a cube"):
+        plan(glsl(tmp_path, body), buffers=[4, 4])
 
 
 def test_capabilities_become_features(tmp_path):
@@ -208,6 +190,7 @@ def test_glsl_as_an_editor_on_windows_saves_it(saxpy, tmp_path):
 
 def test_without_a_compiler_spirv_still_loads(saxpy, monkeypatch):
     monkeypatch.setattr(source, "find_tool", lambda _name: None)
+    monkeypatch.setattr("vkbench.kernels.glsl.find_compilers", list)
     with pytest.raises(UsageError, match="needs glslangValidator"):
         load_shader(EXAMPLES / "saxpy.comp")
     swapped = np.frombuffer(saxpy.module.code, "<u4").byteswap().tobytes()

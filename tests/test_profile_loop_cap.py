@@ -9,6 +9,7 @@ from tests.test_profile import kinds, native, profile  # noqa: F401 - fixtures
 from vkbench.kernels.source import load_shader
 from vkbench.kernels.spirv.last_loop import with_last_loop
 from vkbench.model.errors import ProofError
+from vkbench.profiling import launch
 
 # ruff: noqa: F811
 
@@ -54,7 +55,8 @@ def test_the_added_loop_is_valid_in_every_version(tmp_path, options):
     assert len(changed.variables) == len(shader.module.variables) + 1
 
 
-def test_a_shader_with_no_binding_to_spare_is_said_to_be_unchecked(profile, tmp_path):
+def test_a_shader_with_no_binding_to_spare_is_said_to_be_unchecked(profile, tmp_path, monkeypatch):
+    monkeypatch.setattr(launch, "MAX_BINDINGS", 16)
     blocks = "".join(f"layout(binding = {n}) buffer B{n} {{ uint b{n}; }};\n" for n in range(16))
     body = "void main() { for (uint i = 0; i < b1; i++) b0 += i; }"
     result = profile(glsl(tmp_path, blocks + body), workgroups=1, buffers=[4] * 16)

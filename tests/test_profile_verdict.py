@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.profile_support import EXAMPLES, glsl, plan
+from tests.profile_support import EXAMPLES, glsl, plan, plans
 from vkbench.measure.bench import tidy_statistics
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
@@ -127,15 +127,17 @@ def test_a_run_of_another_device_is_refused_and_of_another_card_noted():
 
 def test_warnings_on_the_grid():
     spec = {"local_size_x": [48, 64]}
-    made = plan(
+    made = plans(
         EXAMPLES / "saxpy.comp", workgroups=None, threads=4752, buffers=[4, 4], push=1, spec=spec
     )
-    partial, few = cautions.shape_warnings(made.launches[0], REPORT, driver_warp=16)
+    partial, few = cautions.shape_warnings(made[0].launches[0], REPORT, driver_warp=16)
     assert "48 is no multiple of the warp of 32. That leaves 25%" in str(partial)
     assert "99 workgroups for 100 cores" in few.seen
-    assert not list(cautions.shape_warnings(replace(made.launches[1], grid=(100, 1, 1)), REPORT, 0))
+    assert not list(
+        cautions.shape_warnings(replace(made[1].launches[0], grid=(100, 1, 1)), REPORT, 0)
+    )
     narrower = replace(REPORT, device=replace(REPORT.device, subgroup_sizes=(16, 32)))
-    assert list(cautions.shape_warnings(made.launches[0], narrower, 32)) == [few]
+    assert list(cautions.shape_warnings(made[0].launches[0], narrower, 32)) == [few]
 
 
 @pytest.mark.parametrize(

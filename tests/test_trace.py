@@ -150,8 +150,8 @@ def test_counters_are_scaled_by_a_known_and_large_duty(gpu, nvml, monkeypatch, t
     monkeypatch.setattr(execution, "MIN_DUTY", least_duty)
     monkeypatch.setattr(execution, "WINDOW_SECONDS", 0.15)
     made = plan(EXAMPLES / "saxpy.comp", workgroups=16, buffers=["16KiB"] * 2, push=1)
-    workspace = Workspace(made.inputs)
-    found = execution.count_while_running(DeviceBench(gpu), made.launches[0], workspace, timer)
+    workspace = Workspace(made)
+    found = execution.count_while_running(DeviceBench(gpu), workspace, timer)
     assert found.whole.counters == {"fp32_percent": 8} and found.dispatches > 0
     if timer == "gpu" and not least_duty:
         assert 0 < found.duty <= 1

@@ -27,10 +27,15 @@ if TYPE_CHECKING:
     from vkbench.api.profile import profile
     from vkbench.api.report import report
     from vkbench.device.counters import sample_counters
+    from vkbench.profiling.case import Buffer, Case, Image, Launch
 
 __version__ = VERSION
 __all__ = [
+    "Buffer",
+    "Case",
     "DeviceLostError",
+    "Image",
+    "Launch",
     "MeasurementError",
     "Target",
     "UnsupportedError",
@@ -49,6 +54,7 @@ __all__ = [
     "sample_counters",
 ]
 _HOMES = {
+    **dict.fromkeys(("Buffer", "Case", "Image", "Launch"), "profiling.case"),
     "arch": "api.arch",
     "atomic": "api.atomic",
     "compare": "api.compare",

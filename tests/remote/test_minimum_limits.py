@@ -14,7 +14,7 @@ from vkbench.aspects.registry import STANDARD
 from vkbench.device.gpu import Gpu
 from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Timing
-from vkbench.kernels.source import compile_glsl
+from vkbench.kernels.glsl import compile_glsl
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.errors import UnsupportedError

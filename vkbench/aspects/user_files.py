@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,10 +19,10 @@ from vkbench.model.errors import (
     MeasurementError,
     UnsupportedError,
     UsageError,
-    VkbenchError,
 )
 from vkbench.model.notices import log
 from vkbench.model.table import ClockChangedError
+from vkbench.model.tracebacks import located, place
 from vkbench.model.units import MIB
 from vkbench.probe import NO_ROWS, Aspect, Context, InconclusiveError, Probe, Reading
 from vkbench.probe.shader import recording_shaders
@@ -50,7 +49,7 @@ def load_catalog(files: Files) -> Catalog:
             try:
                 aspect = _admit(checked_aspect(given), catalog)
             except UsageError as error:
-                raise UsageError(f"{_place(path, _line_of_list(text))}: {error}") from None
+                raise UsageError(f"{place(path, _line_of_list(text))}: {error}") from None
             source = {"file": path.name, "sha256": digest}
             catalog[aspect.name] = _guarded(replace(aspect, source=source), path)
     return catalog
@@ -89,21 +88,8 @@ def _line_of_list(text: str) -> int | None:
     return min((node.lineno for node in names if node.id == "ASPECTS"), default=None)
 
 
-def _place(path: Path, line: int | None) -> str:
-    return f"{path}, line {line}" if line else str(path)
-
-
 def _located(error: BaseException, path: Path, function: object = None) -> str:
-    """At the file's last line in the traceback, or else where the function begins."""
-    code = getattr(function, "__code__", None)
-    line = code.co_firstlineno if code and code.co_filename == str(path) else None
-    for frame in traceback.extract_tb(error.__traceback__):
-        line = frame.lineno if frame.filename == str(path) else line
-    is_ours = isinstance(error, VkbenchError | InconclusiveError)
-    said = str(error) if is_ours else f"{type(error).__name__}: {error}"
-    if isinstance(error, SyntaxError) and error.filename == str(path):
-        line, said = error.lineno, f"SyntaxError: {error.msg}"
-    return f"{_place(path, line)}: {said}"
+    return located(error, path, function, InconclusiveError)
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from typing import Literal
 
 import vkbench
 from vkbench.cli.display import plain, print_json, progress_bar
+from vkbench.cli.values import assignments, macros
 from vkbench.formats.folders import NewFolder
 from vkbench.model.target import Target
 
-SHORT_FLAGS = {"o": "out", "w": "workgroups"}
+SHORT_FLAGS = {"o": "out", "w": "workgroups", "D": "define", "I": "include"}
 
 
 def command(
@@ -19,6 +20,14 @@ def command(
     buffers: tuple[str, ...] = (),
     push: tuple[str, ...] = (),
     spec: tuple[str, ...] = (),
+    define: list[str] | None = None,
+    include: list[Path] | None = None,
+    target_env: Literal["vulkan1.0", "vulkan1.1", "vulkan1.2", "vulkan1.3"] | None = None,
+    entry: str | None = None,
+    subgroup_size: int | None = None,
+    params: tuple[str, ...] = (),
+    cold: bool = False,
+    check: bool = True,
     flops: float | None = None,
     bytes: float | None = None,
     precision: Literal[
@@ -38,13 +47,21 @@ def command(
     --flops 33.5e6 --bytes 201e6
 
     Args:
-        shader: A compute shader, as GLSL or SPIR-V.
+        shader: A compute shader, as GLSL or SPIR-V; or a case file, which gives its arguments.
         workgroups: The grid, as X, X,Y or X,Y,Z.
         threads: The grid in threads instead, rounded up to whole workgroups.
         buffers: For each binding in rising order, a .npy file or a size: 64MiB is random data,
-            and 4KiB:zeros is zeros.
+            4KiB:zeros is zeros, and 640x480:rgba16f is an image.
         push: The push constants, in order (2.0,512) or by name (alpha=2.0,n=512).
         spec: Specialization constants by name or id. A list sweeps one: TILE=8,16,32,UNROLL=4.
+        define: A macro, as NAME=VALUE or NAME. It may be repeated.
+        include: A folder for #include. It may be repeated.
+        target_env: The Vulkan to compile for; by default the device's.
+        entry: The entry point, where it is not main.
+        subgroup_size: The subgroup size to require of the compiler.
+        params: For a case file, values in place of its defaults: block=128,each=2.
+        cold: Empty the caches before each sample.
+        check: Hold outputs against a case's `expect`, and a sweep's against each other.
         flops: Operations in one dispatch; an FMA counts as 2.
         bytes: Bytes that one dispatch loads from buffers and stores to them.
         precision: The roof for --flops; by default the shader's commonest number type.
@@ -67,6 +84,14 @@ def command(
             buffers=buffers,
             push=by_name or push,
             spec=constants,
+            defines=macros(define),
+            includes=include or (),
+            target_env=target_env,
+            entry=entry,
+            subgroup_size=subgroup_size,
+            params=assignments(params, "--params"),
+            cold=cold,
+            check=check,
             flops=flops,
             bytes=bytes,
             precision=precision,

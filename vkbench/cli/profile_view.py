@@ -18,7 +18,9 @@ def describe(profile: Profile) -> Iterator[str]:
     sections = {
         "Dispatch": _dispatch(profile),
         "Sweep": _sweep(profile.sweep) if profile.sweep else [],
-        "Time": [_time(profile.time_ns, flagged=profile.flagged)],
+        "Sequence": _sequence(profile),
+        "Time": [_time(profile.time_ns, flagged=profile.flagged) + ", cold" * profile.cold],
+        "Output": ["as expected"] * profile.checked,
         "Roofline": _position(profile.roofline),
         "Compiler": _rows([f"{name} {value:,}" for name, value in profile.statistics.items()]),
         "Counters": _counters(profile.counters),
@@ -50,7 +52,16 @@ def _dispatch(profile: Profile) -> list[str]:
     constants = [
         f"{name}={value}" for name, value in (*profile.push.items(), *profile.spec.items())
     ]
-    return [grid, *_rows(buffers), *_rows(constants)]
+    params = [f"{name}={value}" for name, value in profile.params.items()]
+    return [grid, *_rows(buffers), *_rows([*constants, *profile.defines]), *_rows(params)]
+
+
+def _sequence(profile: Profile) -> list[str]:
+    return [
+        f"{number}. {each.shader}, {_shape(each.workgroups)} of {_shape(each.workgroup_size)}: "
+        + _time(each.time_ns, flagged=False)
+        for number, each in enumerate(profile.launches, 1)
+    ]
 
 
 def _rows(items: Sequence[str], length: int = 4) -> list[str]:

@@ -1,5 +1,6 @@
 """From typed words to values, by annotation. Fire's own guess would read serial 1e5 as a float."""
 
+import ast
 import math
 import os
 from collections.abc import Sequence
@@ -38,6 +39,33 @@ def convert(words: Sequence[str], annotation: Any, label: str) -> Any:
         except (ValueError, KeyError):
             continue
     raise UsageError(f"{label} takes {' or '.join(map(_expected, kinds))}, not {word!r}")
+
+
+def macros(words: Sequence[str] | None) -> dict[str, str | None]:
+    """From the words of -D."""
+    parts = (word.partition("=") for word in words or ())
+    return {name: value if equals else None for name, equals, value in parts}
+
+
+def assignments(words: Sequence[str], label: str) -> dict[str, Any]:
+    """From `a=1,b=(8,8),c=half`, already split at commas. A value is a Python literal, or text."""
+    texts: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and name.isidentifier() and name not in texts:
+            texts[name] = value
+        elif texts and not equals:
+            texts[next(reversed(texts))] += f",{word}"
+        else:
+            raise UsageError(f"{label} takes NAME=VALUE, once for each name, not {word!r}")
+    return {name: _literal(text) for name, text in texts.items()}
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text in ("true", "false") else text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
 
 
 def _parse(word: str, kind: Any) -> Any:

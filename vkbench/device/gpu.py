@@ -106,8 +106,10 @@ class Gpu:
             raise UnsupportedError(f"Kompute does not support {missing}; leave --engine out")
         return "kompute" if self._use_kompute and not missing else "native"
 
-    def run(self, steps: Sequence[Step], engine: Engine) -> list[Result]:
-        """One request, with a result for each step."""
+    def run(
+        self, steps: Sequence[Step], engine: Engine, seconds: float | None = None
+    ) -> list[Result]:
+        """One request, with a result for each step. One that takes over `seconds` has hung."""
         with self._guard(engine):
             if engine not in self._sessions:
                 self._sessions[engine] = Session(
@@ -119,7 +121,7 @@ class Gpu:
                     # A trace times each step by when its reply arrives.
                     gather=self.target.is_remote and self.target.trace is None,
                 )
-            return self._sessions[engine].run(steps)
+            return self._sessions[engine].run(steps, seconds)
 
     def sense(self, paths: Sequence[str]) -> list[str | None]:
         """The start of each of these files on the target; None where it cannot be read."""
@@ -137,6 +139,10 @@ class Gpu:
         seen = "Kompute failed, so the native engine takes over."
         self.notices.add(Notice("kompute-failed", seen, f"The cause: {why}."))
         return True
+
+    def forgive_losses(self) -> None:
+        """The workers lost so far fell to a user's shader, and say nothing of the device."""
+        self._losses = 0
 
     def release(self) -> None:
         """Free every buffer and image."""

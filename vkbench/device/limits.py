@@ -12,10 +12,11 @@ def require_supported(steps: Iterable[Step], device: DeviceInfo) -> None:
     for step in steps:
         held.update(resources(step))
         if isinstance(step, Dispatch):
-            _check_dispatch(step, device)
+            for part in step.parts:
+                _check_dispatch(part, device)
     for each in held:
         _at_most(each.size_bytes, "bytes", device.max_allocation_bytes, "maxMemoryAllocationSize")
-        if isinstance(each, Image):
+        if isinstance(each, Image) and each.shape == "2d":  # the runner knows the others' limits
             side = max(each.width, each.height)
             _at_most(side, "texels", device.max_image_size, "maxImageDimension2D")
     _at_most(sum(each.size_bytes for each in held), "bytes", device.heap_bytes, "memory heap")
@@ -23,6 +24,8 @@ def require_supported(steps: Iterable[Step], device: DeviceInfo) -> None:
 
 def _check_dispatch(dispatch: Dispatch, device: DeviceInfo) -> None:
     missing = [name for name in dispatch.kernel.features if name not in device.features]
+    if dispatch.addresses and "bufferDeviceAddress" not in (*device.features, *missing):
+        missing.append("bufferDeviceAddress")
     if missing:
         raise UnsupportedError(f"the device lacks {', '.join(missing)}")
     for count, limit in zip(dispatch.grid, device.max_workgroup_count, strict=True):

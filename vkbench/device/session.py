@@ -11,6 +11,7 @@ from vkbench.device.steps import (
     Chain,
     Copy,
     Dispatch,
+    Download,
     HostCopy,
     HostTiming,
     Image,
@@ -20,7 +21,10 @@ from vkbench.device.steps import (
     Step,
     Timing,
     Upload,
+    View,
+    Write,
     binding_kind,
+    bound,
     is_host_timed,
     resources,
 )
@@ -28,7 +32,10 @@ from vkbench.device.submissions import submissions
 from vkbench.device.wire import (
     decode_bytes,
     decode_timings,
+    decode_whole,
     encode_bytes,
+    encode_image,
+    encode_layout,
     encode_list,
     transfer_lines,
 )
@@ -97,7 +104,9 @@ class Session:
         self._lines: list[_Line] = []
         self._needed: set[Hashable] = set()
         self._fresh: dict[int, Hashable] = {}  # by the line that makes it
-        worker.ask(f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}")
+        self._usual_deadline = f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}"
+        self._hurried = False
+        worker.ask(self._usual_deadline)
         if engine == "native":  # a phone would only heat up with more
             compilers = MAX_COMPILERS if device.kind == "discrete" else 2
             self._lines.append(_Line(f"compilers {compilers}"))
@@ -109,12 +118,17 @@ class Session:
         if opened not in (None, device.name):
             raise WorkerError(f"it opened {opened} and not {device.name}")
 
-    def run(self, steps: Sequence[Step]) -> list[Result]:
+    def run(self, steps: Sequence[Step], seconds: float | None = None) -> list[Result]:
+        """A step that takes longer than `seconds` counts as hung."""
+        if seconds or self._hurried:  # a remote worker must end itself, or it would hold the GPU
+            hurry = f"deadline {int(seconds or 0) + 2}"
+            self._lines.append(_Line(hurry if seconds else self._usual_deadline))
         self._needed = {resource for step in steps for resource in resources(step)}
         try:
             for step in steps:  # all first, so that they compile side by side
                 if isinstance(step, Dispatch | Statistics):
-                    self._pipeline(step if isinstance(step, Dispatch) else step.dispatch)
+                    for part in (step if isinstance(step, Dispatch) else step.dispatch).parts:
+                        self._pipeline(part)
             for together in submissions(steps, self._engine, self._max_ns):
                 if isinstance(steps[together[0]], Dispatch):
                     self._encode_dispatches(together[-1], [steps[at] for at in together])
@@ -125,10 +139,13 @@ class Session:
             raise
         results: list[Result] = [None] * len(steps)
         chunks: dict[int, list[Any]] = {}
-        for line, answer in self._flush():
+        self._hurried = bool(seconds)
+        for line, answer in self._flush(seconds):
             if line.step_index is None:
                 continue
-            if line.timed:
+            if isinstance(last := steps[line.step_index], Dispatch) and last.then:
+                results[line.step_index] = decode_whole(answer, len(line.timed), self._device)
+            elif line.timed:
                 end, count = line.step_index + 1, len(line.timed)
                 results[end - count : end] = self._timings(line, answer)
             elif isinstance(steps[line.step_index], Read):
@@ -155,10 +172,11 @@ class Session:
         self._lines, self._fresh = [], {}
         return taken
 
-    def _flush(self) -> list[tuple[_Line, Any]]:
+    def _flush(self, seconds: float | None = None) -> list[tuple[_Line, Any]]:
         lines, fresh = self._take_lines()
         deadlines = [
-            (COMPILE_SECONDS if line.slow else STEP_SECONDS) + self._slack_seconds for line in lines
+            seconds or (COMPILE_SECONDS if line.slow else STEP_SECONDS) + self._slack_seconds
+            for line in lines
         ]
         if self._gather and lines:  # a reply may then wait for any later step
             deadlines = [max(deadlines) + GATHER_MS / 1000] * len(lines)
@@ -217,8 +235,14 @@ class Session:
     def _encode_dispatches(self, last_index: int, dispatches: Sequence[Any]) -> None:
         """One submission, after the lines that make what it needs."""
         texts, slow = [], False
+        dispatches = [part for step in dispatches for part in step.parts]
         for step in dispatches:
-            ids = encode_list(self._resource(resource) for resource in resources(step))
+            ids = encode_list(
+                f"{self._resource(bound(each))}:{each.format}"
+                if isinstance(each, View) and each.format
+                else self._resource(bound(each))
+                for each in step.bindings
+            )
             x, y, z = step.grid
             # Kompute compiles again for each grid and set of buffers.
             use = f"{self._pipeline(step)} {x} {y} {z} {ids}"
@@ -227,7 +251,10 @@ class Session:
                 if len(self._dispatched) >= MAX_COMPILED:
                     self._dispatched.clear()
                 self._dispatched.add(use)
-            texts.append(f"{use} {encode_list(word & 0xFFFFFFFF for word in step.push)}")
+            push: list[object] = [word & 0xFFFFFFFF for word in step.push]
+            for at, buffer in step.addresses:
+                push[at : at + 2] = (f"{half}{self._resource(buffer)}" for half in "@^")
+            texts.append(f"{use} {encode_list(push)}")
         names = tuple(step.kernel.shader for step in dispatches)
         self._lines += [
             _Line(f"enqueue {text}", name, slow=slow)
@@ -248,6 +275,8 @@ class Session:
                 subject, texts = step.target.name, [f"copy {ids[0]} {ids[1]} {step.size_bytes}"]
             case Upload():
                 subject, texts = step.image.name, [f"upload {ids[0]} {ids[1]}"]
+            case Download():
+                subject, texts = step.image.name, [f"download {ids[0]} {ids[1]}"]
             case Statistics():
                 subject = step.dispatch.kernel.shader
                 texts = [f"statistics {self._pipeline(step.dispatch)}"]
@@ -259,14 +288,18 @@ class Session:
         ]
 
     def _resource(self, resource: Buffer | Image) -> int:
-        if isinstance(resource, Buffer) and resource.flags is not None:
-            verb, rest = "typed", f"{resource.size_bytes} {resource.flags}"
-        elif isinstance(resource, Buffer):
-            verb, rest = "buffer", f"{resource.size_bytes} {resource.memory}"
-        else:
-            verb = "image"
-            rest = f"{resource.width} {resource.height} {resource.format} {resource.filter}"
-        return self._object(resource, verb, resource.name, lambda: rest)
+        if isinstance(resource, Image):
+            verb, rest = encode_image(resource)
+            return self._object(resource, verb, resource.name, lambda: rest)
+        verb, kind = "buffer", str(resource.memory)
+        if resource.flags is not None:
+            verb, kind = "typed", str(resource.flags)
+        is_new, words = resource not in self._ids, f"{resource.size_bytes} {kind}"
+        number = self._object(resource, verb, resource.name, lambda: words)
+        if is_new and resource.content:
+            texts = transfer_lines(Write(resource, resource.content.read()), number)
+            self._lines += [_Line(text, resource.name, slow=True) for text in texts]
+        return number
 
     def _pipeline(self, dispatch: Dispatch) -> int:
         kernel = dispatch.kernel
@@ -275,12 +308,10 @@ class Session:
         def describe() -> str:
             spirv = kernel.spirv or load_shader(kernel.shader)
             shader = self._object(spirv, "shader", kernel.shader, lambda: encode_bytes(spirv))
-            slots = zip(kernel.bindings or range(len(kinds)), kinds, strict=True)
             numbers = kernel.constant_ids or range(len(kernel.constants))
             constants = zip(numbers, kernel.constants, strict=True)
-            bound = encode_list(f"{slot}:{kind}" for slot, kind in slots)
             fixed = encode_list(f"{number}:{word & 0xFFFFFFFF}" for number, word in constants)
-            words = f"{shader} {bound} {len(dispatch.push)} {fixed}"
+            words = f"{shader} {encode_layout(kernel, kinds)} {len(dispatch.push)} {fixed}"
             filled = "full" if kernel.full_subgroups else "partial"
             return f"{words} {kernel.subgroup_size}:{filled}" if kernel.subgroup_size else words
 

@@ -4,12 +4,14 @@ Resources are values: two equal ones are the same object on the device, made whe
 names it. A new name therefore means a fresh allocation.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Memory = Literal["device", "private", "host", "staging"]
-TEXEL_BYTES = {"rgba32ui": 16, "rgba32f": 16, "rgba8": 4}
+from vkbench.device.texels import FORMATS
+
+# Only a "general" buffer has an address, or can be bound as texels.
+Memory = Literal["device", "private", "host", "staging", "general"]
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,20 @@ class Kernel:
     # The rest is for a shader that is not ours.
     spirv: bytes | None = field(default=None, repr=False)
     constant_ids: tuple[int, ...] | None = None
-    bindings: tuple[int, ...] | None = None
+    bindings: tuple[int, ...] | None = None  # one for each resource; an array's number repeats
     # For any shader; `device.waves.pinned` sets them.
     subgroup_size: int = 0  # required of the compiler; 0 leaves it the choice
     full_subgroups: bool = False
     read_only: tuple[int, ...] = ()  # bindings; Kompute needs no barrier for them
+    sets: tuple[int, ...] = ()  # beside `bindings`; those that it leaves out are in set 0
+
+
+@dataclass(frozen=True)
+class Content:
+    """Bytes that are sent whenever their buffer is made, so they outlive a worker."""
+
+    digest: str
+    read: Callable[[], bytes] = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Buffer:
     size_bytes: int
     memory: Memory = "device"  # only shaders and uploads can touch a "private" buffer
     flags: int | None = None  # in place of `memory`: exactly these VkMemoryPropertyFlags
+    content: Content | None = None
 
 
 @dataclass(frozen=True)
@@ -47,15 +59,28 @@ class Image:
     name: str
     width: int
     height: int
-    format: Literal["rgba32ui", "rgba32f", "rgba8"] = "rgba32ui"
+    format: str = "rgba32ui"  # one of FORMATS
     filter: Literal["nearest", "linear"] = "nearest"
+    depth: int = 1  # or layers
+    shape: str = "2d"  # 1d, 2d, 3d, 1d-array or 2d-array
+    use: Literal["sampled", "storage", "both"] = "sampled"
+    wrap: str = "repeat"  # or mirror, clamp or border
 
     @property
     def size_bytes(self) -> int:
-        return self.width * self.height * TEXEL_BYTES[self.format]
+        return self.width * self.height * self.depth * FORMATS[self.format].texel_bytes
 
 
-Binding = Buffer | Uniform | Image
+@dataclass(frozen=True)
+class View:
+    """An image or a buffer, bound as another of the protocol's kinds than its usual one."""
+
+    resource: Buffer | Image
+    kind: str
+    format: str = ""  # of a buffer's texels
+
+
+Binding = Buffer | Uniform | Image | View
 
 
 @dataclass(frozen=True)
@@ -66,6 +91,12 @@ class Dispatch:
     push: tuple[int, ...] = ()  # 32-bit words
     # About the most that it will take. Neighbours that say so may share a submission.
     expected_ns: float | None = field(default=None, compare=False)
+    addresses: tuple[tuple[int, Buffer], ...] = ()  # each takes two push words, from this index
+    then: tuple["Dispatch", ...] = ()  # in its submission, each behind a barrier; timed as one
+
+    @property
+    def parts(self) -> tuple["Dispatch", ...]:
+        return (self, *self.then)
 
     @property
     def grid(self) -> tuple[int, int, int]:
@@ -121,13 +152,19 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Download:
+    image: Image
+    target: Buffer
+
+
+@dataclass(frozen=True)
 class Statistics:
     """Asks what the compiler says of this dispatch's pipeline."""
 
     dispatch: Dispatch
 
 
-Step = Dispatch | Copy | Write | Fill | Read | Upload | Statistics
+Step = Dispatch | Copy | Write | Fill | Read | Upload | Download | Statistics
 
 
 @dataclass(frozen=True)
@@ -147,9 +184,9 @@ Result = Timing | bytes | list[dict[str, Any]] | None
 
 
 def expecting(step: Step, time_ns: float | None) -> Step:
-    if time_ns is None or not isinstance(step, Dispatch) or isinstance(step, Chain):
+    if time_ns is None or not isinstance(step, Dispatch) or isinstance(step, Chain) or step.then:
         return step
-    return Dispatch(step.kernel, step.groups, step.bindings, step.push, time_ns)
+    return Dispatch(step.kernel, step.groups, step.bindings, step.push, time_ns, step.addresses)
 
 
 def brief(steps: Iterable[Step]) -> list[Step]:
@@ -162,17 +199,28 @@ def is_host_timed(step: Step) -> bool:
 
 
 def binding_kind(binding: Binding) -> str:
+    if isinstance(binding, View):
+        return binding.kind
     return {Buffer: "storage", Uniform: "uniform", Image: "image"}[type(binding)]
+
+
+def bound(binding: Binding) -> Buffer | Image:
+    if isinstance(binding, Uniform):
+        return binding.buffer
+    return binding.resource if isinstance(binding, View) else binding
 
 
 def resources(step: Step) -> list[Buffer | Image]:
     match step:
         case Dispatch():
-            return [each.buffer if isinstance(each, Uniform) else each for each in step.bindings]
+            own = [*map(bound, step.bindings), *(buffer for _, buffer in step.addresses)]
+            return own + [each for later in step.then for each in resources(later)]
         case Copy():
             return [step.source, step.target]
         case Upload():
             return [step.image, step.source]
+        case Download():
+            return [step.image, step.target]
         case Statistics():
             return []
         case _:
@@ -186,8 +234,10 @@ def beyond_kompute(steps: Iterable[Step]) -> str | None:
             return "chains of dispatches"
         if any(isinstance(each, Buffer) and each.flags is not None for each in resources(step)):
             return "a choice of memory type"
-        if isinstance(step, Copy | Upload | Statistics):
-            return {Copy: "timed copies", Upload: "images"}.get(type(step), "compiler statistics")
+        if isinstance(step, Upload | Download):
+            return "images"
+        if isinstance(step, Copy | Statistics):
+            return "timed copies" if isinstance(step, Copy) else "compiler statistics"
         if any(isinstance(each, Buffer) and each.memory == "staging" for each in resources(step)):
             return "staging memory"
         if isinstance(step, Dispatch) and (missing := _dispatch_beyond_kompute(step)):
@@ -199,14 +249,20 @@ def _dispatch_beyond_kompute(dispatch: Dispatch) -> str | None:
     kernel = dispatch.kernel
     if kernel.subgroup_size:
         return "a required subgroup size"
+    if dispatch.then or dispatch.addresses:
+        return "sequences" if dispatch.then else "buffer addresses"
     for feature in kernel.features:
         if not feature.startswith("subgroup"):  # these are core, with nothing to enable
             return feature
     for binding in dispatch.bindings:
+        if isinstance(binding, View):
+            return "images or texel buffers"
         if not isinstance(binding, Buffer):
             return "sampled images" if isinstance(binding, Image) else "uniform buffers"
     if not dispatch.bindings:
         return "kernels with no buffer"
+    if any(kernel.sets):
+        return "several descriptor sets"
     for numbers in (kernel.constant_ids, kernel.bindings):
         if numbers is not None and numbers != tuple(range(len(numbers))):
             return "bindings or constants that do not count up from 0"

@@ -4,9 +4,10 @@ import base64
 import binascii
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby, zip_longest
 from typing import Any
 
-from vkbench.device.steps import Fill, Read, Timing, Write
+from vkbench.device.steps import Fill, Image, Kernel, Read, Timing, Write
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import WorkerError
 
@@ -19,6 +20,24 @@ def encode_list(items: Iterable[object]) -> str:
 
 def encode_bytes(data: bytes) -> str:
     return base64.b64encode(data).decode("ascii")
+
+
+def encode_layout(kernel: Kernel, kinds: Sequence[str]) -> str:
+    numbers = kernel.bindings or range(len(kinds))
+    words = []
+    for (number, kind, group), run in groupby(zip_longest(numbers, kinds, kernel.sets)):
+        count = len(list(run))
+        place = f":{group or 0}:{count}" if group or count > 1 else ""
+        words.append(f"{number}:{kind}{place}")
+    return encode_list(words)
+
+
+def encode_image(image: Image) -> tuple[str, str]:
+    """The verb that makes it, and the words after its id."""
+    if image == Image(image.name, image.width, image.height, image.format, image.filter):
+        return "image", f"{image.width} {image.height} {image.format} {image.filter}"
+    extent, sampler = f"{image.width},{image.height},{image.depth}", f"{image.filter}:{image.wrap}"
+    return "texture", f"{image.shape} {extent} {image.format} {image.use} {sampler}"
 
 
 def transfer_lines(step: Write | Read | Fill, buffer: int) -> list[str]:
@@ -49,6 +68,12 @@ def decode_timings(answer: Any, count: int, device: DeviceInfo) -> list[Timing]:
 
     pairs = zip(ticks[::2], ticks[1::2], strict=True)
     return [Timing(start, end, host_ns - others_ns(start, end)) for start, end in pairs]
+
+
+def decode_whole(answer: Any, count: int, device: DeviceInfo) -> Timing:
+    """Of a sequence, from its first dispatch's start to its last one's end."""
+    first, *_, last = decode_timings(answer, count, device)
+    return Timing(first.start_ticks, last.end_ticks, answer[-1])
 
 
 def decode_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vkbench.kernels.spirv.layout import Scalar
+from vkbench.kernels.spirv.layout import Scalar, stored_as
 from vkbench.kernels.spirv.reflection import Interface, SpecConstant
 from vkbench.model.errors import UsageError
 
@@ -74,7 +74,7 @@ def convert(value: Any, scalar_type: str, subject: str) -> Number:
         number = _from_text(value) if isinstance(value, str) else value
         if not isinstance(number, int | float | np.integer | np.floating | np.bool_):
             raise ValueError(value)
-        if scalar_type.startswith("float"):
+        if stored_as(scalar_type).startswith("float"):
             if math.isfinite(number) and abs(float(number)) > float(np.finfo(scalar_type).max):
                 raise ValueError(value)
             return float(number)
@@ -82,7 +82,7 @@ def convert(value: Any, scalar_type: str, subject: str) -> Number:
             raise ValueError(value)
         if scalar_type == "bool":
             return (False, True)[(0, 1).index(int(number))]
-        return int(np.array(int(number), scalar_type))  # which refuses what is out of range
+        return int(np.array(int(number), stored_as(scalar_type)))  # refuses what is out of range
     except (ValueError, OverflowError):
         raise UsageError(f"{subject} has type {scalar_type}, which cannot hold {value!r}") from None
 
@@ -97,18 +97,33 @@ def _from_text(text: str) -> Number:
 
 
 def _encode(number: Number, scalar_type: str) -> bytes:
-    return np.array(number, "uint32" if scalar_type == "bool" else scalar_type).tobytes()
+    return np.array(number, stored_as(scalar_type)).tobytes()
 
 
 def push_values(push: Values | Mapping[str, Values], scalars: Sequence[Scalar]) -> list[Number]:
-    """A value for each scalar, given in the order of declaration or by name."""
-    values = _by_name(push, scalars) if isinstance(push, Mapping) else listed(push)
-    if len(values) != len(scalars):
-        raise UsageError(f"--push has {len(values)}, and the shader uses {_describe(scalars)}")
     return [
         convert(value, scalar.type, f"the push constant {scalar.name}")
-        for value, scalar in zip(values, scalars, strict=True)
+        for value, scalar in zip(in_order(push, scalars), scalars, strict=True)
     ]
+
+
+def in_order(push: Any, scalars: Sequence[Scalar], wide: type | tuple[()] = ()) -> list[Any]:
+    """A value for each scalar, given in the order of declaration or by name. One of the type
+    `wide` has 64 bits, so where it meets a 32-bit scalar a 0 is put after it."""
+    if isinstance(push, Mapping):
+        return _by_name(push, scalars, wide)
+    values = _spread(push, scalars, wide)
+    if len(values) != len(scalars):
+        raise UsageError(f"--push has {len(values)}, and the shader uses {_describe(scalars)}")
+    return values
+
+
+def _spread(given: Any, scalars: Sequence[Scalar], wide: type | tuple[()]) -> list[Any]:
+    values: list[Any] = []
+    for value in listed(given):
+        is_half = len(values) < len(scalars) - 1 and scalars[len(values)].type == "uint32"
+        values += [value, 0] if is_half and isinstance(value, wide) else [value]
+    return values
 
 
 def _describe(scalars: Sequence[Scalar]) -> str:
@@ -118,13 +133,15 @@ def _describe(scalars: Sequence[Scalar]) -> str:
     return f"{len(scalars)} push constant{'s' * (len(scalars) > 1)}: {shown}"
 
 
-def _by_name(push: Mapping[str, Values], scalars: Sequence[Scalar]) -> list[Any]:
+def _by_name(
+    push: Mapping[str, Values], scalars: Sequence[Scalar], wide: type | tuple[()]
+) -> list[Any]:
     found: dict[Scalar, Any] = {}
     for name, given in push.items():
         parts = [each for each in scalars if f"{each.name}.".startswith((f"{name}.", f"{name}["))]
         if not parts:
             raise UsageError(f"--push names {name}, and the shader uses {_describe(scalars)}")
-        if len(values := listed(given)) != len(parts):
+        if len(values := _spread(given, parts, wide)) != len(parts):
             raise UsageError(f"--push has {len(values)} for {name}, which takes {len(parts)}")
         found.update(zip(parts, values, strict=True))
     if missing := [scalar.name for scalar in scalars if scalar not in found]:

@@ -1,40 +1,35 @@
 """From what the user names, GLSL or SPIR-V, to a module that is fit to give to a driver."""
 
 import math
-import re
-import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vkbench.device.steps import Kernel
-from vkbench.files import read_text
+from vkbench.kernels.glsl import MAX_SHADER_BYTES, Compilation, compile_glsl, find_tool, run_tool
 from vkbench.kernels.spirv.module import Module, damaged, is_spirv
 from vkbench.kernels.spirv.reflection import Interface, parse
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UnsupportedError, UsageError
-from vkbench.model.units import MIB, format_bytes
+from vkbench.model.units import format_bytes
 
-MAX_SHADER_BYTES = 4 * MIB  # what one line of the worker protocol holds
-TOOL_SECONDS = 60
-MAX_ERRORS_SHOWN = 5
-_ERROR = re.compile(r"ERROR: (.+?):(\d+): (?!'' : compilation terminated)(?:'' : )?(.*)")
-_OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen")
+# A validator says this of what is newer than itself.
+_UNKNOWN_TO_VALIDATOR = "Invalid capability operand"
 
 
 @dataclass(frozen=True)
 class ShaderFile:
     name: str
     module: Module
+    source: Path | None = None  # its GLSL, and how that was compiled
+    compilation: Compilation | None = None
 
 
-def load_shader(source: Path | str | bytes, includes: Sequence[Path] = ()) -> ShaderFile:
+def load_shader(source: Path | str | bytes, how: Compilation | None = None) -> ShaderFile:
     """Bytes are SPIR-V; a file is whichever its first word says."""
+    how = how or Compilation()
     if isinstance(source, bytes):
-        return ShaderFile("shader", _checked(source))
+        return ShaderFile("shader", _checked(source, how))
     if not isinstance(source, Path | str) or "\n" in str(source):
         raise UsageError("the shader must be the path of a GLSL or SPIR-V file, or SPIR-V as bytes")
     path = Path(source)
@@ -46,95 +41,32 @@ def load_shader(source: Path | str | bytes, includes: Sequence[Path] = ()) -> Sh
     if not data:
         raise UsageError(f"{path} is empty")
     if is_spirv(data) or path.suffix.casefold() == ".spv":
-        return ShaderFile(path.name, _checked(data))
-    return ShaderFile(path.name, parse(compile_glsl(path, includes)))
+        return ShaderFile(path.name, _checked(data, how))
+    return ShaderFile(path.name, parse(compile_glsl(path, how)), path, how)
 
 
-def find_tool(name: str) -> str | None:
-    """On PATH, or beside the interpreter, where pip puts it in an environment that is inactive."""
-    return shutil.which(name) or shutil.which(name, path=str(Path(sys.executable).parent))
-
-
-def compile_glsl(path: Path, includes: Sequence[Path] = ()) -> bytes:
-    if path.suffix in _OTHER_STAGES:
-        raise UsageError(f"{path} is not a compute shader")
-    text = read_text(path, MAX_SHADER_BYTES)
-    compiler = find_tool("glslangValidator")
-    if compiler is None:
-        advice = "install vkbench's `glsl` extra or your system's glslang, or give SPIR-V"
-        raise UsageError(f"GLSL needs glslangValidator, which was not found; {advice}")
-    with tempfile.TemporaryDirectory() as folder:
-        # A copy, since the compiler refuses a byte order mark and reads a stage from the name.
-        copy, output = Path(folder, "source", "vkbench-shader"), Path(folder, "shader.spv")
-        copy.parent.mkdir()
-        copy.write_text(text, encoding="utf-8")
-        options = ["--target-env", "vulkan1.1", "-S", "comp"]
-        options += [f"-I{each}" for each in (*includes, path.absolute().parent)]
-        if "#include" in text:  # shaders written for glslc do not ask for it
-            options.append("-P#extension GL_GOOGLE_include_directive : enable")
-        done = _run([compiler, *options, "-o", str(output), str(copy)])
-        if done.returncode or not output.exists():
-            raise UsageError(_explain(done.stdout.replace(str(copy), str(path)), path))
-        return output.read_bytes()
-
-
-def _explain(output: str, path: Path) -> str:
-    errors = [_with_source_line(*found) for found in _ERROR.findall(output)]
-    if not errors:
-        lines = [
-            line.strip() for line in output.splitlines() if line.strip() not in ("", str(path))
-        ]
-        return f"{path} does not compile: {' '.join(lines)[:400]}"
-    more = len(errors) - MAX_ERRORS_SHOWN
-    return "; ".join(errors[:MAX_ERRORS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-
-
-def _with_source_line(file: str, number: str, message: str) -> str:
-    error = f"{file}:{number}: {' '.join(message.split())}"
-    try:
-        line = read_text(file, MAX_SHADER_BYTES).split("\n")[int(number) - 1].strip()
-    except (UsageError, IndexError):  # a #line directive may name any place
-        return error
-    return f"{error} in `{line[:120]}`" if line else error
-
-
-def _checked(data: bytes) -> Module:
+def _checked(data: bytes, how: Compilation) -> Module:
     """Drivers trust SPIR-V, so it is validated in full wherever spirv-val is installed."""
     if len(data) > MAX_SHADER_BYTES:
         raise UsageError(f"the SPIR-V is larger than the limit of {format_bytes(MAX_SHADER_BYTES)}")
-    module = parse(data)
+    if how.defines:
+        raise UsageError(f"SPIR-V is already compiled, so {how.defines[0]} cannot be defined in it")
+    module = parse(data, how.entry)
     if validator := find_tool("spirv-val"):
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "shader.spv")
             copy.write_bytes(module.code)
-            done = _run(
+            done = run_tool(
                 [validator, "--target-env", "vulkan1.3", "--scalar-block-layout", str(copy)]
             )
-        if done.returncode and done.stdout.startswith("error:"):
+        is_refused = done.returncode and done.stdout.startswith("error:")
+        if is_refused and _UNKNOWN_TO_VALIDATOR not in done.stdout:
             raise damaged(f"spirv-val says {' '.join(done.stdout.split()[1:])[:300]}")
     return module
 
 
-def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
-    tool = Path(command[0]).name
-    try:
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TOOL_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise UsageError(f"{tool} did not finish in {TOOL_SECONDS} s") from None
-    except OSError as error:
-        raise UsageError(f"cannot start {tool}: {error.strerror}") from error
-
-
 def kernel_of(shader: ShaderFile, interface: Interface) -> Kernel:
+    """For one resource in each of its slots."""
     # Defaults are passed too: declarations that share an id then agree, as reflection assumed.
     constants = [constant for constant in interface.constants if constant.is_settable]
     return Kernel(
@@ -144,6 +76,7 @@ def kernel_of(shader: ShaderFile, interface: Interface) -> Kernel:
         shader.module.code,
         tuple(constant.number for constant in constants),
         tuple(slot.binding for slot in interface.slots),
+        sets=tuple(slot.set for slot in interface.slots),
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from vkbench.device.shaders import BUILT
 from vkbench.device.steps import Buffer, Dispatch, Step, Uniform, Write
 from vkbench.kernels import arguments
+from vkbench.kernels.glsl import Compilation
 from vkbench.kernels.source import kernel_of, load_shader, require_fit
 from vkbench.kernels.spirv.reflection import Interface, reflect, spec_constants
 from vkbench.measure.checksum import Checksum
@@ -41,7 +42,9 @@ class Shader:
 
     def __init__(self, path: Path | str) -> None:
         caller = inspect.stack(0)[1].frame.f_globals.get("__file__", ".")
-        self._file = load_shader(Path(caller).parent / path, [BUILT / "include"])
+        self._file = load_shader(
+            Path(caller).parent / path, Compilation(includes=(BUILT / "include",))
+        )
         self._require_contract(reflect(self._file.module, {}))
         _RECORDED.get([]).append(self)
 
@@ -112,6 +115,9 @@ class Shader:
         name, leading = self._file.name, [(each.offset, each.type) for each in interface.push[:2]]
         if leading != [(0, "uint32"), (4, "uint32")]:
             raise UsageError(f"{name}: its push constants must start with `uint iterations, done`")
+        for slot in interface.slots:
+            if slot.kind not in ("storage", "uniform") or slot.count != 1:
+                raise UsageError(f"{name}: {slot} is not one buffer, which is all a probe binds")
         if not interface.slots or interface.slots[0].binding or not interface.slots[0].writes:
             raise UsageError(f'{name}: it must include "proof.glsl", and call prove()')
 

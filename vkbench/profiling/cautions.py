@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from vkbench.model.findings import Report
 from vkbench.model.notices import Notice
 from vkbench.profiling.buffers import Input
-from vkbench.profiling.launch import Launch
+from vkbench.profiling.launch import BoundLaunch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.roofs import trusted_number
 from vkbench.profiling.wording import counted, format_time
@@ -22,7 +22,8 @@ def input_warnings(inputs: Sequence[Input]) -> Iterator[Notice]:
     blocks = [
         str(slot)
         for slot in (each.slot for each in inputs if each.is_generated)
-        if slot.element is None or (slot.kind == "uniform" and "int" in slot.element)
+        if any("int" in each.type and each.offset < slot.fixed_bytes for each in slot.fields)
+        or (slot.kind == "uniform" and "int" in (slot.element or ""))
     ]
     if blocks:
         yield Notice(
@@ -33,7 +34,7 @@ def input_warnings(inputs: Sequence[Input]) -> Iterator[Notice]:
         )
 
 
-def shape_warnings(launch: Launch, report: Report, driver_warp: int) -> Iterator[Notice]:
+def shape_warnings(launch: BoundLaunch, report: Report, driver_warp: int) -> Iterator[Notice]:
     measured = trusted_number(report, "WarpSizeMethodB", "warp_size")
     measured = measured or trusted_number(report, "WarpSizeMethodA", "warp_size")
     warp, threads = int(measured or driver_warp), launch.workgroup_threads

@@ -22,7 +22,7 @@ from vkbench.model.samples import Timer
 from vkbench.model.table import SampleTable
 from vkbench.model.units import KIB
 from vkbench.profiling.buffers import Input
-from vkbench.profiling.launch import Launch
+from vkbench.profiling.launch import BoundLaunch
 from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.workspace import TALLY, Workspace
 
@@ -34,6 +34,8 @@ EMPTY_ROUNDS = 2  # one disturbed round must not make a kernel look launch-bound
 # Refilling more than this between dispatches would show in the counters.
 SMALL_BUFFER_BYTES = 64 * KIB
 MIN_DUTY = 0.1  # dividing by less would magnify what the counters saw between dispatches
+
+Arrays = dict[int | str, NDArray[Any]]  # by the input's key
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,10 @@ class Restoring:
         return Verdict(0)
 
 
+@dataclass(frozen=True)
 class Counting:
-    per_sample = False
+    launches: int
+    per_sample: bool = False
 
     def before(self) -> Sequence[Step]:
         return [Fill(TALLY)]
@@ -72,7 +76,7 @@ class Counting:
         return [Read(TALLY, 4)]
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
-        return Verdict(int.from_bytes(reads[0], "little") != len(dispatched))
+        return Verdict(int.from_bytes(reads[0], "little") != self.launches * len(dispatched))
 
 
 class ShaderFaultError(MeasurementError):
@@ -91,66 +95,74 @@ def blaming(subject: str) -> Iterator[None]:
 
 
 def run_steps(
-    bench: DeviceBench, launch: Launch, workspace: Workspace, steps: Sequence[Step]
+    bench: DeviceBench, workspace: Workspace, steps: Sequence[Step], seconds: float | None = None
 ) -> list[Result]:
     """On the engine that the shader's own dispatch takes, which holds its buffers."""
-    return bench.gpu.run(steps, bench.gpu.engine_for([launch.dispatch(workspace.buffers)]))
+    return bench.gpu.run(steps, bench.gpu.engine_for([workspace.sequence()]), seconds)
 
 
-def run_once(bench: DeviceBench, launch: Launch, workspace: Workspace) -> Footprint:
-    steps = [*workspace.reset(), launch.dispatch(workspace.buffers), *workspace.survey()]
-    tally = run_steps(bench, launch, workspace, steps)[-1]
+def run_once(bench: DeviceBench, workspace: Workspace) -> Footprint:
+    steps = [*workspace.reset(), workspace.sequence(), *workspace.survey()]
+    tally = run_steps(bench, workspace, steps)[-1]
     assert isinstance(tally, bytes)
     return Footprint(*struct.unpack("<II", tally))
 
 
-def read_back(
-    bench: DeviceBench, launch: Launch, workspace: Workspace
-) -> tuple[dict[int, NDArray[Any]], dict[int, NDArray[Any]]]:
-    """By binding: the random inputs that the shader reads, and the outputs of one dispatch."""
-
-    def read(inputs: Sequence[Input], first: Sequence[Step]) -> dict[int, NDArray[Any]]:
-        reads = [Read(workspace.buffer(each), 4 * each.words) for each in inputs]
-        results = run_steps(bench, launch, workspace, [*first, *reads])[len(first) :]
-        return {
-            each.slot.binding: each.as_array(data)
-            for each, data in zip(inputs, results, strict=True)
-            if isinstance(data, bytes)
-        }
-
-    random = [each for each in workspace.inputs if each.is_generated]
-    before = read(random, workspace.reset())
-    return before, read(workspace.written, [launch.dispatch(workspace.buffers)])
+def read_bytes(
+    bench: DeviceBench, workspace: Workspace, inputs: Sequence[Input], first: Sequence[Step]
+) -> list[bytes]:
+    reads = [Read(workspace.buffer(each), 4 * each.words) for each in inputs]
+    results = run_steps(bench, workspace, [*first, *reads])[len(first) :]
+    return [data for data in results if isinstance(data, bytes)]
 
 
-def timing_job(launch: Launch, workspace: Workspace) -> Job:
-    check = Restoring(tuple(workspace.reset(workspace.in_place)))
-    return Job(launch.dispatch(workspace.buffers), check, tuple(workspace.reset()), looped=False)
+def read_back(bench: DeviceBench, workspace: Workspace) -> tuple[Arrays, Arrays]:
+    """The random inputs that the launches read, and the outputs of one run."""
+
+    def read(inputs: Sequence[Input], first: Sequence[Step]) -> Arrays:
+        found = zip(inputs, read_bytes(bench, workspace, inputs, first), strict=True)
+        return {each.key: each.as_array(data) for each, data in found}
+
+    before = read([each for each in workspace.plan.inputs if each.is_generated], workspace.reset())
+    written = workspace.written
+    return before, read(written, [workspace.sequence(), *workspace.fetch(written)])
 
 
-def time_empty(bench: DeviceBench, launch: Launch) -> float:
-    """Nanoseconds for the same grid of workgroups, with nothing to do."""
-    kernel = Kernel("profile_empty", launch.interface.workgroup_size)
-    point = Point(Job(Dispatch(kernel, launch.grid, (TALLY,)), Counting(), looped=False))
+def timing_job(workspace: Workspace, index: int | None = None) -> Job:
+    """Of all the launches, or of one, behind those that come before it."""
+    before = [*workspace.reset(workspace.in_place), *workspace.flush()]
+    step = workspace.sequence()
+    if index is not None:
+        before += workspace.lead_up(index)
+        step = workspace.dispatch(workspace.plan.launches[index])
+    setup = (*workspace.reset(), *workspace.fill_ballast())
+    return Job(step, Restoring(tuple(before)), setup, looped=False)
+
+
+def time_empty(bench: DeviceBench, launches: Sequence[BoundLaunch]) -> float:
+    """Nanoseconds for the same grids of workgroups, with nothing to do."""
+    first, *later = (
+        Dispatch(Kernel("profile_empty", each.interface.workgroup_size), each.grid, (TALLY,))
+        for each in launches
+    )
+    point = Point(Job(replace(first, then=tuple(later)), Counting(len(launches)), looped=False))
     run_rounds(bench, [point], table := SampleTable(), Schedule(EMPTY_ROUNDS))
     return estimate(table.rounds(point.label)).value
 
 
-def count_while_running(
-    bench: DeviceBench, launch: Launch, workspace: Workspace, timer: Timer
-) -> KernelCounters:
+def count_while_running(bench: DeviceBench, workspace: Workspace, timer: Timer) -> KernelCounters:
     """Repeat the dispatch for half a second. Counters average over the gaps between dispatches
     too, so they are also given over the share of that time in which the shader ran."""
     stopwatch = Stopwatch(bench.device)
     stopwatch.timer = timer
     small = [each for each in workspace.in_place if each.size_bytes <= SMALL_BUFFER_BYTES]
-    turn = [*workspace.reset(small), launch.dispatch(workspace.buffers)]
+    turn = [*workspace.reset(small), workspace.sequence()]
     turns = 1
 
     def batch() -> list[float | None]:
         nonlocal turns
         began = time.perf_counter()
-        timings = run_steps(bench, launch, workspace, turn * turns)[len(turn) - 1 :: len(turn)]
+        timings = run_steps(bench, workspace, turn * turns)[len(turn) - 1 :: len(turn)]
         fitting = turns * BATCH_SECONDS / (time.perf_counter() - began)
         turns = max(1, min(MAX_BATCH, 8 * turns, int(fitting)))
         return [stopwatch.read(each) for each in timings if isinstance(each, Timing)]
@@ -158,7 +170,7 @@ def count_while_running(
     with closing(Recorder(bench.gpu)) as recorder:
         if not recorder.has_sources:
             return KernelCounters(replace(recorder.finish(), seconds=0.0))
-        run_steps(bench, launch, workspace, workspace.reset())
+        run_steps(bench, workspace, workspace.reset())
         settled = time.perf_counter() + SETTLE_SECONDS
         while time.perf_counter() < settled:
             batch()

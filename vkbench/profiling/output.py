@@ -34,8 +34,8 @@ def open_output(
     if out is None:
         yield None
         return
-    arrays = [f"output_{each.slot.binding}.npy" for each in inputs if each.slot.writes]
-    arrays += [f"input_{each.slot.binding}.npy" for each in inputs if each.is_generated]
+    arrays = [f"output_{each.key}.npy" for each in inputs if each.slot.writes]
+    arrays += [f"input_{each.key}.npy" for each in inputs if each.is_generated]
     with open_folder(out) as folder:
         folder.expect([DOCUMENT, ROOFLINE, SWEEP, *arrays], lambda _: True)
         targets = [folder.path / name for name in arrays]
@@ -70,10 +70,10 @@ def write_files(
 ) -> Profile:
     written = []
     for prefix, arrays in (("input", profile.random_inputs), ("output", profile.outputs)):
-        for binding, array in arrays.items():
+        for key, array in arrays.items():
             stream = io.BytesIO()
             np.save(stream, array)
-            written.append(f"{prefix}_{binding}.npy")
+            written.append(f"{prefix}_{key}.npy")
             folder.write({written[-1]: stream.getvalue()})
     for name, task in figures.items():
         folder.write({name: painter.result(task)})

@@ -78,17 +78,32 @@ class ConstantSweep:
 
 @dataclass(frozen=True)
 class BufferUse:
-    binding: int
+    binding: int | None  # None behind an address
     name: str
     size_bytes: int
     origin: str
     read: bool
     written: bool
+    set: int = 0
+    kind: str = "storage"
+    key: int | str = 0  # in `outputs` and `random_inputs`
+
+
+@dataclass(frozen=True)
+class LaunchTime:
+    """One of a sequence, timed behind those that come before it."""
+
+    shader: str
+    workgroups: tuple[int, ...]
+    workgroup_size: tuple[int, ...]
+    time_ns: Estimate
+    statistics: Mapping[str, float]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Profile(Viewed):
-    """After a sweep, all but `sweep` describes its best value."""
+    """After a sweep, all but `sweep` describes its best value. Of a sequence, the times are of
+    the whole, and the grid, constants and statistics are those of its longest launch."""
 
     shader: str
     shader_sha256: str  # of its SPIR-V
@@ -113,9 +128,14 @@ class Profile(Viewed):
     sweep: ConstantSweep | None
     warnings: tuple[Notice, ...]
     files: tuple[str, ...] = ()
-    # By binding: what one dispatch left in the buffers it writes, and the random data it read.
-    outputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
-    random_inputs: Mapping[int, NDArray[Any]] = field(default_factory=dict, repr=False)
+    launches: tuple[LaunchTime, ...] = ()  # of a sequence
+    params: Mapping[str, Any] = field(default_factory=dict)  # of a case file
+    defines: tuple[str, ...] = ()
+    cold: bool = False
+    checked: bool = False  # against a case's `expect`
+    # By key: what one dispatch left in the buffers it writes, and the random data it read.
+    outputs: Mapping[int | str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    random_inputs: Mapping[int | str, NDArray[Any]] = field(default_factory=dict, repr=False)
 
     _COLUMNS = ("group", "figure", "value", "word", "low", "high")
 
@@ -138,6 +158,9 @@ class Profile(Viewed):
             for name, value in figures.items():
                 if value is not None:
                     yield {"group": group, "figure": name, **value_columns(value)}
+        for number, each in enumerate(self.launches, 1):
+            name = f"time_ns of {number}, {each.shader}"
+            yield {"group": "sequence", "figure": name, **vars(each.time_ns)}
         for point in self.sweep.points if self.sweep else ():
             timed = vars(point.time_ns) if point.time_ns else {}
             name = f"time_ns at {point.value}"

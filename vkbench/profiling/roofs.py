@@ -32,6 +32,7 @@ class Work:
     bytes: float | None
     precision: str
     buffer_bytes: int
+    cold: bool = False  # the caches are emptied before each dispatch
 
     @property
     def working_set_bytes(self) -> float:
@@ -134,7 +135,8 @@ def serving_level(work: Work, gbps: float, report: Report) -> str:
     holding = (
         index
         for index, level in enumerate(levels)
-        if level.size is None or float(level.size.value) >= work.working_set_bytes
+        if level.size is None
+        or (not work.cold and float(level.size.value) >= work.working_set_bytes)
     )
     index = next(holding, None)
     if index is None:
@@ -154,4 +156,4 @@ def cached_share(work: Work, level: str, report: Report) -> float:
         if nearer.label == level:
             break
         kept_bytes = float(nearer.size.value) if nearer.size else kept_bytes
-    return min(1.0, kept_bytes / work.working_set_bytes)
+    return 0.0 if work.cold else min(1.0, kept_bytes / work.working_set_bytes)

@@ -23,6 +23,8 @@ def _on_signed(operation: Callable[[int, int], int]) -> Callable[[int, int], int
 
 # What OpSpecConstantOp may hold, on 32-bit words, by opcode.
 _OPERATIONS: dict[int, Callable[..., int]] = {
+    113: operator.pos,
+    114: operator.pos,
     126: operator.neg,
     128: operator.add,
     130: operator.sub,
@@ -30,6 +32,7 @@ _OPERATIONS: dict[int, Callable[..., int]] = {
     134: operator.floordiv,
     135: _on_signed(lambda left, right: int(left / right)),
     137: operator.mod,
+    138: _on_signed(lambda left, right: left - right * int(left / right)),
     139: _on_signed(operator.mod),
     164: operator.eq,
     165: operator.ne,

@@ -12,7 +12,14 @@ _FEATURES = {
     10: "shaderFloat64",
     11: "shaderInt64",
     22: "shaderInt16",
+    25: "shaderImageGatherExtended",
+    28: "shaderUniformBufferArrayDynamicIndexing",
+    29: "shaderSampledImageArrayDynamicIndexing",
+    30: "shaderStorageBufferArrayDynamicIndexing",
+    31: "shaderStorageImageArrayDynamicIndexing",
     39: "shaderInt8",
+    55: "shaderStorageImageReadWithoutFormat",
+    56: "shaderStorageImageWriteWithoutFormat",
     61: "subgroupBasic",
     62: "subgroupVote",
     63: "subgroupArithmetic",
@@ -21,34 +28,76 @@ _FEATURES = {
     66: "subgroupShuffleRelative",
     67: "subgroupClustered",
     68: "subgroupQuad",
+    4165: "shaderCoreBuiltins",
+    4212: "shaderFloat8",
+    4213: "shaderFloat8CooperativeMatrix",
+    4228: "shaderFloat6",
+    4229: "shaderFloat4",
+    4230: "shaderFloat8UnsignedE8M0",
+    4231: "shaderMXInt8",
+    4423: "VK_EXT_shader_subgroup_ballot",
+    4428: "workgroupMemoryExplicitLayout",
+    4429: "workgroupMemoryExplicitLayout8BitAccess",
+    4430: "workgroupMemoryExplicitLayout16BitAccess",
+    4431: "VK_EXT_shader_subgroup_vote",
     4433: "storageBuffer16BitAccess",
+    4434: "uniformAndStorageBuffer16BitAccess",
+    4435: "storagePushConstant16",
+    4441: "variablePointersStorageBuffer",
+    4442: "variablePointers",
     4448: "storageBuffer8BitAccess",
+    4449: "uniformAndStorageBuffer8BitAccess",
+    4450: "storagePushConstant8",
+    5116: "shaderBFloat16Type",
+    5117: "shaderBFloat16DotProduct",
+    5118: "shaderBFloat16CooperativeMatrix",
+    5302: "runtimeDescriptorArray",
+    5304: "shaderUniformTexelBufferArrayDynamicIndexing",
+    5305: "shaderStorageTexelBufferArrayDynamicIndexing",
+    5306: "shaderUniformBufferArrayNonUniformIndexing",
+    5307: "shaderSampledImageArrayNonUniformIndexing",
+    5308: "shaderStorageBufferArrayNonUniformIndexing",
+    5309: "shaderStorageImageArrayNonUniformIndexing",
+    5311: "shaderUniformTexelBufferArrayNonUniformIndexing",
+    5312: "shaderStorageTexelBufferArrayNonUniformIndexing",
     5345: "vulkanMemoryModel",
     5346: "vulkanMemoryModelDeviceScope",
+    5347: "bufferDeviceAddress",
+    5373: "shaderSMBuiltins",
+    5394: "cooperativeVector",
+    5430: "cooperativeMatrixReductions",
+    5431: "cooperativeMatrixConversions",
+    5432: "cooperativeMatrixPerElementOperations",
+    5433: "cooperativeMatrixTensorAddressing",
+    5434: "cooperativeMatrixBlockLoads",
+    5435: "cooperativeVectorTraining",
+    5439: "cooperativeMatrixTensorAddressing",
+    5447: "cooperativeMatrixDecodeVector",
+    5629: "shaderExpectAssume",
     **dict.fromkeys((6016, 6017, 6018, 6019), "shaderIntegerDotProduct"),
     6022: "cooperativeMatrix",
+    6024: "shaderReplicatedComposites",
+    6026: "shaderSubgroupRotate",
+    6029: "shaderFloatControls2",
+    6912: "shaderMixedFloatDotProductFloat16AccFloat32",
+    6913: "shaderMixedFloatDotProductFloat16AccFloat16",
+    6914: "shaderMixedFloatDotProductBFloat16Acc",
+    6915: "shaderMixedFloatDotProductFloat8AccFloat32",
 }
-# Core ones, those of images (a used image is refused as a descriptor), and those whose feature
-# depends on the instruction: 64-bit and float atomics, and the clock.
-_NO_FEATURE = {0, 1, 43, 44, 46, 47, 49, 50, 4437, 12, 5612, 6033, 5055}
+_NO_FEATURE = {
+    *(0, 1, 43, 44, 46, 47, 49, 50, 4437),  # core
+    *(12, 5612, 5613, 5616, 6033, 6034, 6095, 5055),  # by the instruction: atomics and the clock
+    *(4232, 5301),  # by the capability that comes with them
+    *range(4464, 4469),  # float controls, which are properties and need no enabling
+}
 _NEVER_ENABLED = {
-    4423: "SubgroupBallotKHR (use GL_KHR_shader_subgroup_ballot)",
-    4428: "WorkgroupMemoryExplicitLayoutKHR",
-    4431: "SubgroupVoteKHR (use GL_KHR_shader_subgroup_vote)",
-    4434: "UniformAndStorageBuffer16BitAccess",
-    4435: "StoragePushConstant16",
-    4441: "VariablePointersStorageBuffer",
-    4442: "VariablePointers",
-    4449: "UniformAndStorageBuffer8BitAccess",
-    4450: "StoragePushConstant8",
     4472: "RayQueryKHR",
-    5301: "ShaderNonUniform",
-    5302: "RuntimeDescriptorArray",
-    5347: "PhysicalStorageBufferAddresses (buffer references)",
+    5016: "Int64ImageEXT",
     5357: "CooperativeMatrixNV (use GL_KHR_cooperative_matrix)",
-    6034: "AtomicFloat64AddEXT",
-    6095: "AtomicFloat16AddEXT",
 }
+# These need a feature that no capability stands for.
+_MODES = {4421: "shaderSubgroupUniformControlFlow", 6023: "shaderMaximalReconvergence"}
+_PLACES: dict[int, str] = {Storage.WORKGROUP: "Shared", Storage.UNIFORM_CONSTANT: "Image"}
 _FLOAT_ATOMICS: dict[int, str] = {
     Op.ATOMIC_F_ADD: "AtomicAdd",
     Op.ATOMIC_F_MIN: "AtomicMinMax",
@@ -70,8 +119,9 @@ def needed_features(
     features = {
         _FEATURES[number] for (number,) in module.find(Op.CAPABILITY) if number in _FEATURES
     }
-    for op, type_id, variable in usage.atomics:
-        place = "Shared" if module.variables[variable][1] == Storage.WORKGROUP else "Buffer"
+    features |= {_MODES[words[1]] for words in module.find(Op.EXECUTION_MODE) if words[1] in _MODES}
+    for op, type_id, storage in usage.atomics:
+        place = _PLACES.get(storage, "Buffer")
         scalar = layout.scalar_type(type_id)
         if scalar.startswith("float"):
             features.add(f"shader{place}{scalar.title()}{_FLOAT_ATOMICS.get(op, 'Atomics')}")

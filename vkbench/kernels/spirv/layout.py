@@ -8,7 +8,13 @@ from vkbench.kernels.spirv.constants import Constants
 from vkbench.kernels.spirv.module import Module, damaged
 from vkbench.model.errors import UsageError
 
-_SCALARS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT)
+_SCALARS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_POINTER)
+ADDRESS = "address"  # the type of a buffer reference
+# By a float's encoding. numpy has none of these, so they travel as their bits.
+_ENCODED = {0: "bfloat16", 4214: "float8_e4m3", 4215: "float8_e5m2"}
+_STORED_AS = {ADDRESS: "uint64", "bfloat16": "uint16", "bool": "uint32"}
+_SHAPED = (Op.TYPE_VECTOR, Op.TYPE_MATRIX, Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
+_COOPERATIVE = (Op.TYPE_COOPERATIVE_MATRIX, Op.TYPE_COOPERATIVE_VECTOR)
 Member = tuple[int, int]  # a struct, and an index in it; it carries a matrix's layout
 
 
@@ -17,6 +23,13 @@ class Scalar:
     name: str  # as in alpha, size.y, weights[2]
     type: str
     offset: int
+    reads: bool = True  # what the shader may do through an address
+    writes: bool = True
+
+
+def stored_as(scalar_type: str) -> str:
+    """The numpy type that holds it."""
+    return "uint8" if scalar_type.startswith("float8") else _STORED_AS.get(scalar_type, scalar_type)
 
 
 class Layout:
@@ -27,6 +40,10 @@ class Layout:
         kind = self._module.types[type_id]
         if kind.op == Op.TYPE_BOOL:
             return "bool"
+        if kind.op == Op.TYPE_POINTER:
+            return ADDRESS
+        if kind.op == Op.TYPE_FLOAT and len(kind.words) > 1:
+            return _ENCODED.get(kind.words[1], "float8")
         prefix = "float" if kind.op == Op.TYPE_FLOAT else "int" if kind.words[1] else "uint"
         return f"{prefix}{kind.words[0]}"
 
@@ -34,7 +51,7 @@ class Layout:
         kind = self._module.types[type_id]
         if kind.op in _SCALARS:
             return {self.scalar_type(type_id)}
-        if kind.op in (Op.TYPE_VOID, Op.TYPE_POINTER):
+        if kind.op not in (Op.TYPE_STRUCT, *_SHAPED, *_COOPERATIVE):
             return set()
         inner = kind.words if kind.op == Op.TYPE_STRUCT else kind.words[:1]
         return set().union(*map(self.scalar_types, inner))
@@ -43,10 +60,11 @@ class Layout:
         """With no padding: the least that a driver can give it."""
         kind = self._module.types[type_id]
         if kind.op in _SCALARS:
-            return 4 if kind.op == Op.TYPE_BOOL else kind.words[0] // 8
+            fixed = {Op.TYPE_BOOL.value: 4, Op.TYPE_POINTER.value: 8}
+            return fixed.get(kind.op) or kind.words[0] // 8
         if kind.op == Op.TYPE_STRUCT:
             return sum(map(self.packed_bytes, kind.words))
-        return self._length(type_id) * self.packed_bytes(kind.words[0])
+        return self.length(type_id) * self.packed_bytes(kind.words[0])
 
     def extent_bytes(self, type_id: int, member: Member | None = None) -> int:
         """To the end of its last scalar, where an open array is empty."""
@@ -58,7 +76,7 @@ class Layout:
             ]
             return max(ends, default=0)
         if kind.op == Op.TYPE_ARRAY:
-            last = (self._length(type_id) - 1) * self._stride(type_id)
+            last = (self.length(type_id) - 1) * self._stride(type_id)
             return last + self.extent_bytes(kind.words[0], member)
         if kind.op == Op.TYPE_MATRIX:
             last = max(each.offset for each in self.scalars(type_id, member=member))
@@ -77,7 +95,11 @@ class Layout:
         self, type_id: int, name: str = "", offset: int = 0, member: Member | None = None
     ) -> Iterator[Scalar]:
         kind = self._module.types[type_id]
-        if kind.op in _SCALARS:
+        if kind.op == Op.TYPE_POINTER:
+            barred = (Decoration.NON_READABLE, Decoration.NON_WRITABLE)
+            reads, writes = (not self.all_members(kind.words[1], each) for each in barred)
+            yield Scalar(name, ADDRESS, offset, reads, writes)
+        elif kind.op in _SCALARS:
             yield Scalar(name, self.scalar_type(type_id), offset)
         elif kind.op == Op.TYPE_STRUCT:
             for index, inner in enumerate(kind.words):
@@ -89,9 +111,17 @@ class Layout:
         else:
             is_vector = kind.op == Op.TYPE_VECTOR
             stride = self.packed_bytes(kind.words[0]) if is_vector else self._stride(type_id)
-            for index in range(self._length(type_id)):
+            for index in range(self.length(type_id)):
                 label = f"{name}.{'xyzw'[index]}" if is_vector else f"{name}[{index}]"
                 yield from self.scalars(kind.words[0], label, offset + index * stride, member)
+
+    def all_members(self, type_id: int, decoration: Decoration) -> bool:
+        """Whether it is a struct, and each of its members has this decoration."""
+        kind = self._module.types[type_id]
+        return kind.op == Op.TYPE_STRUCT and all(
+            self._module.decoration(type_id, decoration, index) is not None
+            for index in range(len(kind.words))
+        )
 
     def _matrix_scalars(
         self, type_id: int, name: str, offset: int, member: Member
@@ -107,7 +137,7 @@ class Layout:
                 at = offset + column * across + row * down
                 yield Scalar(f"{name}[{column}][{row}]", self.scalar_type(scalar), at)
 
-    def _length(self, type_id: int) -> int:
+    def length(self, type_id: int) -> int:
         kind = self._module.types[type_id]
         if kind.op == Op.TYPE_RUNTIME_ARRAY:
             return 0

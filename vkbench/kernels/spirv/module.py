@@ -9,6 +9,7 @@ from vkbench.kernels.spirv.codes import GL_COMPUTE, MAGIC, Op
 from vkbench.model.errors import UsageError
 
 HEADER_WORDS = 5
+_COOPERATIVE_TYPES = (Op.TYPE_COOPERATIVE_MATRIX, Op.TYPE_COOPERATIVE_VECTOR)
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,43 @@ def _instructions(words: Sequence[int]) -> Iterator[Instruction]:
         at += length
 
 
+def _words(data: bytes) -> tuple[int, ...]:
+    if not is_spirv(data):
+        raise UsageError("this is not SPIR-V: it does not start with the magic number")
+    if len(data) % 4 or len(data) <= 4 * HEADER_WORDS:
+        raise damaged(f"it is cut short at {len(data)} bytes")
+    order = "<" if data[0] == MAGIC & 0xFF else ">"
+    return struct.unpack(f"{order}{len(data) // 4}I", data)
+
+
+def with_main(data: bytes, entry: str | None) -> bytes:
+    """With this compute entry point as its only one, named main, which is what workers start."""
+    words = _words(data)
+    code = list(_instructions(words))
+    entries = [each.words for each in code if each.op == Op.ENTRY_POINT]
+    compute = {_text(each[2:]): each for each in entries if each[0] == GL_COMPUTE}
+    name = entry or (next(iter(compute)) if len(compute) == 1 else "main")
+    if not compute or (name == "main" and name in compute and len(entries) == 1):
+        return data
+    if name not in compute:
+        raise UsageError(f"choose an entry point with --entry: the shader has {', '.join(compute)}")
+    _, function, *rest = compute[name]
+    main = (GL_COMPUTE, function, *struct.unpack("<2I", b"main\0\0\0\0"))
+    kept = list(words[:HEADER_WORDS])
+    for each in code:
+        operands = each.words
+        if each.op == Op.ENTRY_POINT:
+            if operands != compute[name]:
+                continue
+            operands = (*main, *rest[len(name.encode()) // 4 + 1 :])
+        if each.op not in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID) or operands[0] == function:
+            kept += [len(operands) + 1 << 16 | each.op, *operands]
+    return struct.pack(f"<{len(kept)}I", *kept)
+
+
 class Module:
     def __init__(self, data: bytes) -> None:
-        if not is_spirv(data):
-            raise UsageError("this is not SPIR-V: it does not start with the magic number")
-        if len(data) % 4 or len(data) <= 4 * HEADER_WORDS:
-            raise damaged(f"it is cut short at {len(data)} bytes")
-        order = "<" if data[0] == MAGIC & 0xFF else ">"
-        words = struct.unpack(f"{order}{len(data) // 4}I", data)
+        words = _words(data)
         self.code = struct.pack(f"<{len(words)}I", *words)
         self.version = (words[1] >> 16 & 0xFF, words[1] >> 8 & 0xFF)
         self.instructions = list(_instructions(words))
@@ -55,13 +85,16 @@ class Module:
         self.types: dict[int, Instruction] = {}  # operands after the id
         self.constants: dict[int, Instruction] = {}  # the type, then operands after the id
         self.variables: dict[int, tuple[int, int]] = {}  # the type pointed to, and storage class
+        self._found: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
         for instruction in self.instructions:
             self._index(instruction.op, instruction.words)
         self.main = self._find_main()
         self._require_whole_functions()
 
     def find(self, *ops: int) -> list[tuple[int, ...]]:
-        return [each.words for each in self.instructions if each.op in ops]
+        if ops not in self._found:
+            self._found[ops] = [each.words for each in self.instructions if each.op in ops]
+        return self._found[ops]
 
     def name(self, target: int, member: int | None = None) -> str:
         return self.names.get((target, member), "")
@@ -79,7 +112,7 @@ class Module:
             self.decorations[words[0], None][words[1]] = (*words, 0)[2]
         elif op == Op.MEMBER_DECORATE:
             self.decorations[words[0], words[1]][words[2]] = (*words, 0)[3]
-        elif Op.TYPE_VOID <= op <= Op.TYPE_FUNCTION or op == Op.TYPE_COOPERATIVE_MATRIX:
+        elif Op.TYPE_VOID <= op <= Op.TYPE_FUNCTION or op in _COOPERATIVE_TYPES:
             if op in (Op.TYPE_VECTOR, Op.TYPE_MATRIX) and not 2 <= words[2] <= 4:
                 raise damaged(f"a vector or a matrix has {words[2]} parts")
             self.types[words[0]] = Instruction(op, words[1:])

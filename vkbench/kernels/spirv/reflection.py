@@ -2,42 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 from vkbench.kernels.spirv import codes
 from vkbench.kernels.spirv.codes import Decoration, Op, Storage
 from vkbench.kernels.spirv.constants import Constants, NotEvaluatedError
 from vkbench.kernels.spirv.features import needed_features, require_known_capabilities
 from vkbench.kernels.spirv.layout import Layout, Scalar
-from vkbench.kernels.spirv.module import Module, damaged
+from vkbench.kernels.spirv.module import Module, damaged, with_main
+from vkbench.kernels.spirv.slots import Slot, find_slots
 from vkbench.kernels.spirv.usage import Usage, find_usage, main_precision
 from vkbench.model.errors import UnsupportedError, UsageError
 
 # The worker protocol's limits.
-MAX_BINDINGS = 16
-MAX_BINDING_NUMBER = 1023
 MAX_PUSH_BYTES = 256
 MAX_CONSTANTS = 64
-_DESCRIPTORS = (Storage.UNIFORM_CONSTANT, Storage.UNIFORM, Storage.STORAGE_BUFFER)
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A buffer binding."""
-
-    binding: int
-    name: str
-    kind: Literal["storage", "uniform"]
-    element: str | None  # the type of all its scalars; None if they differ
-    fixed_bytes: int  # before its open array, or all of it
-    stride_bytes: int  # of its open array; 0 without one
-    packed_bytes: int  # one element of that array, less padding
-    reads: bool
-    writes: bool
-
-    def __str__(self) -> str:
-        return f"binding {self.binding} ({self.name})" if self.name else f"binding {self.binding}"
 
 
 @dataclass(frozen=True)
@@ -79,9 +58,9 @@ def _naming_damage() -> Iterator[None]:
         raise damaged("an instruction lacks an operand, or names something undefined") from None
 
 
-def parse(data: bytes) -> Module:
+def parse(data: bytes, entry: str | None = None) -> Module:
     with _naming_damage():
-        module = Module(data)
+        module = Module(with_main(data, entry))
         require_known_capabilities(module)
     return module
 
@@ -122,14 +101,14 @@ def reflect(module: Module, chosen: Mapping[int, int]) -> Interface:
                 f"vkbench takes {MAX_PUSH_BYTES} bytes of push constants at most"
             )
         return Interface(
-            _slots(module, layout, usage),
+            find_slots(module, layout, usage),
             tuple(scalar for block in push for scalar in layout.scalars(block)),
             push_bytes,
             declared,
             _workgroup_size(module, constants),
-            sum(map(layout.packed_bytes, _variables(module, Storage.WORKGROUP, usage))),
+            _shared_bytes(module, layout, usage),
             needed_features(module, layout, constants, usage),
-            main_precision(module, layout),
+            main_precision(module),
         )
 
 
@@ -140,6 +119,13 @@ def _variables(module: Module, storage: Storage, usage: Usage) -> list[int]:
         for variable, (type_id, place) in module.variables.items()
         if place == storage and variable in usage.used
     ]
+
+
+def _shared_bytes(module: Module, layout: Layout, usage: Usage) -> int:
+    types = _variables(module, Storage.WORKGROUP, usage)
+    if any(module.decoration(each, Decoration.BLOCK) is not None for each in types):
+        return max(map(layout.extent_bytes, types))  # explicit layouts lie over each other
+    return sum(map(layout.packed_bytes, types))
 
 
 def _size_ids(module: Module, constants: Constants) -> tuple[int, ...]:
@@ -162,64 +148,3 @@ def _workgroup_size(module: Module, constants: Constants) -> tuple[int, ...]:
     if 0 in size:
         raise UsageError("a workgroup's size cannot be 0")
     return size
-
-
-def _slots(module: Module, layout: Layout, usage: Usage) -> tuple[Slot, ...]:
-    slots: dict[int, Slot] = {}
-    for variable, (_, storage) in module.variables.items():
-        if storage not in _DESCRIPTORS:
-            continue
-        if problem := _why_unsupported(module, variable):
-            if variable in usage.used:
-                raise UnsupportedError(problem)
-            continue
-        slot = _slot(module, layout, usage, variable)
-        slots[slot.binding] = _merge(slots.get(slot.binding, slot), slot)
-    if len(slots) > MAX_BINDINGS or max(slots, default=0) > MAX_BINDING_NUMBER:
-        limits = f"{MAX_BINDINGS} buffers, numbered up to {MAX_BINDING_NUMBER}"
-        raise UnsupportedError(f"vkbench binds at most {limits}")
-    return tuple(slots[binding] for binding in sorted(slots))
-
-
-def _why_unsupported(module: Module, variable: int) -> str | None:
-    type_id, storage = module.variables[variable]
-    binding = module.decorations[variable, None][Decoration.BINDING]
-    name = module.name(variable) or module.name(type_id)
-    subject = f"binding {binding} ({name})" if name else f"binding {binding}"
-    if storage == Storage.UNIFORM_CONSTANT:
-        return f"{subject} is an image or a sampler; vkbench binds only buffers"
-    if module.types[type_id].op != Op.TYPE_STRUCT:
-        return f"{subject} is an array of buffers; give each buffer a binding of its own"
-    if descriptor_set := module.decoration(variable, Decoration.DESCRIPTOR_SET):
-        return f"{subject} is in descriptor set {descriptor_set}; vkbench binds only set 0"
-    return None
-
-
-def _slot(module: Module, layout: Layout, usage: Usage, variable: int) -> Slot:
-    block, storage = module.variables[variable]
-    old_style = module.decoration(block, Decoration.BUFFER_BLOCK) is not None
-    only_member = module.name(block, 0) if len(module.types[block].words) == 1 else ""
-    types = layout.scalar_types(block)
-    return Slot(
-        module.decorations[variable, None][Decoration.BINDING],
-        module.name(variable) or only_member or module.name(block),
-        "storage" if storage == Storage.STORAGE_BUFFER or old_style else "uniform",
-        types.pop() if len(types) == 1 else None,
-        layout.extent_bytes(block),
-        *layout.open_array(block),
-        reads=variable in usage.read,
-        writes=variable in usage.written,
-    )
-
-
-def _merge(first: Slot, alias: Slot) -> Slot:
-    """Two declarations of one binding are two views of one buffer."""
-    if first.kind != alias.kind:
-        raise UsageError(f"{first} is declared both as a uniform and as a storage buffer")
-    return replace(
-        first,
-        element=first.element if first.element == alias.element else None,
-        fixed_bytes=max(first.fixed_bytes, alias.fixed_bytes),
-        reads=first.reads or alias.reads,
-        writes=first.writes or alias.writes,
-    )
