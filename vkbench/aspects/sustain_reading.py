@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from vkbench.analysis.estimator import ASSUMED_HALF_WIDTH
 from vkbench.probe import (
     DISTURBED,
     NO_ROWS,
@@ -90,7 +91,9 @@ def _read_load(load: str, table: pd.DataFrame, context: Context, reading: Readin
     share = lasting.over(peak)
 
     def rate(found: Estimate, its_unit: str, meaning: str) -> Finding:
-        return estimated(found, its_unit, meaning, better="higher")
+        """The blocks of one hold share its starting temperature, as a rerun would not."""
+        once = replace(found.widened(ASSUMED_HALF_WIDTH), basis="assumed")
+        return estimated(once, its_unit, meaning, better="higher")
 
     found = {
         f"{load}_peak_{suffix}": rate(peak, unit, f"The best spell of the {load} load."),
