@@ -125,8 +125,11 @@ static void print_features(const Physical *device) {
     reply_print("]");
 }
 
-// NULL for a type, such as bfloat16, that needs a feature that the runner does not enable.
+// NULL for a type that vkbench has no name for.
 static const char *component_name(VkComponentTypeKHR type) {
+    if (type == VK_COMPONENT_TYPE_BFLOAT16_KHR) return "bf16";
+    if (type == VK_COMPONENT_TYPE_FLOAT8_E4M3_EXT) return "e4m3";
+    if (type == VK_COMPONENT_TYPE_FLOAT8_E5M2_EXT) return "e5m2";
     static const char *const names[] = {"f16", "f32", "f64", "s8",  "s16", "s32",
                                         "s64", "u8",  "u16", "u32", "u64"};
     return (uint32_t)type < COUNT(names) ? names[type] : NULL;

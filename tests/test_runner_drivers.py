@@ -58,6 +58,7 @@ def test_a_discrete_gpu_is_described():
     assert {"cooperativeMatrix", "pipelineExecutableInfo"} <= set(info.features)
     assert info.matrix_shapes == (
         MatrixShape(16, 8, 32, "f16", "f16", "f32", "f32"),
+        MatrixShape(16, 16, 16, "bf16", "bf16", "f32", "f32"),
         MatrixShape(16, 16, 32, "s8", "s8", "s32", "s32"),
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from vkbench.aspects import (
     bandwidth,
@@ -20,7 +21,7 @@ from vkbench.aspects.vec_width import WIDTHS, read_job
 from vkbench.device.steps import Dispatch, Kernel
 from vkbench.device.waves import largest_workgroup, usual_width, wave_widths
 from vkbench.kernels import streams
-from vkbench.kernels.access import Pattern, access_job
+from vkbench.kernels.access import TEXEL_BYTES, Pattern, access_job, texel_job
 from vkbench.kernels.atomic import Case, allocation, atomic_job
 from vkbench.kernels.chains import TYPES, number_job
 from vkbench.kernels.paths import Path
@@ -133,6 +134,9 @@ def _decisions(device: DeviceInfo) -> Iterator[Row]:
     patterns = (Pattern(), Pattern(shuffled=True))
     jobs = [access_job(verb, _DATA, each, 1) for verb in ("read", "write") for each in patterns]
     yield Row("access_patterns", jobs)
+    for name, data in (("buffer", _DATA), ("image", None)):
+        cases = product(("read", "write"), TEXEL_BYTES)
+        yield Row(f"{name}_texels", [texel_job(*each, data, _DATA.size_bytes, 1) for each in cases])
     width, jobs = usual_width(device), []
     for count in latency_hiding.INDEPENDENT:
         shape = streams.TileShape(width, count)

@@ -28,8 +28,8 @@ DESCRIPTION = {
     "features": ["subgroupBasic"],
     "matrix_shapes": [],
 }
-DESCRIPTORS = {"storage": 4, "uniform": 12, "image": 16}  # in one shader stage
-TEXEL_BYTES = {"rgba32ui": 16, "rgba32f": 16, "rgba8": 4}
+DESCRIPTORS = {"storage": 4, "uniform": 12, "image": 16, "storage-image": 4}  # in one shader stage
+TEXEL_BYTES = {"rgba32ui": 16, "rgba32f": 16, "rgba16f": 8, "rgba8": 4}
 
 # Numbers from the SPIR-V specification.
 SPIRV_1_3 = 0x10300
@@ -148,6 +148,9 @@ class Audit:
         self._hold(number, int(width) * int(height) * TEXEL_BYTES[texel])
         if sampling == "linear" and texel != "rgba8":
             self.excesses.add(f"linear filtering of {texel}")
+
+    def _texture(self, number, shape, extent, texel, use, sampler):
+        self._image(number, *extent.split(",")[:2], texel, sampler.partition(":")[0])
 
     def _shader(self, number, text):
         self._shaders[number] = spirv = base64.b64decode(text)

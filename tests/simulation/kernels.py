@@ -202,6 +202,12 @@ class Kernels:
         moved *= (1 + (verb == "write" and stride > 1)) * (1 + shuffled)
         return groups * size * accesses * moved / chip.dram_gbps
 
+    def _texels(self, variant, constants, groups, push):
+        """Images are written at half the rate."""
+        holder, texel, verb = variant.split("_")
+        moved = (8 if texel == "rgba16f" else 16) * (1 + ((holder, verb) == ("image", "write")))
+        return groups * constants[0] * constants[1] * moved / self.chip.dram_gbps
+
     def _shared_use(self, _, constants, groups, push):
         resident = resident_sharers(self.chip, constants[0], 4 * constants[1]) * self.chip.cores
         return self._linger_ns() * math.ceil(groups / resident)

@@ -99,6 +99,8 @@ def decision_truths(chip):
         yield Truth("DispatchChain", f"next_{name}_us", chip.link_ns[between] / 1000, SPEED)
     yield Truth("DispatchChain", "next_submission_us", chip.link_ns["submission"] / 1000, SPEED)
     yield Truth("AccessPatterns", "stride1_read_gbps", chip.dram_gbps, SPEED)
+    yield Truth("AccessPatterns", "buffer_rgba16f_read_gbps", chip.dram_gbps, SPEED)
+    yield Truth("AccessPatterns", "image_rgba32f_write_gbps", chip.dram_gbps / 2, SPEED)
     sparse_gbps = chip.dram_gbps * 4 / chip.sector_bytes
     yield Truth("AccessPatterns", "stride32_read_gbps", sparse_gbps, SPEED)
     for ways in (2, 32):

@@ -3,16 +3,28 @@
 Each pattern is one pass over a set that no cache holds, and only the bytes that threads asked for
 count. The rate halves with each doubling of the stride until a word has the memory's least transfer
 to itself. A gather and a scatter touch the words of the widest stride in a random order. Reads
-compare every word, and each write is read back.
+compare every word, and each write is read back. Texels of four floats are passed over in the same
+way, in a buffer and in an image.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import pandas as pd
 
 from vkbench.aspects import uncached
-from vkbench.kernels.access import ACCESSES, WORD_BYTES, WORKGROUP_SIZE, Pattern, access_job
+from vkbench.kernels.access import (
+    ACCESSES,
+    TEXEL_BYTES,
+    WORD_BYTES,
+    WORKGROUP_SIZE,
+    Pattern,
+    access_job,
+    texel_job,
+    texel_tiles,
+)
 from vkbench.kernels.streams import storage
 from vkbench.model.units import format_bytes
 from vkbench.probe import (
@@ -22,12 +34,12 @@ from vkbench.probe import (
     Buffer,
     Context,
     Curve,
+    Grid,
     InconclusiveError,
     Job,
     Point,
     Probe,
     Reading,
-    drop_if_unsupported,
     halvings,
     points,
     rate_finding,
@@ -35,7 +47,8 @@ from vkbench.probe import (
     why_absent,
 )
 
-PLOT = "access_strides"
+PLOT, TEXEL_PLOT = "access_strides", "access_texels"
+HOLDERS = ("buffer", "image")
 STRIDES = (1, 2, 4, 8, 16, 32)  # the last leaves each word a line of 128 B
 VERBS = {"read": "gather", "write": "scatter"}
 WAVES = 4
@@ -69,6 +82,21 @@ def _point(job: Job, series: str, data: Buffer, pattern: Pattern) -> Point:
     return Point(job, series, work, size_bytes=data.size_bytes, stride_words=pattern.stride)
 
 
+def _texel_points(probe: Probe, data: Buffer) -> Iterator[Point]:
+    side = uncached.floor_power_of_two(probe.device.max_image_size)
+    size_bytes = min(data.size_bytes, side * side * min(TEXEL_BYTES.values()))
+    for holder, texel in product(HOLDERS, TEXEL_BYTES):
+        groups = uncached.even_groups(probe, WORKGROUP_SIZE, texel_tiles(texel, size_bytes), WAVES)
+        reader, writer = (
+            texel_job(verb, texel, data if holder == "buffer" else None, size_bytes, groups)
+            for verb in VERBS
+        )
+        reader = replace(reader, setup=uncached.as_setup(writer))  # which proves the writer too
+        for verb, job in zip(VERBS, map(uncached.briefly, (reader, writer)), strict=True):
+            work = size_bytes / (job.iterations or 1)
+            yield Point(job, f"{holder}_{texel}_{verb}", work, size_bytes=size_bytes)
+
+
 def sweep(probe: Probe) -> None:
     def trial(size_bytes: int) -> Job:
         return _job(probe, "write", storage(size_bytes), Pattern())
@@ -84,20 +112,41 @@ def sweep(probe: Probe) -> None:
         # With its own salt, what an earlier one left cannot pass for its work.
         read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
     probe.try_out_each(read_back)
-    probe.run(timed, uncached.SCHEDULE, partial(drop_if_unsupported, probe))
+    timed += _texel_points(probe, data)
+    probe.run(timed, uncached.SCHEDULE, partial(uncached.drop_if_refused, probe))
+
+
+def _read_rate(
+    table: pd.DataFrame, context: Context, reading: Reading, series: str, what: str, plot: str
+) -> float:
+    """Adds the finding, or why there is none."""
+    if (rows := select(table, series)).empty:
+        reading.unknown[f"{series}_gbps"] = why_absent(table, series)
+        return float("nan")
+    meaning = f"{what}, in one pass over {format_bytes(rows['size_bytes'].iloc[0])}."
+    found = rate_finding(rows, "GB/s", meaning, plot, uncached.cache_warning(rows, context))
+    reading.findings[f"{series}_gbps"] = found
+    return float(found.value)
+
+
+def _read_texels(table: pd.DataFrame, context: Context, reading: Reading) -> Grid:
+    def rate(holder: str, texel: str, verb: str) -> float:
+        what = f"Bytes when threads {verb} neighbouring {texel} texels of {holder}s"
+        return _read_rate(table, context, reading, f"{holder}_{texel}_{verb}", what, TEXEL_PLOT)
+
+    cases = list(product(TEXEL_BYTES, VERBS))
+    cells = [[rate(holder, *case) for case in cases] for holder in HOLDERS]
+    axes = Axis("texels"), Axis("held in"), Axis("bandwidth", "GB/s")
+    columns = list(map(" ".join, cases))
+    return Grid(TEXEL_PLOT, "Buffers against images", *axes, columns, HOLDERS, cells)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, curves = Reading(), []
     for verb, random in VERBS.items():
         for series, (_, what) in patterns(verb).items():
-            if (rows := select(table, series)).empty:
-                reading.unknown[f"{series}_gbps"] = why_absent(table, series)
-                continue
-            size = format_bytes(rows["size_bytes"].iloc[0])
-            meaning = f"Useful bytes when threads {verb} {what}, in one pass over {size}."
-            doubt = uncached.cache_warning(rows, context)
-            reading.findings[f"{series}_gbps"] = rate_finding(rows, "GB/s", meaning, PLOT, doubt)
+            useful = f"Useful bytes when threads {verb} {what}"
+            _read_rate(table, context, reading, series, useful, PLOT)
         strided = table[table["series"].str.fullmatch(rf"stride\d+_{verb}")]
         for label, rows in ((verb, strided), (random, select(table, random))):
             if len(rows):
@@ -106,16 +155,17 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))
     x, y = Axis("stride", "words", log=True), Axis("useful bandwidth", "GB/s", log=True)
     reading.plots.append(Curve(PLOT, "Bandwidth against the stride between threads", x, y, curves))
+    reading.plots.append(_read_texels(table, context, reading))
     return reading
 
 
 ASPECTS = (
     Aspect(
         "AccessPatterns",
-        "bandwidth by stride, misalignment, gather and scatter",
+        "bandwidth by stride, misalignment, gather and scatter; buffers against images",
         sweep,
         read,
         needs=("CoreCount", uncached.HIERARCHY),
-        typical_seconds=0.7,
+        typical_seconds=0.9,
     ),
 )

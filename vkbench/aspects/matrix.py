@@ -1,4 +1,4 @@
-"""Matrix: how fast are the fp16 and int8 cooperative matrix products that the driver lists?
+"""Matrix: how fast are the cooperative matrix products that the driver lists?
 
 Operands stay in registers, so this is the ceiling of the matrix units as Vulkan reaches them, not
 the rate of a whole product. Most operands are zeros and ones, which draw little power: real data
@@ -7,7 +7,6 @@ may meet a power limit first.
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from vkbench.model.device import DeviceInfo, MatrixShape
@@ -31,6 +30,7 @@ from vkbench.probe import (
     Write,
     choose_optional_peaks,
     read_peak,
+    remarks,
     select,
     shape_grid,
     shape_rates,
@@ -45,8 +45,28 @@ KINDS = {
     ("f16", "f32"): "fp16",
     ("s8", "s32"): "int8",
     ("u8", "u32"): "int8",
+    ("bf16", "f32"): "bf16",
+    ("e4m3", "f32"): "fp8",
+    ("e5m2", "f32"): "fp8",
 }
-RATES = {"fp16": ("gflops", "GFLOP/s"), "int8": ("gops", "GOP/s")}
+_FLOATS = "gflops", "GFLOP/s"
+RATES = {"fp16": _FLOATS, "int8": ("gops", "GOP/s"), "bf16": _FLOATS, "fp8": _FLOATS}
+# Only the largest shape of these is timed, since fp16's already show what a shape costs.
+BY_LARGEST = ("bf16", "fp8")
+FEATURES = {
+    "fp16": ("shaderFloat16",),
+    "int8": ("shaderInt8",),
+    "bf16": ("shaderBFloat16Type", "shaderBFloat16CooperativeMatrix"),
+    "fp8": ("shaderFloat8", "shaderFloat8CooperativeMatrix"),
+}
+ONES = {
+    "f16": b"\x00\x3c",
+    "bf16": b"\x80\x3f",
+    "e4m3": b"\x38",
+    "e5m2": b"\x3c",
+    "s8": b"\x01",
+    "u8": b"\x01",
+}
 FP16_EXACT = 2048  # the last of the whole numbers that fp16 can count to
 FP16_WAVES = 4  # more workgroups lengthen a dispatch whose iterations that limits
 MAX_UNROLLING_GAIN = 1.8  # moving A's tiles costs up to a quarter; keeping products gains far more
@@ -83,21 +103,25 @@ def shape_name(shape: MatrixShape) -> str:
 
 
 def usable_shapes(device: DeviceInfo) -> list[MatrixShape]:
-    return [
+    listed = [
         shape
         for shape in dict.fromkeys(device.matrix_shapes)
         if shape.a == shape.b and shape.c == shape.result and (shape.a, shape.c) in KINDS
     ]
+    largest = {it.a: it for it in sorted(listed, key=lambda each: each.m * each.n * each.k)}
+    return [it for it in listed if KINDS[it.a, it.c] not in BY_LARGEST or it == largest[it.a]]
+
+
+def _none_listed(kind: str) -> str:
+    return f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
 
 
 def matrix_job(shape: MatrixShape, blocking: Blocking, size: int, groups: int) -> Job:
-    dtype = np.float16 if shape.a == "f16" else np.uint8
-    b_by_column = np.zeros((shape.n, shape.k), dtype)
-    b_by_column[:, 0] = 1
-    a_bytes, b_bytes = np.ones((shape.m, shape.k), dtype).tobytes(), b_by_column.tobytes()
+    one = ONES[shape.a]
+    a_bytes = one * (shape.m * shape.k)
+    b_bytes = one.ljust(len(one) * shape.k, b"\0") * shape.n  # by column
     data = a_bytes + b_bytes + bytes(4 * shape.m * shape.n)
     operands = Buffer(f"matrix {shape_name(shape)}", len(data))
-    narrow = "shaderFloat16" if shape.a == "f16" else "shaderInt8"
     kernel = Kernel(
         f"matrix.{shape.a}_{shape.c}",
         (
@@ -109,7 +133,7 @@ def matrix_job(shape: MatrixShape, blocking: Blocking, size: int, groups: int) -
             shape.n,
             shape.k,
         ),
-        ("cooperativeMatrix", "vulkanMemoryModel", narrow),
+        ("cooperativeMatrix", "vulkanMemoryModel", *FEATURES[KINDS[shape.a, shape.c]]),
     )
     proof = Checksum(size * groups, lambda count: blocking.products * count)
     push = (0, len(a_bytes) // 4, len(a_bytes + b_bytes) // 4)
@@ -145,7 +169,9 @@ def sweep(probe: Probe) -> None:
     if "cooperativeMatrix" not in device.features:
         raise UnsupportedError("the device lacks cooperativeMatrix (VK_KHR_cooperative_matrix)")
     if not usable_shapes(device):
-        raise UnsupportedError("the driver lists no fp16 or int8 shape for cooperativeMatrix")
+        raise UnsupportedError("the driver lists no shape for cooperativeMatrix that vkbench times")
+    for kind in sorted(set(BY_LARGEST) - {KINDS[it.a, it.c] for it in usable_shapes(device)}):
+        probe.note(_none_listed(kind), f"no {kind}")
     size = workgroup_size(device)
     searches = []
     for shape in usable_shapes(device):
@@ -179,9 +205,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 reading.unknown[f"{shape_name(shape)}_{suffix}"] = why_absent(
                     table, shape_name(shape)
                 )
+        if not shapes and kind in BY_LARGEST and not remarks(table, f"no {kind}"):
+            continue  # an older run, whose description of the device left such shapes out
         if not peaks:
-            why = f"unsupported: the driver lists no {kind} shape for cooperativeMatrix"
-            why = why_absent(table, shape_name(shapes[0])) if shapes else why
+            why = why_absent(table, shape_name(shapes[0])) if shapes else _none_listed(kind)
             reading.unknown[f"{kind}_matrix_{suffix}"] = why
             continue
         best = max(peaks, key=lambda name: float(peaks[name].value))
@@ -220,7 +247,7 @@ def _credible(peak: Finding, guarded: Estimate | None) -> Finding:
 ASPECTS = (
     Aspect(
         "Matrix",
-        "cooperative matrix throughput, for each fp16 and int8 shape",
+        "cooperative matrix throughput, in fp16, bf16, fp8 and int8",
         sweep,
         read,
         needs=("CoreCount",),

@@ -17,7 +17,7 @@ from vkbench.aspects import uncached
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.kernels.streams import VECTOR_SUM, TileShape, read_job, write_job
 from vkbench.model.device import DeviceInfo
-from vkbench.model.errors import AllocationError, UnsupportedError
+from vkbench.model.errors import UnsupportedError
 from vkbench.model.units import KIB, MIB, format_bytes
 from vkbench.probe import (
     NO_ROWS,
@@ -27,7 +27,6 @@ from vkbench.probe import (
     Buffer,
     Check,
     Context,
-    Fault,
     Fill,
     Finding,
     Grid,
@@ -39,7 +38,6 @@ from vkbench.probe import (
     Reading,
     Step,
     Verdict,
-    drop_if_unsupported,
     rate_finding,
     remarks,
     select,
@@ -145,12 +143,7 @@ def _cpu_point(flags: int, half: Half, size_bytes: int, series: str) -> Point:
 def sweep(probe: Probe) -> None:
     if not (heaps := largest_heaps(probe.device)):
         raise UnsupportedError("the driver lists no ordinary memory type")
-
-    def recover(point: Point, fault: Fault) -> bool:
-        if isinstance(fault, AllocationError):
-            fault = UnsupportedError(str(fault))
-        return drop_if_unsupported(probe, point, fault)
-
+    recover = partial(uncached.drop_if_refused, probe)
     pilots = {
         (flags, half): _cpu_point(flags, half, PILOT_BYTES, f"{kind_of(flags)}_cpu_{half} pilot")
         for flags in heaps

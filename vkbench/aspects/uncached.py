@@ -6,8 +6,9 @@ import pandas as pd
 
 from vkbench.aspects.levels import PATHS
 from vkbench.aspects.working_sets import DRAM_BYTES
+from vkbench.model.errors import AllocationError, UnsupportedError
 from vkbench.model.units import MIB, format_bytes
-from vkbench.probe import Context, Job, Probe, Schedule, Step
+from vkbench.probe import Context, Fault, Job, Point, Probe, Schedule, Step, drop_if_unsupported
 
 HIERARCHY = PATHS["buffer"][0]
 SCHEDULE = Schedule(3, 5, half_width=0.01, retakes=3)
@@ -68,3 +69,9 @@ def as_setup(job: Job) -> tuple[Step, ...]:
 def briefly(job: Job) -> Job:
     """Three samples a round. Kompute would compile anew for each of the many grids."""
     return replace(job, min_samples=3, max_seconds=0.0, prefers_native=True)
+
+
+def drop_if_refused(probe: Probe, point: Point, fault: Fault) -> bool:
+    """The `recover` of points that each have their own memory, which there may be no room for."""
+    refusal = UnsupportedError(str(fault)) if isinstance(fault, AllocationError) else fault
+    return drop_if_unsupported(probe, point, refusal)

@@ -1,14 +1,15 @@
-"""Jobs that pass over a buffer a word at a time: strided, misaligned or in a random order."""
+"""Jobs that pass once over words, strided, misaligned or in a random order; or over texels."""
 
 from dataclasses import dataclass
 
-from vkbench.device.steps import Buffer, Dispatch, Kernel
+from vkbench.device.steps import Binding, Buffer, Dispatch, Image, Kernel, View
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
 
 WORD_BYTES = 4
 WORKGROUP_SIZE = 128
 ACCESSES = 8  # by each thread in an iteration
+TEXEL_BYTES = {"rgba16f": 8, "rgba32f": 16}
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,19 @@ def access_job(verb: str, data: Buffer, pattern: Pattern, groups: int, salt: int
     push = (pattern.stride, pattern.offset, words - 1, bits, salt)
     step = Dispatch(kernel, groups, (proof.buffer, data), push)
     return Job(step, proof, iterations=pattern.tiles(data) // groups, resumes=True)
+
+
+def texel_tiles(texel: str, size_bytes: int) -> int:
+    return size_bytes // (TEXEL_BYTES[texel] * WORKGROUP_SIZE * ACCESSES)
+
+
+def texel_job(verb: str, texel: str, data: Buffer | None, size_bytes: int, groups: int) -> Job:
+    """In the start of `data`, or with None in an image that shaders both sample and store to."""
+    bits = (size_bytes // TEXEL_BYTES[texel]).bit_length() - 1
+    image = Image(texel, 1 << (bits + 1) // 2, 1 << bits // 2, texel, use="both")
+    binding: Binding = data or (image if verb == "read" else View(image, "storage-image"))
+    name = f"texels.{'buffer' if data else 'image'}_{texel}_{verb}"
+    kernel = Kernel(name, (WORKGROUP_SIZE, ACCESSES), read_only=(1,) if verb == "read" else ())
+    proof = Checksum(groups, lambda iterations: iterations)
+    step = Dispatch(kernel, groups, (proof.buffer, binding))
+    return Job(step, proof, iterations=texel_tiles(texel, size_bytes) // groups, resumes=True)

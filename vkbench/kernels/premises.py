@@ -48,6 +48,17 @@ def _subgroup_chain(variant: str, constants: Sequence[int]) -> Premise:
     return Premise({"arithmetic": chains})  # a sum is always made of other instructions
 
 
+def _texels(variant: str, constants: Sequence[int]) -> Premise:
+    holder, _, verb = variant.split("_")
+    moves: dict[str, Operation] = {
+        "buffer read": "load",
+        "buffer write": "store",
+        "image read": "image load",
+        "image write": "image store",
+    }
+    return Premise({moves[f"{holder} {verb}"]: constants[1]})
+
+
 _OWN_LOAD: dict[str, Operation] = {"image": "image load", "shared": "shared load"}
 # A chase finds the sizes of one path's caches, so no other path will do.
 _CHASED_LOAD: dict[str, Operation] = {
@@ -75,6 +86,7 @@ PREMISES: dict[str, Callable[[str, Sequence[int]], Premise]] = {
     "shared_chase": lambda _, c: Premise({"shared load": LOADS_PER_ITERATION}),
     "shared_use": lambda _, c: Premise({"shared load": 1}),
     "subgroup_chain": _subgroup_chain,
+    "texels": _texels,
     "texture_rate": lambda _, c: Premise({"image load": c[1]}),
     "tickets": lambda _, c: Premise(),
     "vec_width": lambda _, c: Premise({"load": 8 * c[1]}),

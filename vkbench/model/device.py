@@ -12,7 +12,7 @@ _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 
 @dataclass(frozen=True)
 class MatrixShape:
-    """A subgroup-scope cooperative matrix multiply. Types are named like f16, f32, s8, u32."""
+    """A subgroup-scope cooperative matrix multiply. Types are named like f16, bf16, e4m3, u32."""
 
     m: int
     n: int
