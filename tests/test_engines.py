@@ -152,6 +152,11 @@ def test_the_validation_layer_is_silent_on_the_native_engine(tap, monkeypatch):
     assert tap.printed("native") == []
 
 
+def test_it_is_silent_on_typed_memory_and_storage_images_too(tap, monkeypatch):
+    validate(monkeypatch, "native", ("MemoryTypes", "AccessPatterns"))
+    assert tap.printed("native") == []
+
+
 def test_the_validation_layer_finds_only_komputes_unreset_queries(tap, monkeypatch):
     validate(monkeypatch, "kompute", ("WarpSizeMethodA", "LocalMemBandwidth", "BufferBandwidth"))
     printed = "\n".join(tap.printed("kompute"))

@@ -62,3 +62,12 @@ def test_every_memory_type_is_described_and_chosen_by_its_flags():
     assert [each["flags"] for each in types] == [0, 7, 33, 1, 6, 14]
     assert types[1]["heap_bytes"] == 256 << 20
     assert re.findall(r"memory type (\d)", said.stderr) == ["5", "1"]
+
+
+def test_an_incoherent_mapping_is_flushed_after_a_write_and_invalidated_before_a_read():
+    buffers = ["buffer 1 8 staging", "typed 2 8 11", "buffer 3 8 staging"]
+    copies = ["hostcopy 1 2 8 write", "hostcopy 2 3 8 read"]
+    steps = ["open 0", *buffers, f"write 1 0 {words(5, 6)}", *copies, "read 3 0 8"]
+    said = talk(steps, fake_loader("incoherent"))
+    assert said.words(-1) == [5, 6]
+    assert re.findall("flush|invalidate", said.stderr) == ["flush", "invalidate"]

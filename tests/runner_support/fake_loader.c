@@ -100,6 +100,10 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
         out->memoryHeaps[0].size = 1u << 28;
         out->memoryTypeCount = out->memoryHeapCount = 2;
     }
+    if (is("incoherent")) {
+        out->memoryTypes[1] = (VkMemoryType){LOCAL | 2 | CACHED, 0};
+        out->memoryTypeCount = 2;
+    }
     if (!is("discrete")) return;
     *out = (VkPhysicalDeviceMemoryProperties){
         6,
@@ -157,6 +161,9 @@ static VkResult CreateDevice(VkPhysicalDevice device, const VkDeviceCreateInfo *
     plain.enabledExtensionCount = 0;
     return REAL(CreateDevice)(device, &plain, heap, made);
 }
+
+static VkResult flush(void) { return fputs("flush\n", stderr), VK_SUCCESS; }
+static VkResult invalidate(void) { return fputs("invalidate\n", stderr), VK_SUCCESS; }
 
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info, const void *heap,
                                VkDeviceMemory *made) {
@@ -253,7 +260,9 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance asked, const char *name) {
     WRAP(GetPhysicalDeviceProperties);
     WRAP(GetPhysicalDeviceQueueFamilyProperties);
     if (is("dozen")) WRAP(EnumeratePhysicalDevices);
-    if (is("discrete") || is("window")) {
+    if (is("incoherent")) REPLACE(FlushMappedMemoryRanges, flush);
+    if (is("incoherent")) REPLACE(InvalidateMappedMemoryRanges, invalidate);
+    if (is("discrete") || is("window") || is("incoherent")) {
         WRAP(GetPhysicalDeviceMemoryProperties);
         WRAP(GetBufferMemoryRequirements);
         WRAP(AllocateMemory);
