@@ -18,10 +18,10 @@ from vkbench.reporting.advice import advise
 
 LEAST_RIGHT = 3
 SIDES = (256, 512, 1024, 2048, 4096)
-USAGE = "give the folder of a run of this machine's GPU; see --help"
+USAGE = "it takes only flags; see --help"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """Time two real kernels for each of four pieces of a run's advice.
 

@@ -15,12 +15,12 @@ from vkbench.model.findings import Report
 from vkbench.reporting.text import format_number
 
 AGREEMENT = 0.05
-USAGE = "give the folder of a run of this machine's GPU; see --help"
+USAGE = "it takes only flags; see --help"
 # CUDA has no pipeline barrier: the kernels of a graph wait for each other by another mechanism.
 UNLIKE = ("next_barrier_dispatch_us",)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """Compare a run's findings with CUDA's on the same card, and exit 1 unless they agree.
 

@@ -56,5 +56,5 @@ def test_advice_is_right_only_if_the_intervals_part(other_ns, verdict):
 
 def test_a_run_with_no_advice_fails(tmp_path, capsys):
     made.save_run(tmp_path / "run", made.half_finished("GPU"))
-    assert advice.main([str(tmp_path / "run")]) == 1
+    assert advice.main(["--run", str(tmp_path / "run")]) == 1
     assert capsys.readouterr().out.count("no advice") == len(advice_cases.PAIRS)

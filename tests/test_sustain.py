@@ -42,7 +42,7 @@ def test_throttling_is_timed_and_never_waited_out():
         onset, share = (
             result.findings[f"{load}_{it}"] for it in ("throttle_seconds", "sustained_percent")
         )
-        assert 7.5 < onset.low < onset.high < 10.6
+        assert 7.5 < onset.low < 10 < onset.high + 0.7 < 11.5
         assert (share.value, share.warning) == (pytest.approx(80, abs=1), None)
     assert result.findings["compute_peak_gflops"].value == pytest.approx(890, rel=0.02)
     assert result.findings["compute_temperature_c"].value == pytest.approx(58, abs=1.5)

@@ -101,7 +101,10 @@ def _read_load(load: str, table: pd.DataFrame, context: Context, reading: Readin
         f"{load}_sustained_percent": rate(share.scaled(100), "%", "That, as a share of the best."),
     }
     with attempt(reading, name := f"{load}_throttle_seconds"):
-        found[name] = _onset(rows, windows / windows.max(), width, share)
+        onset = _onset(rows, windows / windows.max(), width, share)
+        # The look at whether it had cooled warmed it again.
+        warmed_seconds = max(select(table, f"before {load}")["end_seconds"], default=0.0)
+        found[name] = replace(onset, high=onset.high and onset.high + warmed_seconds)
     warning = None
     if (rows["flagged"] > 0).any():
         warning = f"{DISTURBED.capitalize()}."
