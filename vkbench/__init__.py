@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from vkbench.api.fleet import fleet
     from vkbench.api.profile import profile
     from vkbench.api.report import report
+    from vkbench.api.tune import tune
     from vkbench.device.counters import sample_counters
     from vkbench.profiling.case import Buffer, Case, Image, Launch
 
@@ -52,6 +53,7 @@ __all__ = [
     "profile",
     "report",
     "sample_counters",
+    "tune",
 ]
 _HOMES = {
     **dict.fromkeys(("Buffer", "Case", "Image", "Launch"), "profiling.case"),
@@ -66,6 +68,7 @@ _HOMES = {
     "profile": "api.profile",
     "report": "api.report",
     "sample_counters": "device.counters",
+    "tune": "api.tune",
 }
 
 if not TYPE_CHECKING:  # a type checker should still catch a misspelt name

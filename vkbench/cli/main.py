@@ -29,6 +29,7 @@ COMMANDS = {
     "compare": "Put runs or heatmaps side by side.",
     "export": "Print a run as facts for a compiler or an engine.",
     "profile": "Time your own shader and say what limits it.",
+    "tune": "Find your shader's fastest parameters.",
     "fleet": "Run a command on every phone and host at once, with one page for all.",
     "doctor": "Check that a device can be measured, and say what is in the way.",
 }

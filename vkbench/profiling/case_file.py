@@ -1,5 +1,6 @@
 """Runs a case file, and gives each of its mistakes a line."""
 
+import ast
 import hashlib
 import inspect
 import sys
@@ -31,6 +32,7 @@ class CaseSource:
     space: Any
     path: Path  # where the function is written
     folder: Path  # where its shaders' paths start
+    code: str  # changes with what it does, and not with its comments or its SPACE
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -68,8 +70,10 @@ def is_case_file(path: object) -> bool:
 
 def case_source(given: Path | str | CaseFunction) -> CaseSource:
     if callable(given):
-        written = Path(getattr(getattr(given, "__code__", None), "co_filename", "case"))
-        return CaseSource(getattr(given, "__name__", "case"), given, None, written, Path())
+        compiled = getattr(given, "__code__", None)
+        written = Path(compiled.co_filename if compiled else "case")
+        code = compiled.co_code.hex() if compiled else ""
+        return CaseSource(getattr(given, "__name__", "case"), given, None, written, Path(), code)
     if not is_case_file(given):
         raise UsageError(
             f"{given} is not a case file; `vkbench inspect SHADER` prints one to start from"
@@ -82,7 +86,9 @@ def case_source(given: Path | str | CaseFunction) -> CaseSource:
         exec(compile(text, str(path), "exec"), vars(module))
     if not callable(function := getattr(module, "case", None)):
         raise UsageError(f"{path} should define a function `case`, which returns a vkbench.Case")
-    return CaseSource(path.name, function, getattr(module, "SPACE", None), path, path.parent)
+    statements = map(ast.unparse, ast.parse(text).body)
+    code = "\n".join(each for each in statements if not each.startswith("SPACE = "))
+    return CaseSource(path.name, function, getattr(module, "SPACE", None), path, path.parent, code)
 
 
 def case_to_profile(given: Any, params: Params) -> tuple[Case, str | None, dict[str, Any]]:

@@ -1,0 +1,87 @@
+"""The values that each parameter may take. A point is an index into each one's list."""
+
+import json
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+
+from vkbench.model.errors import UsageError
+from vkbench.model.json_values import json_params
+
+MAX_VALUES = 4096  # of one parameter
+MAX_LISTED = 1_000_000  # combinations; a larger space is drawn from, and never runs out
+Point = tuple[int, ...]
+Params = Mapping[str, Any]
+
+
+def key_of(params: Params) -> str:
+    """Equal for parameters as they are given and as they were saved."""
+    return json.dumps(json_params(params), sort_keys=True)
+
+
+@dataclass(frozen=True)
+class Space:
+    values: Mapping[str, Sequence[Any]]
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return tuple(map(len, self.values.values()))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.sides)
+
+    def params(self, point: Point) -> dict[str, Any]:
+        return {name: its[at] for (name, its), at in zip(self.values.items(), point, strict=True)}
+
+    def point(self, params: Params) -> Point | None:
+        """None if a value is not among the space's."""
+        try:
+            return tuple(
+                [key_of({name: each}) for each in its].index(key_of({name: params[name]}))
+                for name, its in self.values.items()
+            )
+        except (ValueError, KeyError):
+            return None
+
+    def shuffled(self, chance: random.Random) -> Iterator[Point]:
+        sides = self.sides
+        if self.size <= MAX_LISTED:
+            points = list(product(*map(range, sides)))
+            chance.shuffle(points)
+            yield from points
+        while self.size > MAX_LISTED:
+            yield tuple(map(chance.randrange, sides))
+
+    def neighbours(self, point: Point, *, pairs: bool) -> Iterator[Point]:
+        """A step or two along one parameter; or a step along each of two, which keeps a product
+        such as a tile's area, as constraints often demand."""
+        axes = range(len(point))
+        moves = [{axis: step} for axis in axes for step in (-1, 1, -2, 2)]
+        if pairs:
+            signs = list(product((-1, 1), repeat=2))
+            moves = [{a: x, b: y} for a, b in combinations(axes, 2) for x, y in signs]
+        for move in moves:
+            moved = tuple(at + move.get(axis, 0) for axis, at in enumerate(point))
+            if all(0 <= at < side for at, side in zip(moved, self.sides, strict=True)):
+                yield moved
+
+
+def checked_space(given: object, fixed: Params, subject: str) -> Space:
+    """A fixed parameter keeps its one value."""
+    if not isinstance(given, Mapping) or not given:
+        raise UsageError(f'{subject} should map each parameter to its values: {{"tile": [8, 16]}}')
+    values = {}
+    for name, its in {**given, **{name: [value] for name, value in fixed.items()}}.items():
+        if not isinstance(name, str) or not isinstance(its, list | tuple | range | np.ndarray):
+            raise UsageError(f"{subject} takes a list of values for each name, unlike {name!r}")
+        if not (isinstance(its, Sized) and 1 <= len(its[: MAX_VALUES + 1]) <= MAX_VALUES):
+            raise UsageError(f"{subject} takes 1 to {MAX_VALUES:,} values for {name}")
+        listed = its.tolist() if isinstance(its, np.ndarray) else its
+        values[name] = list({key_of({name: each}): each for each in listed}.values())
+    return Space(values)
