@@ -26,6 +26,7 @@ from vkbench.model.units import KIB, MIB
 from vkbench.probe import Buffer, Fill, Read
 from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.reporting.advice import advise
+from vkbench.reporting.chip.memory import map_memory
 
 TIMED_ON_A_CPU = ("DispatchChain", "MemoryTypes", "AccessPatterns", "Divergence")
 NAMES = (*TIMED_ON_A_CPU, "LatencyHiding", "SharedCapacity")
@@ -78,6 +79,11 @@ def test_what_a_driver_keeps_back_costs_little_of_the_shared_capacity():
     found = found_on(chip, "SharedCapacity")["SharedCapacity"].findings
     assert found["shared_bytes_per_core"].value == 220 * KIB
     assert found["workgroups_at_most_shared"].value == 4
+
+
+def test_the_diagram_shows_a_cores_shared_memory(desktop):
+    sizes = {box.title: box.size.text for box in map_memory(desktop).boxes}
+    assert sizes["Shared memory"].split() == ["100", "KiB"]
 
 
 def test_shared_memory_that_is_a_cache_has_no_capacity():

@@ -113,7 +113,7 @@ def sweep(probe: Probe) -> None:
         read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
     probe.try_out_each(read_back)
     timed += _texel_points(probe, data)
-    probe.run(timed, uncached.SCHEDULE, partial(uncached.drop_if_refused, probe))
+    probe.run(timed, uncached.schedule(probe), partial(uncached.drop_if_refused, probe))
 
 
 def _read_rate(

@@ -157,7 +157,7 @@ def sweep(probe: Probe) -> None:
             fitting = min(MAX_COPY_BYTES, max(PILOT_BYTES, COPY_NS / probe.time_ns(pilot)))
             series = pilot.label.series.removesuffix(" pilot")
             timed.append(_cpu_point(flags, half, uncached.floor_power_of_two(fitting), series))
-    probe.run(timed, uncached.SCHEDULE, recover)
+    probe.run(timed, uncached.schedule(probe), recover)
 
 
 def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> str | None:

@@ -11,7 +11,6 @@ from vkbench.model.units import MIB, format_bytes
 from vkbench.probe import Context, Fault, Job, Point, Probe, Schedule, Step, drop_if_unsupported
 
 HIERARCHY = PATHS["buffer"][0]
-SCHEDULE = Schedule(3, 5, half_width=0.01, retakes=3)
 CACHE_MULTIPLE = 16  # wished for; a set of five times a cache has been seen to read 14% fast
 LEAST_CACHE_MULTIPLE = 4
 LEAST_BYTES = 64 * MIB  # a shorter pass would time its own start
@@ -21,6 +20,11 @@ SETUP_STEPS = 4  # a job with more is not measured beside others
 
 def floor_power_of_two(number: float) -> int:
     return 1 << max(1, int(number)).bit_length() - 1
+
+
+def schedule(probe: Probe) -> Schedule:
+    """A CPU's rounds never agree closely, so more of them would only take time."""
+    return Schedule(3) if probe.device.is_software else Schedule(3, 5, half_width=0.01, retakes=3)
 
 
 def last_cache_bytes(context: Context) -> float | None:

@@ -176,7 +176,8 @@ def _shared(report: Report) -> Box:
     def found(name: str) -> Finding | None:
         return report.finding("LocalMemBanks", name)
 
-    size = fact(found("shared_bytes"), "{}*", "B") or unknown("size unknown")
+    counted = fact(report.finding("SharedCapacity", "shared_bytes_per_core"), unit="B")
+    size = counted or fact(found("shared_bytes"), "{}*", "B") or unknown("size unknown")
     box = Box("Shared memory", size, [SHARED])
     _add_latency(report, box, SHARED, found("latency_ns"))
     if banks := fact(found("banks"), "{} banks"):
