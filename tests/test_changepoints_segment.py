@@ -181,3 +181,20 @@ def test_noise_outliers_and_drift_alone_give_no_edge(noise):
         curve = with_drift(memory(noise=noise, outlier_rate=0.03), rng)
         sizes = curve.sizes(rng.choice([2, 4, 8]), rng)
         assert segment(sizes, curve.measure(sizes, rng)).edges == (), seed
+
+
+def test_an_edge_with_a_foot_is_not_placed_as_a_tail():
+    """Scattered words in an H100's L1, which holds about 1,640 lines."""
+    points = [
+        *((205, 23.6, 31), (259, 23.64, 8), (326, 23.65, 21), (410, 23.68, 23), (517, 23.65, 20)),
+        *((652, 23.63, 11), (821, 24.09, 67), (921, 26.47, 72), (1034, 27.92, 28)),
+        *((1161, 31.41, 105), (1303, 35.03, 10), (1407, 39.79, 3), (1520, 43.79, 61)),
+        *((1580, 51.13, 39), (1642, 59.34, 8), (1707, 66.66, 2), (1774, 73.96, 155)),
+        *((1916, 94.46, 13), (2069, 103.41, 49), (2322, 119.33, 84), (2606, 131.57, 121)),
+        *((2925, 142.03, 46), (3284, 144.78, 61), (4138, 146.81, 2), (5213, 146.78, 16)),
+        *((6568, 147.17, 14), (8275, 147.28, 61), (10426, 146.69, 6), (13136, 146.62, 13)),
+        *((16550, 146.75, 7), (20852, 147.08, 22), (26271, 150.07, 10)),
+    ]
+    words, latency_ns, error = np.array(points).T
+    (edge,) = segment(words, latency_ns, error / 10_000).edges
+    assert edge.value == pytest.approx(1640, rel=0.05)

@@ -43,8 +43,10 @@ def place_edge(
     progress = np.maximum.accumulate(progress[np.arange(len(octave)).clip(*room)])
     progress = (progress - progress[0]) / max(progress[-1] - progress[0], np.finfo(float).tiny)
     low, high = _extent(progress)
-    share = TAIL_CAPACITY_SHARE if catalogue.tail[shapes[0]] else CAPACITY_SHARE
-    capacity = _crossing(octave, progress, share)
+    # Behind a foot, a tail is only the upper part of an edge of another kind.
+    foot = np.interp(catalogue.onset[shapes[0]], octave, progress)
+    is_tail = catalogue.tail[shapes[0]] and (len(shapes) == 1 or foot < TAIL_CAPACITY_SHARE)
+    capacity = _crossing(octave, progress, TAIL_CAPACITY_SHARE if is_tail else CAPACITY_SHARE)
 
     rivals = fit.exchange_gains()[transition.slots[0]] > -PLAUSIBLE_CHI_SQUARE
     rises = catalogue.rises[rivals]
