@@ -11,6 +11,7 @@ import vkbench
 from tests import made_reports as made
 from tests import released
 from tests.atomic_support import MADE_UP_GPU, made_sweep
+from vkbench.aspects.transfer import HOST_BOUND
 from vkbench.atomics.findings import Findings
 from vkbench.device.shaders import shader_hashes
 from vkbench.formats.heatmap_json import load_sweeps, record_document
@@ -192,6 +193,18 @@ def test_the_hosts_round_trip_raises_no_alarm(gate):
     found = gate(before, after)
     assert found.passed
     assert "dispatch_round_trip_us" in [each.name for each in found.gate.unguarded]
+
+
+@pytest.mark.parametrize(("rate", "passes"), [(44, True), (26, False)])
+def test_a_transfer_that_the_host_slowed_passes_but_half_a_link_does_not(gate, rate, passes):
+    bound = Finding(rate, "GB/s", 0.9 * rate, None, better="higher", warning=f"So {HOST_BOUND}.")
+    before, after = (
+        with_aspect(BASE, "Transfer", made.measured(host_to_device_gbps=each))
+        for each in (between(51, 50.8, 51.2), bound)
+    )
+    found = gate(before, after)
+    assert found.passed == passes
+    assert ("host_to_device_gbps" in [each.name for each in found.gate.unguarded]) == passes
 
 
 def saved_sweep(path, count=0, factor=1.0, spread=1.01, **more):

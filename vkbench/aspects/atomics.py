@@ -53,6 +53,7 @@ from vkbench.probe import (
 
 PLOT = "atomics_heatmap"
 EXTREME_SCHEDULE = Schedule(7, 15, half_width=0.01)
+SAME_RATE = 0.005  # half of what the final rounds resolve
 ROUNDS = 4  # two in each pass
 QUICK_ROUNDS = 2
 SAMPLE_MS = 0.2  # at the densest layout; a dispatch's fixed cost is a few percent of this
@@ -77,16 +78,28 @@ def sweep(probe: Probe) -> None:
             raise MeasurementError(reason)
         probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
     found = read_findings(swept, probe.context.settings["sensitivity"])
+    chosen = [("best", each) for each in _contenders(found.best)] if found.best else []
+    chosen += [("worst", Layout(at.contention, at.padding))] if (at := found.worst) else []
     extremes = [
-        _extreme_point(
-            probe, name, Case(swept.variant, sweeper.launch, Layout(at.contention, at.padding))
-        )
-        for name, at in (("best", found.best), ("worst", found.worst))
-        if at
+        _extreme_point(probe, name, Case(swept.variant, sweeper.launch, layout))
+        for name, layout in chosen
     ]
     probe.run(extremes, EXTREME_SCHEDULE)
     chains = [chain_point(probe.device, each) for each in ("device", "shared")]
     probe.run(chains, CHAIN_SCHEDULE, partial(drop_if_unsupported, probe))
+
+
+def _contenders(best: Extreme) -> list[Layout]:
+    """The most compact of the ties is named, and is the likeliest to owe that to its placement."""
+    widest = max(padding for contention, padding in best.ties if contention == best.contention)
+    return [Layout(best.contention, each) for each in sorted({best.padding, widest})]
+
+
+def _final_rate(rows: pd.DataFrame) -> tuple[int, Estimate]:
+    """The least padding whose rounds are steady enough to rule out that a wider one is faster."""
+    rates = [(int(at), rate_estimate(each).scaled(1000)) for at, each in rows.groupby("padding")]
+    compact, widest = rates[0], rates[-1]
+    return compact if compact[1].low >= (1 - SAME_RATE) * widest[1].low else widest
 
 
 def _extreme_point(probe: Probe, name: str, case: Case) -> Point:
@@ -108,7 +121,9 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     findings = _layout_findings(found, swept.paddings)
     for name in ("best", "worst"):
         if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):
-            rate = rate_estimate(rows).scaled(1000)
+            padding, rate = _final_rate(rows)
+            if rows["padding"].nunique() > 1:
+                findings[f"{name}_padding"] = replace(findings[f"{name}_padding"], value=padding)
             if name == "worst":  # one process's allocations lie alike, and another's elsewhere
                 ends = rate.value / PLACEMENT_FACTOR, rate.value * PLACEMENT_FACTOR
                 rate = Estimate(rate.value, min(rate.low, *ends), max(rate.high, *ends), "assumed")

@@ -5,7 +5,6 @@ and every copy is compared in full. Where the two share one memory, this is a co
 """
 
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
@@ -27,7 +26,6 @@ from vkbench.probe import (
     Probe,
     Reading,
     Schedule,
-    choose_peak,
     points,
     read_peak,
     rounds_by,
@@ -40,12 +38,16 @@ SIZES_BYTES = (4 * KIB, 32 * KIB, 256 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 128 * M
 LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims to stay under
 BRIEF_BYTES = 256 * KIB  # no link takes long over these, so they go together
 SAMPLES = 3
+FINAL_SAMPLES = 5  # the host's other work slows many of them
 SCHEDULE = Schedule(3, 5, half_width=0.004)
-EVEN_RATIO = 1.03  # where the link sets the rate, allocations differ by under 1%
+ALLOCATIONS = 2  # both are held, or the driver would hand out the same pages again
+OUT_OF_CACHE = 8  # the most by which a larger copy may be slower for each byte
+EVEN_RATIO = 1.03  # where the link sets the rate, rounds differ by under 1%
+HOST_BOUND = "the host's memory sets the rate"
 
 
 def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
-    source = Buffer(f"host side {allocation}", size_bytes, "staging")
+    source = Buffer(f"host side {allocation % ALLOCATIONS}", size_bytes, "staging")
     target = Buffer("device side", size_bytes)
     if direction == "device_to_host":
         source, target = target, source
@@ -61,36 +63,46 @@ def copy_job(direction: str, size_bytes: int, allocation: int = 0) -> Job:
 
 def _climb(probe: Probe, direction: str, sizes: list[int]) -> int:
     """Only up to a copy that takes long, so a slow device never allocates the largest."""
-    curve = {
-        size: Point(copy_job(direction, size), direction, size, size_bytes=size, stage="curve")
-        for size in sizes
-    }
-    probe.run([curve[size] for size in sizes if size <= BRIEF_BYTES], ONCE)
-    reached = 0
-    for size, point in curve.items():
+
+    def point(size: int, worst_ns: float | None = None) -> Point:
+        job = replace(copy_job(direction, size), worst_ns_per_iteration=worst_ns)
+        return Point(job, direction, size, size_bytes=size, stage="curve")
+
+    probe.run([point(size) for size in sizes if size <= BRIEF_BYTES], ONCE)
+    reached, time_ns = 0, 0.0
+    for size in sizes:
+        larger = point(size, OUT_OF_CACHE * time_ns * size / reached if reached else None)
         try:
-            probe.run([point], ONCE)
+            probe.run([larger], ONCE)
         except AllocationError:
             if not reached:
                 raise
             probe.note(f"There was no memory for a copy of {format_bytes(size)}.")
             probe.bench.start_afresh()
             break
-        reached = size
-        if size >= BRIEF_BYTES and probe.rounds(point)[-1].ns_per_iteration > LONG_NS:
+        reached, time_ns = size, probe.rounds(larger)[-1].ns_per_iteration
+        if size >= BRIEF_BYTES and time_ns > LONG_NS:
             break
     return reached
+
+
+def _final(direction: str, size_bytes: int) -> Point:
+    """Where the host's pages lie matters, so the rounds take turns on the allocations."""
+
+    def job(number: int) -> Job:
+        made = copy_job(direction, size_bytes, number)
+        return replace(made, min_samples=FINAL_SAMPLES, wants_best_clock=True)
+
+    shape = format_bytes(size_bytes)
+    return Point(job, direction, size_bytes, size_bytes=size_bytes, shape=shape, stage="final")
 
 
 def sweep(probe: Probe) -> None:
     limit_bytes = min(probe.device.buffer_limit()[0], probe.device.memory_budget_bytes // 8)
     sizes = [size for size in SIZES_BYTES if size <= limit_bytes]
-    for direction in DIRECTIONS:
-        reached = _climb(probe, direction, sizes)
-        # The largest gives the figure: a smaller copy may be faster because a cache holds it.
-        # Where the host's pages lie matters, so each round has its own.
-        final = {format_bytes(reached): (partial(copy_job, direction, reached), float(reached))}
-        probe.run([choose_peak(probe, direction, final, size_bytes=reached)], SCHEDULE)
+    # The largest gives the figure: a smaller copy may be faster because a cache holds it.
+    finals = [_final(direction, _climb(probe, direction, sizes)) for direction in DIRECTIONS]
+    probe.run(finals, SCHEDULE)
 
 
 def _bound_if_uneven(peak: Finding, rounds: list[Measurement]) -> Finding:
@@ -99,8 +111,8 @@ def _bound_if_uneven(peak: Finding, rounds: list[Measurement]) -> Finding:
     if peak.warning or not times or max(times) <= EVEN_RATIO * min(times):
         return peak
     warning = (
-        f"Allocations differ by {max(times) / min(times) - 1:.0%}, so the host's memory sets the "
-        "rate; the link may be faster, and another run may differ by more."
+        f"Rounds differ by {max(times) / min(times) - 1:.0%}, so {HOST_BOUND}; the link may be "
+        "faster, and another run may differ by more."
     )
     return replace(peak, high=None, warning=warning)
 

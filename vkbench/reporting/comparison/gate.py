@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from vkbench.aspects.transfer import HOST_BOUND
+from vkbench.model.findings import Finding
 from vkbench.model.shell import quoted
 from vkbench.reporting.comparison import guarding, sweeps
 from vkbench.reporting.comparison.checks import has_anything, is_copy
@@ -79,6 +81,8 @@ def _figures(
             yield Outcome(key, None, "since it times the host more than the device")
         elif before.warning or key in base.unconfirmed:
             yield Outcome(key, None, "in doubt in A")
+        elif after and _host_set_it(before, after):
+            yield Outcome(key, None, f"since in {side.letter} {HOST_BOUND}")
         elif guarding.least_threshold(before) <= threshold:
             yield (
                 guarding.judged(key, before, after, threshold)
@@ -89,6 +93,12 @@ def _figures(
             yield Outcome(key, "worse", guarding.change_text(before, after))
         else:
             yield Outcome(key, None, f"with an interval wider than {100 * threshold:g}% in A")
+
+
+def _host_set_it(before: Finding, after: Finding) -> bool:
+    """Within what the placement of a process's pages can cost. A slower link loses half."""
+    is_bound = HOST_BOUND in (after.warning or "")
+    return is_bound and guarding.loss(before, before.value, after.value) <= sweeps.PLACEMENT
 
 
 def _rerun(kind: Kind, side: Side, figures: Sequence[Figure]) -> list[str]:
