@@ -130,26 +130,26 @@ class Watched(Painter):
 
 @pytest.mark.usefixtures("made_aspects")
 @pytest.mark.parametrize(
-    ("device", "notice", "before"),
+    ("device", "notice", "overlaps"),
     [
-        (GPU, "other", ["draw", "wait", "draw"]),
-        (
-            replace(GPU, kind="integrated", platform={"transport": "adb"}),
-            "",
-            ["draw", "wait", "draw"],
-        ),
-        (replace(GPU, kind="integrated"), "other", ["wait"] * 3),
-        (replace(GPU, kind="cpu"), "other", ["wait"] * 3),
-        (replace(GPU, timestamp_bits=0), "other", ["wait"] * 3),
-        (GPU, "host-timing", ["wait"] * 3),
+        (GPU, "other", True),
+        (replace(GPU, kind="integrated", platform={"transport": "adb"}), "", True),
+        (replace(GPU, kind="integrated"), "other", False),
+        (replace(GPU, kind="cpu"), "other", False),
+        (replace(GPU, timestamp_bits=0), "other", False),
+        (GPU, "host-timing", False),
     ],
 )
-def test_nothing_is_drawn_beside_what_the_host_would_disturb(tmp_path, device, notice, before):
+def test_nothing_is_drawn_beside_what_the_host_would_disturb(tmp_path, device, notice, overlaps):
     ASPECTS["RegCount"] = replace(ASPECTS["RegCount"], host_timed=True)
     bench = made.MadeBench(device)
     bench.notices.add(Notice(notice, ""))
     run_request(make_request(everything=True, out=tmp_path), bench, painter=Watched(bench.swept))
-    assert (bench.swept[:6:2], bench.swept[1:6:2]) == (before, made.NAMES)
+    if overlaps:  # drawing begins on a thread, as the last aspect does
+        assert bench.swept[:3] == ["CoreCount", "wait", "RegCount"]
+        assert set(bench.swept[3:5]) == {"draw", "Gflops"}
+    else:
+        assert (bench.swept[:6:2], bench.swept[1:6:2]) == (["wait"] * 3, made.NAMES)
 
 
 def test_a_report_draws_each_aspect_before_it_reads_the_next(tmp_path, monkeypatch):

@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from vkbench.api.overlap import host_is_free
+from vkbench.api.overlap import host_is_free, taking_turns
 from vkbench.api.pacing import Pace
 from vkbench.api.publishing import publish
+from vkbench.api.reading import RunReader, Swept, with_warnings
 from vkbench.api.request import Request
 from vkbench.api.resuming import plan_run, reread
-from vkbench.aspects.inference import ReaderError, context_for, infer, with_result
 from vkbench.aspects.registry import Catalog
 from vkbench.formats.run_folder import RunFolder, claim
 from vkbench.measure.job import Bench, ClockWatching
 from vkbench.model.errors import DeviceLostError, VkbenchError
-from vkbench.model.findings import AspectResult, Report
+from vkbench.model.findings import Report
 from vkbench.model.notices import Notice, log
 from vkbench.model.progress import Progress
 from vkbench.model.shell import quoted
@@ -54,7 +55,7 @@ def run_request(
             )
             bench.start_afresh()  # which also asks a phone whether it slept
             _judge_budget(request, bench, pace)
-            report = _with_warnings(report, bench)
+            report = with_warnings(report, tuple(bench.notices))
             pace.announce("Drawing the report")
             painter.begin(*figure_tasks(report))
             close_device()  # a driver takes a moment to let go
@@ -90,24 +91,10 @@ def _measure_all(
 ) -> Report:
     if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
         log.info("Reusing %s.", ", ".join(reused))
-    undrawn, repeated = reused.copy(), set[str]()
-    was_surge: dict[str, Callable[[], bool]] = {}
-    while aspect := pace.next_aspect:
-        if aspect.host_timed or not host_is_free(bench):
-            painter.wait()
-        else:
-            painter.begin(*(task for name in undrawn for task in plot_tasks(report, name)))
-            undrawn.clear()
-        undrawn.append(aspect.name)
-        report = _measure(aspect, report, bench, folder, pace)
-        is_timed = any(it.basis == "rounds" for it in report.aspects[aspect.name].findings.values())
-        if is_timed and aspect.name not in repeated and isinstance(bench, ClockWatching):
-            was_surge[aspect.name] = bench.surge_check()
-        for name in reversed([name for name, check in was_surge.items() if check()]):
-            del was_surge[name]
-            if pace.put_first(catalog[name]):
-                repeated.add(name)
-                log.info("%s met a passing surge of the clock, and is measured again.", name)
+    with ThreadPoolExecutor(1, "vkbench reader") as thread, taking_turns():
+        reader = RunReader(report, folder, thread)
+        repeated = _sweep_all(bench, reader, pace, catalog, painter, undrawn=reused.copy())
+        report = reader.report()
     order = list(report.aspects)
     if repeated or (aspects and reused and order.index(aspects[0].name) < order.index(reused[-1])):
         # Findings such as latency in cycles follow from aspects that were just redone.
@@ -118,43 +105,68 @@ def _measure_all(
     return report
 
 
-def _measure(aspect: Aspect, report: Report, bench: Bench, folder: RunFolder, pace: Pace) -> Report:
-    bench.effort = pace.begin()
-    began, lost = time.monotonic(), None
+def _sweep_all(
+    bench: Bench,
+    reader: RunReader,
+    pace: Pace,
+    catalog: Catalog,
+    painter: Painter,
+    undrawn: list[str],
+) -> set[str]:
+    """Returns the aspects that were measured twice."""
+    repeated, was_surge = set[str](), dict[str, Callable[[], bool]]()
+
+    def draw(names: Sequence[str], report: Report) -> None:
+        painter.begin(*(task for name in names for task in plot_tasks(report, name)))
+
+    def may_overlap(aspect: Aspect | None) -> bool:
+        return aspect is not None and not aspect.host_timed and host_is_free(bench)
+
+    while aspect := pace.next_aspect:
+        if not may_overlap(aspect):
+            reader.report()
+            painter.wait()
+        swept = _sweep(aspect, bench, reader, pace)
+        undrawn.append(aspect.name)
+        # Ctrl-C could not end a user's reader on another thread.
+        if may_overlap(pace.next_aspect) and not aspect.source:
+            reader.read_meanwhile(swept, then=partial(draw, undrawn))
+            undrawn = []
+        else:
+            reader.read(swept)
+        if aspect.name not in repeated and isinstance(bench, ClockWatching):
+            was_surge[aspect.name] = bench.surge_check()
+        for name in reversed([name for name, check in was_surge.items() if check()]):
+            del was_surge[name]
+            findings = reader.report().aspects[name].findings.values()
+            if any(each.basis == "rounds" for each in findings) and pace.put_first(catalog[name]):
+                repeated.add(name)
+                log.info("%s met a passing surge of the clock, and is measured again.", name)
+    return repeated
+
+
+def _sweep(aspect: Aspect, bench: Bench, reader: RunReader, pace: Pace) -> Swept:
+    bench.effort, began = pace.begin(), time.monotonic()
+
+    def swept(table: pd.DataFrame) -> Swept:
+        return Swept(aspect, table, round(time.monotonic() - began, 3), tuple(bench.notices))
+
     try:
-        table = sweep_aspect(aspect, bench, context_for(aspect, report))
+        table = sweep_aspect(aspect, bench, reader.context(aspect))
     except DeviceLostError as error:
-        table, lost = _failure(str(error)), error
+        reader.read(swept(_failure(str(error))))
+        raise
     except VkbenchError:
         raise
     except Exception as error:  # a bug in one aspect should not cost the others
         log.debug("sweeping %s", aspect.name, exc_info=True)
         table = _failure(f"a fault in vkbench ({error!r})")
-    seconds = round(time.monotonic() - began, 3)
-    folder.save_table(aspect.name, table)
-    try:
-        result = infer(aspect, table, report, seconds)
-    except ReaderError as error:
-        result = AspectResult("failed", str(error), seconds=seconds, source=aspect.source)
-    report = _with_warnings(with_result(report, aspect.name, result), bench)
-    folder.save_report(report)
-    if lost:
-        raise lost
     pace.end()
-    if result.status == "failed":
-        log.warning("%s failed: %s", aspect.name, result.reason)
-    else:
-        log.debug("%s: %s in %.1f s", aspect.name, result.status, seconds)
-    return report
+    return swept(table)
 
 
 def _failure(reason: str) -> pd.DataFrame:
     return pd.DataFrame({"series": ["failed"], "note": [reason]})
-
-
-def _with_warnings(report: Report, bench: Bench) -> Report:
-    by_kind = {notice.kind: notice for notice in (*report.warnings, *bench.notices)}
-    return replace(report, warnings=tuple(by_kind.values()))
 
 
 def _judge_budget(request: Request, bench: Bench, pace: Pace) -> None:

@@ -22,6 +22,17 @@ def host_is_free(bench: Bench) -> bool:
 
 
 @contextmanager
+def taking_turns() -> Iterator[None]:
+    """So that a busy thread does not hold up the timing loop."""
+    usual_seconds = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual_seconds, SWITCH_SECONDS))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual_seconds)
+
+
+@contextmanager
 def importing(module: str) -> Iterator[None]:
     """Import on a thread, while the block waits for a driver. It is over when the block is."""
 
@@ -29,11 +40,10 @@ def importing(module: str) -> Iterator[None]:
         with suppress(Exception):  # whoever needs it imports it again, and then sees what is wrong
             import_module(module)
 
-    usual_seconds, thread = sys.getswitchinterval(), threading.Thread(target=load)
-    sys.setswitchinterval(min(usual_seconds, SWITCH_SECONDS))
+    thread = threading.Thread(target=load)
     thread.start()
     try:
-        yield
+        with taking_turns():
+            yield
     finally:
-        sys.setswitchinterval(usual_seconds)
         thread.join()
