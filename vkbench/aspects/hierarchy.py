@@ -17,6 +17,7 @@ from vkbench.aspects import faint_steps, level_intervals, translation
 from vkbench.aspects.level_latency import latency
 from vkbench.aspects.working_sets import (
     DRAM_BYTES,
+    LARGEST_CACHE_BYTES,
     largest_working_set,
     range_settings,
     reach,
@@ -109,10 +110,24 @@ def sweep(path: Path, probe: Probe) -> None:
         probe, "chase", "size_bytes", lambda size: (partial(job, size), LOADS_PER_ITERATION)
     ).gradual()
     smallest = max(block_bytes, probe.context.settings["min_bytes"])
-    sizes.cover(geometric(smallest, end, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes))
+    _cover(sizes, probe, smallest, end, block_bytes)
     sizes.refine(probe.context.settings["sensitivity"], block_bytes)
     if path == "buffer":
         translation.sweep(probe, largest, warming)
+
+
+def _cover(sizes: Sweep, probe: Probe, smallest: float, end: int, block_bytes: int) -> None:
+    """The largest rings take longer to build than all others, so a flat end gets few."""
+    every = geometric(smallest, end, 2 if probe.quick else POINTS_PER_OCTAVE, block_bytes)
+    costly = [size for size in every[:-1] if size > LARGEST_CACHE_BYTES]
+    spared = set(costly) - set(costly[len(costly) // 2 :][:1])
+    sizes.cover([size for size in every if size not in spared])
+    if spared:
+        last = [
+            sizes.time(it) for it in every if it >= LARGEST_CACHE_BYTES / 2 and it not in spared
+        ]
+        if max(last) > min(last) * (1 + probe.context.settings["sensitivity"] / 2):
+            sizes.cover(every)
 
 
 def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:

@@ -69,11 +69,15 @@ def _sweep_width(probe: Probe, width: int) -> None:
     sizes.gradual()
     # Each size costs a pipeline, and a known width needs few on its first tread.
     wanted = [size for size in (*SIZES, *LARGE_SIZES) if size == 1 or 4 * size >= width]
-    high = risers = 0
+    wanted = [size for size in wanted if size <= largest_workgroup(device, width)]
+    high = risers = reached = 0
     for last, size in pairwise((1, *wanted)):
         # Two risers climb as high if the warp widens, and only a third tells that it did.
-        if size > largest_workgroup(device, width) or (high >= 2 and risers >= 3):
+        if high >= 2 and risers >= 3:
             break
+        if size > reached:
+            reached = max(size, 2 * last)
+            sizes.look_at(each for each in wanted if size <= each <= reached)
         high += sizes.time(size) > ENOUGH_RISE * sizes.time(1)
         risers += sizes.time(size) > RISER * sizes.time(last)
     sizes.cover([])

@@ -8,8 +8,8 @@ from vkbench.kernels.paths import Path, device_reach
 from vkbench.model.units import GIB, MIB, format_bytes
 from vkbench.probe import Context, Job, Probe, Setting, halvings, remarks
 
-# Four times the largest caches made, 256 MiB: a plateau that ends before this may be one of them.
-DRAM_BYTES = GIB
+LARGEST_CACHE_BYTES = 256 * MIB  # that any GPU is made with
+DRAM_BYTES = 4 * LARGEST_CACHE_BYTES  # a plateau that ends before this may be a cache
 MIN_PART_BYTES = 128 * MIB  # the least maxStorageBufferRange; a uniform buffer's 64 KiB is no part
 HEADROOM_BYTES = 96 * MIB  # for unused ballast and for proofs, which must not displace a part
 REFUSED = "an allocation that failed"

@@ -171,8 +171,10 @@ def search_peak(probe: Probe, series: str, shapes: Shapes, **options: Any) -> st
 def _finalist(job: Job, trial: Measurement | None) -> Job:
     """Longer than a trial. A job that left its iterations open takes them from its trial."""
     job = replace(job, target_ms=FINAL_STRETCH * job.target_ms, wants_best_clock=True)
-    if job.iterations or not job.looped or trial is None or trial.flagged:
+    if not job.looped or trial is None or trial.flagged:
         return job
+    if job.iterations:
+        return replace(job, known_ns_per_iteration=trial.ns_per_iteration)
     target_ns = AIM_NS if trial.timer == "host" else job.target_ms * 1e6
     fitting = round(target_ns / trial.ns_per_iteration)
     # On a slow device one iteration already passes the target, and is mostly fixed cost.

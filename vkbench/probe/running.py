@@ -15,7 +15,7 @@ from vkbench.probe.confirmation import confirmed
 from vkbench.probe.peak import FLAGGED
 from vkbench.probe.table import DISTURBED, remarks
 
-MAX_REPEATS = 2  # of one sweep
+MAX_REPEATS = 4  # of one sweep: a phone may heat up, cool and heat up again within it
 RATIO_UNITS = ("", "x", "×", "%")
 _ENDINGS: dict[type[Exception], Status] = {
     UnsupportedError: "unsupported",

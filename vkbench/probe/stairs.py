@@ -15,17 +15,21 @@ _RISER_SLACK = 1.05  # for the noise of two treads
 
 
 def climb(sweep: Sweep, largest: int) -> None:
-    """Pin down the first three risers, with a point on each tread between them."""
+    """Pin down the first three risers, with points on each tread between them."""
     sweep.gradual()
-    start = 1
+    start, treads, likely = 1, list[int](), list[int]()
     for ratio in _RISER_RATIOS:
         tread = sweep.time(start, rounds=2)
-        riser = sweep.first_above(geometric(start, largest, 1), start, ratio * tread)
+        further = [x for x in geometric(start, largest, 1) if x > max(likely, default=0)]
+        riser = sweep.first_above([*likely, *further], start, ratio * tread)
         if riser is None:
             break
-        sweep.time((start + riser) // 2)
+        treads += [start + (riser - start) * quarter // 4 for quarter in (1, 2, 3)]
+        # Even steps put the next riser between these two, and otherwise it is searched for.
+        likely = [x for x in (2 * riser - start - 1, 2 * riser - start) if riser < x <= largest]
+        sweep.look_at(likely)
         start = riser
-    sweep.cover([min(largest, start + start // 6)])
+    sweep.cover([*treads, min(largest, start + start // 6)])
 
 
 def read_period(

@@ -7,6 +7,7 @@ kernel is another kernel, and can miss a change of speed that would pass for an 
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from vkbench.analysis.changepoints import refine
@@ -74,13 +75,18 @@ class Sweep:
 
     def time(self, x: int, rounds: int = 1) -> float:
         """Nanoseconds for a unit of work. Only for steering: findings come from the table."""
-        point = self._point(x)
+        self.look_at([x], rounds)
+        return self._probe.time_ns(self._points[x])
+
+    def look_at(self, xs: Iterable[int], rounds: int = 1) -> None:
+        """Measure these side by side, ahead of asking for their times."""
+        chosen = {x: self._point(x) for x in xs}
+        fresh = [x for x, point in chosen.items() if not self._probe.rounds(point)]
+        for x in fresh if self._is_gradual else ():
+            chosen[x].like = self._neighbour(x, self._measured())
         # A flagged time is corrected by the reference, which may itself have been interrupted.
-        retakes = int(not self._probe.rounds(point))
-        if retakes and self._is_gradual:
-            point.like = self._neighbour(x, self._measured())
-        self._probe.run([point], Schedule(rounds, rounds + (rounds > 1), retakes=retakes))
-        return self._probe.time_ns(point)
+        schedule = Schedule(rounds, rounds + (rounds > 1), retakes=int(bool(fresh)))
+        self._probe.run(chosen.values(), schedule)
 
     def exceeds(self, x: int, threshold: float) -> bool:
         """A wrong answer would send a search astray, so a yes or a near thing is taken again."""
@@ -92,9 +98,16 @@ class Sweep:
         for x in (x for x in xs if x > start):
             if self.exceeds(x, threshold):
                 self._speed_changed()
-                return bisect(below, x, lambda middle: self.exceeds(middle, threshold))
+                return bisect(below, x, partial(self._exceeds_below, x, threshold))
             below = x
         return None
+
+    def _exceeds_below(self, slow: int, threshold: float, x: int) -> bool:
+        """No x before a slow one is slower, so that one's size is safe, and spares calibration."""
+        if not (self._is_gradual or self._probe.device.is_software or x in self._points):
+            above = min(each for each in (*self._measured(), slow) if each > x)
+            self._point(x).like = self._probe.rounds(self._points[above])[-1]
+        return self.exceeds(x, threshold)
 
     def refine(self, min_step: float, unit: int = 1) -> None:
         """Measure more closely around the edges of a curve of plateaus."""
