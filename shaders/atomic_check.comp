@@ -7,12 +7,13 @@
 const uint U64 = 1u, F32 = 2u;
 
 layout(local_size_x = 128) in;
-layout(set = 0, binding = 0) buffer Words { uint words[]; };
+layout(set = 0, binding = 0) coherent buffer Words { uint words[]; };
 layout(set = 0, binding = 1) buffer Tallies { uvec2 tallies[]; };
 struct Verdict { uint turns, judged, wrong, imbalance, increments_low, increments_high; };
-layout(set = 0, binding = 2) writeonly buffer Verdicts { Verdict verdicts[]; };  // by workgroup
+// By slot and workgroup.
+layout(set = 0, binding = 2) coherent writeonly buffer Verdicts { Verdict verdicts[][32]; };
 layout(push_constant) uniform Push {
-    uint judging, op, type, contention, stride, team_threads, teams, tally_count;
+    uint judging, op, type, contention, stride, team_threads, teams, tally_count, slot;
 };
 
 shared Verdict verdict;
@@ -71,7 +72,7 @@ void main() {
             if (type == U64) words[word * spacing + 1u] = start.y;
         }
         for (uint thread = first; thread < tally_count; thread += step) tallies[thread] = uvec2(0u);
-        if (leader) verdicts[gl_WorkGroupID.x] = Verdict(0u, 0u, 0u, 0u, 0u, 0u);
+        if (leader) verdicts[slot][gl_WorkGroupID.x] = Verdict(0u, 0u, 0u, 0u, 0u, 0u);
         return;
     }
 
@@ -100,5 +101,5 @@ void main() {
         atomicAdd(verdict.increments_high, carries + carry);
     }
     barrier();
-    if (leader) verdicts[gl_WorkGroupID.x] = verdict;
+    if (leader) verdicts[slot][gl_WorkGroupID.x] = verdict;
 }

@@ -1,9 +1,9 @@
 #version 450
 // Finds the lowest and highest proof word in each workgroup's share, and clears them.
 layout(local_size_x = 128) in;
-layout(set = 0, binding = 0) buffer Proof { uint proof[]; };
-layout(set = 0, binding = 1) writeonly buffer Ranges { uvec2 ranges[]; };
-layout(push_constant) uniform Push { uint count; uint first_range; };
+layout(set = 0, binding = 0) coherent buffer Proof { uint proof[]; };
+layout(set = 0, binding = 1) coherent writeonly buffer Ranges { uvec2 ranges[][96]; };  // by slot
+layout(push_constant) uniform Push { uint count; uint slot; };
 
 shared uint lowest;
 shared uint highest;
@@ -26,5 +26,5 @@ void main() {
         atomicMax(highest, high);
     }
     barrier();
-    if (gl_LocalInvocationID.x == 0u) ranges[first_range + gl_WorkGroupID.x] = uvec2(lowest, highest);
+    if (gl_LocalInvocationID.x == 0u) ranges[slot][gl_WorkGroupID.x] = uvec2(lowest, highest);
 }

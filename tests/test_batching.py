@@ -7,19 +7,21 @@ from itertools import pairwise
 
 import pytest
 
-from tests.faults.fake_gpu import FakeGpu, work
+from tests.faults.fake_gpu import DEVICE, FakeGpu, work
 from tests.faults.tap import tap  # noqa: F401
 from tests.runner_support.harness import VALIDATION, every_kind_of_object, talk
 from tests.simulation.chips import PLAIN
 from tests.simulation.gpu import run_aspects, simulated
 from vkbench.aspects.registry import STANDARD
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, expecting
+from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Timing, expecting, in_parts
+from vkbench.device.stopwatch import Stopwatch
 from vkbench.device.submissions import submissions
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
-from vkbench.measure.checksum import reading_proofs_together
 from vkbench.measure.rounds import Point, Schedule, run_rounds
+from vkbench.measure.setups import SetupTimes
+from vkbench.measure.verdict_slots import reading_proofs_together
 from vkbench.model.table import SampleTable
 from vkbench.model.target import Target
 from vkbench.model.units import MIB
@@ -47,6 +49,22 @@ def test_a_submission_ends_before_the_watchdog_and_at_anything_of_unknown_length
 def test_kompute_joins_only_where_its_copy_makes_a_barrier():
     assert lengths([step(1, SMALL, LARGE)] * 3, "kompute") == [1, 1, 1]
     assert lengths([step(1, SMALL, LARGE, read_only=(1,))] * 3, "kompute") == [3]
+    assert lengths([step(1, replace(LARGE, coherent=True))] * 3, "kompute") == [3]
+    assert lengths([*in_parts([step(1, LARGE)] * 3), step(1, LARGE)], "kompute") == [3, 1]
+
+
+def test_a_setup_is_taken_for_slow_until_one_of_its_whole_parts_was_timed():
+    times, parts = SetupTimes(Stopwatch(DEVICE)), [step(None, LARGE)] * 16
+
+    def ran(count):
+        return [Timing(at * 100_000, at * 100_000 + 50_000, 10**6) for at in range(count)]
+
+    times.learn(parts[:1], ran(1))  # a lone part may be far shorter than others
+    assert not times.is_brief(parts)
+    assert lengths(times.announced(parts)) == [3, 3, 3, 3, 3, 1]
+    times.learn(parts, ran(17)[1:])
+    assert times.is_brief(parts)
+    assert lengths(times.announced(parts)) == [16]
 
 
 @pytest.mark.parametrize("engine", ["native", "kompute"])

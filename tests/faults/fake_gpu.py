@@ -91,7 +91,7 @@ class FakeGpu:
         require_supported(steps, self.info)
         return "native"
 
-    def release(self):
+    def release(self, keep=()):
         pass
 
     def run(self, steps, engine):

@@ -59,7 +59,7 @@ class SimulatedGpu(FakeGpu):
     def longest_ms(self):
         return self.longest_ns / 1e6
 
-    def release(self):
+    def release(self, keep=()):
         self._releases += 1
 
     def _step(self, step):

@@ -129,6 +129,8 @@ class Passes:
             read(self.data, image_name=data.name)[0] if path == "image" else read(data)[0]
             for data in self._buffers()
         ]
+        # The first pass after a fill also writes back what that left in the cache.
+        passes = [replace(it, setup=(*it.setup, *untimed(it, covered))) for it in passes]
         return self._joined(passes, groups * shape.tile_bytes)
 
     def _verify(self, writes: list[Step], size_bytes: int, shape: TileShape) -> None:

@@ -67,7 +67,7 @@ def intensity_job(
     tiles = size_bytes // (WORKGROUP_SIZE * loads * VECTOR_BYTES)
     groups = min(groups, tiles) if one_pass else groups
     proof = Checksum(groups * WORKGROUP_SIZE, lambda count: 4 * loads * fmas * count)
-    kernel = Kernel("intensity", (WORKGROUP_SIZE, loads, fmas))
+    kernel = Kernel("intensity", (WORKGROUP_SIZE, loads, fmas), read_only=(1,))
     push = (tiles, one_pass, *float_words(1, COUNT_START))
     most = min(MAX_LOOP_TURNS, int(COUNT_START) // (loads * fmas))
     job = Job(

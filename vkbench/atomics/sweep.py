@@ -32,7 +32,7 @@ from vkbench.model.units import format_bytes
 
 QUICK_ROUNDS = 2  # with one, a disturbed sample could not be told from a slow layout
 MAX_ROUNDS = 7  # the interval narrows little after this
-ROUNDS_SECONDS = 1.8  # without a budget, rounds beyond the least are taken while they fit in this
+ROUNDS_SECONDS = 1.5  # without a budget, rounds beyond the least are taken while they fit in this
 FILL_FACTOR = 8  # atomics wait on memory, so they take more threads to fill a chip than arithmetic
 NO_MEMORY = "the device had no memory for the buffer"
 MIN_WORKGROUPS = 4  # so that the highest contention still has several words

@@ -2,7 +2,7 @@
 
 import base64
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vkbench.device.limits import require_supported
 from vkbench.device.session import Event, Session
-from vkbench.device.steps import Result, Step, beyond_kompute
+from vkbench.device.steps import Buffer, Image, Result, Step, beyond_kompute
 from vkbench.device.transports import open_transport
 from vkbench.device.transports.base import Transport
 from vkbench.device.worker import Worker
@@ -144,12 +144,12 @@ class Gpu:
         """The workers lost so far fell to a user's shader, and say nothing of the device."""
         self._losses = 0
 
-    def release(self) -> None:
-        """Free every buffer and image."""
+    def release(self, keep: Collection[Buffer | Image] = ()) -> None:
+        """Free every other buffer and image."""
         for engine, session in list(self._sessions.items()):
             try:
                 with self._guard(engine):
-                    session.release()
+                    session.release(keep)
             except EngineChangedError:
                 pass  # ending the worker freed them too
             except WorkerError as error:

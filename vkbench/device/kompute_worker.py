@@ -26,6 +26,7 @@ IDLE_SECONDS = 900
 MAX_CACHED = 256  # algorithms, and sequences: each holds driver objects
 MAX_COPIED_BYTES = 4 << 20  # a buffer up to this size is copied to the host to get a barrier
 FETCHED_BYTES = 16 << 10  # and one up to this size in the submission before it is read
+TOKEN_WORDS = 1 << 16  # after a smaller copy, NVIDIA's driver adds 3 us to the next dispatch
 SUBMISSIONS_AHEAD = 3
 
 
@@ -72,6 +73,7 @@ class Engine:
     def __init__(self) -> None:
         self.deadline_seconds = 60
         self._manager: Any = None
+        self._token: Any = None  # copied for its barrier, where no buffer need be
         self._has_timestamps = False
         self._objects: dict[str, Any] = {}
         # Kompute fixes the grid and buffers in an algorithm, and push constants in a sequence.
@@ -91,16 +93,20 @@ class Engine:
         self._manager = kp.Manager(int(index))
         properties = self._manager.get_device_properties()
         self._has_timestamps = properties["timestamps_supported"]
+        self._token = self._manager.tensor_t(
+            np.zeros(TOKEN_WORDS, np.uint32), kp.TensorTypes.device
+        )
         return str(properties["device_name"])
 
     def step_buffer(self, number: str, size_bytes: str, memory: str) -> None:
         if int(size_bytes) >= 1 << 32:
             raise MemoryError("Kompute's sizes wrap at 4 GiB")
         types = kp.TensorTypes
-        kind = {"device": types.device, "private": types.storage, "host": types.host}[memory]
-        if memory == "private":
+        kind = {"device": types.device, "host": types.host}.get(memory, types.storage)
+        if memory in ("private", "coherent"):
             self._private.add(number)
-            kind = types.device if int(size_bytes) <= MAX_COPIED_BYTES else kind
+        if memory == "private" and int(size_bytes) <= MAX_COPIED_BYTES:
+            kind = types.device
         # A storage tensor never reads this array, so its pages are never touched.
         data = np.zeros((int(size_bytes) + 3) // 4, np.uint32)
         self._objects[number] = self._manager.tensor_t(data, kind)
@@ -187,7 +193,8 @@ class Engine:
         for grid, push, pipeline, *buffers in dispatches:
             if operations:
                 before = self._small(dispatches[len(operations) // 2][3:], MAX_COPIED_BYTES)
-                operations.append(kp.OpTensorSyncLocal([self._objects[each] for each in before]))
+                tensors = [self._objects[each] for each in before] or [self._token]
+                operations.append(kp.OpTensorSyncLocal(tensors))
                 copied |= before
             words = np.array(_words(push.removeprefix("push ")), np.uint32)
             make = partial(self._algorithm, grid, pipeline, buffers, words)

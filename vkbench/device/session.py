@@ -1,7 +1,7 @@
 """An open device in one worker: turns steps into protocol lines, and owns what they allocate."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,6 +80,12 @@ def _size_bytes(key: Hashable) -> int:
     return key.size_bytes if isinstance(key, Buffer | Image) else 0
 
 
+def _use_of(step: Dispatch) -> Hashable:
+    """Equal for the samples of one job. By identity, since hashing values would outlast the GPU."""
+    shared = step.kernel, step.bindings, step.addresses, step.then
+    return *map(id, shared), step.groups, len(step.push)
+
+
 class Session:
     """It stays in step with its worker through any VkbenchError but a WorkerError."""
 
@@ -103,6 +109,8 @@ class Session:
         self._dispatched: set[Hashable] = set()
         self._lines: list[_Line] = []
         self._needed: set[Hashable] = set()
+        self._uses: dict[Hashable, str] = {}  # in this request
+        self._was_used = False  # since the last release
         self._fresh: dict[int, Hashable] = {}  # by the line that makes it
         self._usual_deadline = f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}"
         self._hurried = False
@@ -123,9 +131,11 @@ class Session:
         if seconds or self._hurried:  # a remote worker must end itself, or it would hold the GPU
             hurry = f"deadline {int(seconds or 0) + 2}"
             self._lines.append(_Line(hurry if seconds else self._usual_deadline))
-        self._needed = {resource for step in steps for resource in resources(step)}
+        self._uses, self._was_used = {}, True
+        distinct = {_use_of(it) if isinstance(it, Dispatch) else id(it): it for it in steps}
+        self._needed = {resource for step in distinct.values() for resource in resources(step)}
         try:
-            for step in steps:  # all first, so that they compile side by side
+            for step in distinct.values():  # all first, so that they compile side by side
                 if isinstance(step, Dispatch | Statistics):
                     for part in (step if isinstance(step, Dispatch) else step.dispatch).parts:
                         self._pipeline(part)
@@ -157,11 +167,15 @@ class Session:
                 results[index] = decode_bytes(chunks.get(index, ()), step.size_bytes)
         return results
 
-    def release(self) -> None:
-        """Free every buffer and image. Pipelines stay: they are small, and slow to make."""
+    def release(self, keep: Collection[Buffer | Image] = ()) -> None:
+        """Free the other buffers and images. Pipelines stay: they are small, and slow to make."""
         for key in [key for key in self._ids if isinstance(key, Buffer | Image)]:
-            self._free(key)
-        self._flush()  # so that a worker lost since the last experiment does not cost the next
+            if key not in keep:
+                self._free(key)
+        # A worker lost since the last experiment must show now, and not cost the next.
+        if self._lines or self._was_used or not self.worker.is_alive:
+            self._was_used = False
+            self._flush()
 
     def _timings(self, line: _Line, answer: Any) -> list[Timing]:
         timings = decode_timings(answer, len(line.timed), self._device)
@@ -237,15 +251,8 @@ class Session:
         texts, slow = [], False
         dispatches = [part for step in dispatches for part in step.parts]
         for step in dispatches:
-            ids = encode_list(
-                f"{self._resource(bound(each))}:{each.format}"
-                if isinstance(each, View) and each.format
-                else self._resource(bound(each))
-                for each in step.bindings
-            )
-            x, y, z = step.grid
             # Kompute compiles again for each grid and set of buffers.
-            use = f"{self._pipeline(step)} {x} {y} {z} {ids}"
+            use = self._encode_use(step)
             if use not in self._dispatched:
                 slow = True
                 if len(self._dispatched) >= MAX_COMPILED:
@@ -264,6 +271,18 @@ class Session:
         if isinstance(last, Chain):
             text = f"chain {texts[-1]} {last.length} {last.between}"
         self._lines.append(_Line(text, names[-1], last_index, slow, names, is_host_timed(last)))
+
+    def _encode_use(self, step: Dispatch) -> str:
+        if (key := _use_of(step)) not in self._uses:
+            ids = encode_list(
+                f"{self._resource(bound(each))}:{each.format}"
+                if isinstance(each, View) and each.format
+                else self._resource(bound(each))
+                for each in step.bindings
+            )
+            x, y, z = step.grid
+            self._uses[key] = f"{self._pipeline(step)} {x} {y} {z} {ids}"
+        return self._uses[key]
 
     def _encode(self, index: int, step: Any) -> None:
         ids = [self._resource(resource) for resource in resources(step)]
@@ -294,6 +313,8 @@ class Session:
         verb, kind = "buffer", str(resource.memory)
         if resource.flags is not None:
             verb, kind = "typed", str(resource.flags)
+        elif self._engine == "kompute" and resource.coherent and kind == "private":
+            kind = "coherent"
         is_new, words = resource not in self._ids, f"{resource.size_bytes} {kind}"
         number = self._object(resource, verb, resource.name, lambda: words)
         if is_new and resource.content:

@@ -4,8 +4,8 @@ Resources are values: two equal ones are the same object on the device, made whe
 names it. A new name therefore means a fresh allocation.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from vkbench.device.texels import FORMATS
@@ -45,6 +45,8 @@ class Buffer:
     memory: Memory = "device"  # only shaders and uploads can touch a "private" buffer
     flags: int | None = None  # in place of `memory`: exactly these VkMemoryPropertyFlags
     content: Content | None = None
+    # Every shader declares it `coherent` or uses atomics, so its writes need no flushing.
+    coherent: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ class Dispatch:
     expected_ns: float | None = field(default=None, compare=False)
     addresses: tuple[tuple[int, Buffer], ...] = ()  # each takes two push words, from this index
     then: tuple["Dispatch", ...] = ()  # in its submission, each behind a barrier; timed as one
+    # The next step is the next part of the same work, and touches none of this part's data.
+    continued: bool = field(default=False, compare=False, kw_only=True)
 
     @property
     def parts(self) -> tuple["Dispatch", ...]:
@@ -186,7 +190,12 @@ Result = Timing | bytes | list[dict[str, Any]] | None
 def expecting(step: Step, time_ns: float | None) -> Step:
     if time_ns is None or not isinstance(step, Dispatch) or isinstance(step, Chain) or step.then:
         return step
-    return Dispatch(step.kernel, step.groups, step.bindings, step.push, time_ns, step.addresses)
+    return replace(step, expected_ns=time_ns)
+
+
+def in_parts(parts: Sequence[Dispatch]) -> list[Dispatch]:
+    """Dispatches that each write their own part of a buffer."""
+    return [*(replace(each, continued=True) for each in parts[:-1]), *parts[-1:]]
 
 
 def brief(steps: Iterable[Step]) -> list[Step]:

@@ -12,13 +12,13 @@ MAX_COPIED_BYTES = 4 * MIB  # as in kompute_worker.py
 
 
 def _has_kompute_barrier(dispatch: Dispatch) -> bool:
-    """Kompute's only barrier comes with a copy to the host, so what is written must be small."""
-    copied = [
-        isinstance(each, Buffer) and each.memory != "host" and each.size_bytes <= MAX_COPIED_BYTES
+    """Kompute's only barrier comes with a copy to the host, and flushes only what is copied."""
+    return dispatch.continued or all(
+        isinstance(each, Buffer)
+        and (each.coherent or (each.memory != "host" and each.size_bytes <= MAX_COPIED_BYTES))
         for index, each in enumerate(dispatch.bindings)
         if index not in dispatch.kernel.read_only
-    ]
-    return bool(copied) and all(copied)
+    )
 
 
 def submissions(steps: Sequence[Step], engine: Engine, max_ns: float) -> Iterator[range]:

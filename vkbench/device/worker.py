@@ -60,6 +60,10 @@ class Worker:
         return "\n".join(self._stderr)
 
     @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
     def is_busy(self) -> bool:
         """Whether replies are still owed, which a new request would take for its own."""
         return self._busy

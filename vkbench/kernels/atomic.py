@@ -9,8 +9,9 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Step
+from vkbench.device.steps import Buffer, Dispatch, Kernel, Memory, Read, Step
 from vkbench.measure.job import MAX_LOOP_TURNS, Job, Verdict
+from vkbench.measure.verdict_slots import VERDICTS
 from vkbench.model.atomic_options import CHOICES, Launch, Layout, Variant
 from vkbench.model.device import DeviceInfo
 from vkbench.model.units import KIB, format_bytes
@@ -24,8 +25,6 @@ _MIN_SHARED_BYTES = 4 * KIB  # too little to limit occupancy, and it saves pipel
 _THREADS_PER_CHECK_GROUP = 1024  # eight for each thread that checks
 _MAX_CHECK_GROUPS = 32  # each sends its own verdict
 _VERDICT = struct.Struct("<4IQ")
-# In host memory, so that reading it takes no copy, which would be one more submission.
-_VERDICTS = Buffer("atomic verdicts", _MAX_CHECK_GROUPS * _VERDICT.size, "host")
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ class AtomicCheck:
         return [self._pass(judging=False)]
 
     def after(self) -> Sequence[Step]:
-        return [self._pass(judging=True), Read(_VERDICTS, self._groups * _VERDICT.size)]
+        return [self._pass(judging=True), Read(VERDICTS, self._groups * _VERDICT.size)]
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
         case = self.case
@@ -149,16 +148,17 @@ class AtomicCheck:
             case.team_threads,
             case.teams,
             case.tally_count,
+            0,
         )
-        bindings = (self.words, self.tallies, _VERDICTS)
+        bindings = (self.words, self.tallies, VERDICTS)
         return Dispatch(Kernel("atomic_check"), self._groups, bindings, push)
 
 
 def allocation(variant: Variant, size_bytes: int, number: int) -> Buffer:
-    """Each number is a fresh allocation."""
-    return Buffer(
-        f"atomic words {number}", size_bytes, "host" if variant.memory == "host" else "private"
-    )
+    """Each number is a fresh allocation. Only the shared variants touch it without atomics."""
+    memory: Memory = "host" if variant.memory == "host" else "private"
+    coherent = variant.memory != "shared"
+    return Buffer(f"atomic words {number}", size_bytes, memory, coherent=coherent)
 
 
 def atomic_job(case: Case, words: Buffer, device: DeviceInfo, *, chained: bool = False) -> Job:

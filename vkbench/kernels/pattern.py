@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Step
+from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Step, in_parts
 from vkbench.kernels.paths import VECTOR_BYTES
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Verdict
@@ -25,10 +25,11 @@ def _parts(size_bytes: int) -> list[tuple[int, int]]:
 def fill_pattern(
     buffer: Buffer, size_bytes: int, random_bits: int = ALL_BITS, set_bits: int = 0
 ) -> tuple[Step, ...]:
-    return tuple(
+    parts = [
         Dispatch(Kernel("pattern.fill"), _GROUPS, (buffer,), (*part, random_bits, set_bits))
         for part in _parts(size_bytes)
-    )
+    ]
+    return tuple(in_parts(parts))
 
 
 @dataclass(frozen=True)

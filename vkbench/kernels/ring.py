@@ -9,7 +9,7 @@ block. With a hop, each block is visited twice: at its start, and then that far 
 import math
 from dataclasses import dataclass, replace
 
-from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload
+from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload, in_parts
 from vkbench.kernels.paths import TEXEL_BYTES, VECTOR_BYTES, Path, image_holding
 from vkbench.kernels.spanning import ballast
 from vkbench.measure.checksum import Checksum
@@ -154,7 +154,7 @@ def chase_job(
 
     chunk = warming.setup_loads // ring.lanes
     layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)
-    setup: list[Step] = [
+    building = [
         Dispatch(
             Kernel("build_ring"),
             256,
@@ -163,6 +163,7 @@ def chase_job(
         )
         for first in range(0, ring.blocks, chunk)
     ]
+    setup: list[Step] = [*in_parts(building)]
     if image:
         setup.append(Upload(image, storage))
     loop_blocks = _MAX_WARMING_TURNS * slots * _BLOCKS_PER_SLOT_AND_TURN // _LAPS

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload
+from vkbench.device.steps import Binding, Buffer, Dispatch, Kernel, Step, Uniform, Upload, in_parts
 from vkbench.kernels.paths import VECTOR_BYTES, Path, image_holding
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
@@ -68,7 +68,8 @@ def untimed(job: Job, size_bytes: int) -> tuple[Step, ...]:
     """A pass as set-up steps, in dispatches short enough for any device."""
     total = job.iterations or 1
     part = max(1, total * _SETUP_BYTES // size_bytes)
-    return tuple(job.with_iterations(min(part, total - at), at) for at in range(0, total, part))
+    parts = [job.with_iterations(min(part, total - at), at) for at in range(0, total, part)]
+    return tuple(in_parts([each for each in parts if isinstance(each, Dispatch)]))
 
 
 def fill(data: Buffer, size_bytes: int, total: int = VECTOR_SUM) -> tuple[Step, ...]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.limits import require_supported
-from vkbench.device.steps import Dispatch, Statistics
+from vkbench.device.steps import Dispatch, Statistics, resources
 from vkbench.measure.busy import busy_job
 from vkbench.measure.governor import Governor
 from vkbench.measure.grouping import group
@@ -16,6 +16,7 @@ from vkbench.measure.reference import GROUP_SIZE
 from vkbench.measure.retakes import Group
 from vkbench.measure.retries import RetryBudget
 from vkbench.measure.sampler import QUICK_EFFORT, SLICE_NS, Take
+from vkbench.measure.verdict_slots import VERDICTS
 from vkbench.model.compiled import Compiled
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import (
@@ -107,7 +108,8 @@ class DeviceBench:
         return Compiled.from_json(listed if isinstance(listed, list) else [])
 
     def start_afresh(self) -> None:
-        self.gpu.release()
+        references = [step for each in self._governors.values() for step in each.reference.steps]
+        self.gpu.release({VERDICTS, *(each for step in references for each in resources(step))})
         self._stale = set(self._governors)
         self._experiment_began, self._clocks = None, []
         self.expect([])
@@ -155,7 +157,7 @@ class DeviceBench:
                 for number, (each, its_engine) in self._expected.items()
                 if its_engine == engine and number not in self._taken
             ]
-            jobs = group(job, later, self.device)
+            jobs = group(job, later, self.device, self._governor(engine).setup_times)
             try:
                 self._measure_group(jobs, engine)
             except (MeasurementError, UnsupportedError) as error:

@@ -6,19 +6,28 @@ thread's own word. The words are compared on the device, so little crosses a slo
 
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 
-from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Result, Step
+from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Step
 from vkbench.measure.job import Verdict
+from vkbench.measure.verdict_slots import VERDICTS
 
 _GROUPS = 32
 _MIN_WORDS = 1 << 16  # one size for most kernels, so that one buffer serves them all
-_SLOT_BYTES = 8 * _GROUPS
-_SLOTS = 64
-_RANGES = Buffer("proof ranges", _SLOTS * _SLOT_BYTES)
-_READ = Read(_RANGES, _SLOT_BYTES)
+_READ = Read(VERDICTS, 8 * _GROUPS)
 _COLLECT = Kernel("collect_proof")
-_UNREAD_RANGES = Buffer("unread ranges", _SLOT_BYTES, "private")
+
+
+@lru_cache
+def _words(threads: int) -> Buffer:
+    count = max(_MIN_WORDS, 1 << (threads - 1).bit_length())
+    return Buffer("proof", 4 * count, "private", coherent=True)
+
+
+@lru_cache
+def _collecting(threads: int) -> Dispatch:
+    return Dispatch(_COLLECT, _GROUPS, (_words(threads), VERDICTS), (threads, 0))
 
 
 @dataclass(frozen=True)
@@ -29,54 +38,17 @@ class Checksum:
 
     @property
     def buffer(self) -> Buffer:
-        return Buffer("proof", 4 * max(_MIN_WORDS, 1 << (self.threads - 1).bit_length()), "private")
+        return _words(self.threads)
 
     def before(self) -> Sequence[Step]:
-        return [self._collect(_UNREAD_RANGES)]
+        """Collecting clears the words."""
+        return [_collecting(self.threads)]
 
     def after(self) -> Sequence[Step]:
-        return [self._collect(_RANGES), _READ]
-
-    def _collect(self, ranges: Buffer) -> Dispatch:
-        """It clears the words as it reads them."""
-        return Dispatch(_COLLECT, _GROUPS, (self.buffer, ranges), (self.threads, 0))
+        return [*self.before(), _READ]
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
         wanted = sum(map(self.expected, dispatched)) & 0xFFFFFFFF
         # A workgroup with no words to look at reports a lowest above its highest.
         ranges = [pair for pair in struct.iter_unpack("<II", reads[0]) if pair[0] <= pair[1]]
         return Verdict(sum(pair != (wanted, wanted) for pair in ranges) if ranges else 1)
-
-
-def reading_proofs_together(
-    run: Callable[[Sequence[Step]], list[Result]], steps: Sequence[Step]
-) -> list[Result]:
-    """The results of `run(steps)`. A read ends a submission, so proofs wait in slots for one."""
-    sent: list[Step] = []
-    places: list[tuple[int, int]] = []  # of each step: in `sent`, and its slot or 0
-    waiting: list[int] = []
-
-    def read_waiting() -> None:
-        for slot, index in enumerate(waiting, 1):
-            places[index] = len(sent), slot
-        if waiting:
-            sent.append(Read(_RANGES, (1 + len(waiting)) * _SLOT_BYTES))
-        waiting.clear()
-
-    for index, step in enumerate(steps):
-        places.append((len(sent), 0))
-        last = sent[-1] if sent else None
-        if step is _READ and isinstance(last, Dispatch) and last.kernel is _COLLECT:
-            waiting.append(index)
-            sent[-1] = replace(last, push=(last.push[0], len(waiting) * _GROUPS))
-        else:
-            sent.append(step)
-        if 1 + len(waiting) == _SLOTS:
-            read_waiting()
-    read_waiting()
-    results = run(sent)
-    return [_slot_of(results[at], slot) if slot else results[at] for at, slot in places]
-
-
-def _slot_of(data: Result, slot: int) -> Result:
-    return data[slot * _SLOT_BYTES : (slot + 1) * _SLOT_BYTES] if isinstance(data, bytes) else data

@@ -9,8 +9,9 @@ from statistics import median, median_high
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.stopwatch import Stopwatch
-from vkbench.measure.reference import Reference
+from vkbench.measure.reference import LOADS, Reference
 from vkbench.measure.retries import RetryBudget
+from vkbench.measure.setups import SetupTimes
 from vkbench.model.notices import Notice
 from vkbench.model.samples import Engine
 
@@ -44,6 +45,7 @@ class Governor:
         self._gpu, self._engine, self._retries = gpu, engine, retries
         self.stopwatch = Stopwatch(gpu.info)
         self.reference = Reference(gpu, engine, self.stopwatch)
+        self.setup_times = SetupTimes(self.stopwatch)
         self.tolerance = MIN_TOLERANCE
         self.sharing = 1.0  # how much another program stretches a long dispatch
         self.given_up = False  # the clock of this experiment is not coming back
@@ -73,7 +75,7 @@ class Governor:
             self.reference.size()
         self.reference.try_joining()
         if other and self.reference.joins and self.reference.is_like(other.reference):
-            self.reference.fixed_ns = other.reference.fixed_ns
+            self.reference.share_fixed_cost(other.reference)
             self._best_ns, self._held_ns = other._best_ns, other._held_ns
         self.start_afresh()
 
@@ -211,10 +213,12 @@ class Governor:
     def _load_until_recovered(self, seconds: float) -> bool:
         deadline = time.monotonic() + min(seconds, self._retries.wait_seconds)
         with self._retries.spending():
+            looks = 0
             while time.monotonic() < deadline:
-                if not self.is_throttled(median(self.reference.times(3))):
+                times = self.reference.survey(LOADS)[0] if looks else self.reference.times(3)
+                if not self.is_throttled(median(times)):
                     return True
-                self.reference.load()
+                looks += 1
         return False
 
     def _hold(self, times: list[float], load_ns: float | None = None) -> None:

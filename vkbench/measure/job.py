@@ -82,6 +82,11 @@ class Job:
         return self.step.kernel.shader if isinstance(self.step, Dispatch) else "copy"
 
     @property
+    def is_unbounded(self) -> bool:
+        """A user's own dispatch: nothing here can shorten it, or says how long it may take."""
+        return not self.looped and isinstance(self.step, Dispatch) and bool(self.step.kernel.spirv)
+
+    @property
     def all_steps(self) -> list[Step]:
         return [*self.setup, *self.check.before(), self.with_iterations(1), *self.check.after()]
 

@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 
 from vkbench.device.gpu import Gpu
 from vkbench.device.steps import Result, Step
-from vkbench.measure.checksum import reading_proofs_together
-from vkbench.measure.reference import Reference
+from vkbench.measure.governor import Governor
+from vkbench.measure.verdict_slots import reading_proofs_together
 from vkbench.model.errors import MeasurementError
 from vkbench.model.samples import Engine
 
@@ -40,8 +40,9 @@ Turns = Generator[Turn, Answer, Outcome]
 
 
 class Lockstep(Generic[Owner]):
-    def __init__(self, gpu: Gpu, engine: Engine, reference: Reference) -> None:
-        self._gpu, self._engine, self._reference = gpu, engine, reference
+    def __init__(self, gpu: Gpu, engine: Engine, governor: Governor) -> None:
+        self._gpu, self._engine = gpu, engine
+        self._reference, self._setup_times = governor.reference, governor.setup_times
         self._set_up: Owner | None = None  # jobs may share buffers, so only the last one is
 
     def run(
@@ -65,10 +66,11 @@ class Lockstep(Generic[Owner]):
     def _request(self, turns: Mapping[Owner, Turn]) -> dict[Owner, Answer]:
         """The reference that opens one turn closes the one before."""
         steps: list[Step] = []
-        starts, references = {}, []
+        starts, references, setups = {}, [], []
         referenced = [owner for owner, turn in turns.items() if turn.referenced]
         for owner in [*(each for each in turns if not turns[each].referenced), *referenced]:
             if owner is not self._set_up:
+                setups.append((len(steps), turns[owner].setup))
                 steps += turns[owner].setup
             self._set_up = owner
             if turns[owner].referenced:
@@ -86,6 +88,8 @@ class Lockstep(Generic[Owner]):
             for result in reading_proofs_together(run, steps[at : at + MAX_REQUEST_STEPS])
         ]
         seconds = (time.monotonic() - began) / len(turns)
+        for at, setup in setups:
+            self._setup_times.learn(setup, results[at : at + len(setup)])
         times = [self._reference.read(results[at]) for at in references]
         around = {owner: times[at : at + 2] for at, owner in enumerate(referenced)}
         return {

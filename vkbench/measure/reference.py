@@ -24,8 +24,10 @@ LONG_LOOK_NS = 40e6  # long against the time that a host takes to wake up
 LONG_AGREEMENT = 0.08
 HOST_JITTER_NS = 2e6  # what a busy host may add to even the best of a few dispatches
 LONG_LOOKS = 3
+LOADS = 3  # in a row, so that their median outvotes an interruption
 EMPTY_RUNS = 8
 FIXED_JITTER_NS = 5000
+SAME_FIXED_NS = 1000
 SAME_CLOCK = 0.05
 SURVEY_RUNS = 9
 JOINED_AGREEMENT = (0.8, 1.05)  # a dispatch behind another starts sooner, never much later
@@ -92,6 +94,12 @@ class Reference:
     def is_like(self, other: "Reference") -> bool:
         return self.steps == other.steps
 
+    def share_fixed_cost(self, other: "Reference") -> None:
+        """Where the two differ by no more than noise, which would pass for a change of clock."""
+        self.times(1)
+        if abs(self.fixed_ns - other.fixed_ns) < SAME_FIXED_NS:
+            self.fixed_ns = other.fixed_ns
+
     def size_like(self, other: "Reference") -> None:
         self._job, self.busy_threads = other._job, other.busy_threads
         self._iterations, self._load_iterations = other._iterations, other._load_iterations
@@ -101,7 +109,7 @@ class Reference:
         """The part of a dispatch's time that follows the clock."""
         return dispatch_ns - min(self.fixed_ns, MAX_FIXED_SHARE * dispatch_ns)
 
-    def load(self, count: int = 3) -> float:
+    def load(self, count: int = LOADS) -> float:
         """Full load for a moment. Returns its time for as much work as the reference does."""
         times = self._times(self._run(self._job, [self._load_iterations] * count))
         return self.looping_ns(median(times)) * self._iterations / self._load_iterations

@@ -20,7 +20,7 @@ class Group:
         self, gpu: Gpu, engine: Engine, governor: Governor, jobs: Sequence[Job], effort: float
     ) -> None:
         self._governor = governor
-        self._lockstep = Lockstep[Sampler](gpu, engine, governor.reference)
+        self._lockstep = Lockstep[Sampler](gpu, engine, governor)
         self._samplers = [Sampler(gpu, governor, job, effort) for job in jobs]
         self._takes: dict[Sampler, list[Take]] = {}
         self._errors: dict[Sampler, MeasurementError] = {}

@@ -46,8 +46,10 @@ class Point:
         """The next round's job, which need not find its iterations again."""
         job = self.job(len(earlier)) if callable(self.job) else self.job
         model = earlier[-1] if earlier else None if job.iterations else self.like
-        if not model or not job.looped or (model.flagged and job.iterations is None):
+        if not model or job.is_unbounded or (model.flagged and job.iterations is None):
             return job
+        if not job.looped:
+            return replace(job, known_ns_per_iteration=model.ns_per_iteration)
         iterations, cost_ns = job.iterations or model.samples[0].iterations, model.ns_per_iteration
         if self.like and not job.iterations:  # as long as its neighbour's samples
             wanted = iterations * _looping_ns(self.like) / _looping_ns(model)

@@ -6,7 +6,7 @@ from statistics import median, median_low
 
 from vkbench.analysis.estimator import DISAGREEMENT, is_steady, undisturbed
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Copy, Dispatch, Result, Step, Timing, brief, expecting
+from vkbench.device.steps import Copy, Result, Step, Timing, brief, expecting
 from vkbench.measure.governor import Governor
 from vkbench.measure.job import Job
 from vkbench.measure.lockstep import Answer, Turn, Turns
@@ -20,12 +20,12 @@ LOOP_DOMINATES = 4  # a trial this many times the first shows what an iteration 
 MAX_LEAP = 32  # from such a trial to the samples
 MAX_START_SHARE = 16  # a shorter loop than this share of its dispatch is lost in the jitter
 TRIES = 3  # of a step of calibration whose two clocks disagree
-BRIEF_SAMPLES = 3  # in a batch, when time is short or each sample takes two dispatches
+BRIEF_SAMPLES = 3  # in a batch, when each sample takes two dispatches
+QUICK_SAMPLES = 2  # and when time is short: the other rounds show which was interrupted
 BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
 FIXED_COSTS = 64
 LEAST_DIFFERENCE_NS = 0.2e6
-SETUP_NS = 8e6
 MAX_SAMPLES = 200
 QUICK_EFFORT = 0.3
 HOST_TIMER_STRETCH = 5  # longer dispatches dilute the cost of submitting
@@ -57,13 +57,12 @@ class Take:
     def is_below_noise(self) -> bool:
         return 2 * len(self.below_noise) > len(self.samples)
 
-    @property
-    def is_interrupted(self) -> bool:
+    def is_interrupted(self, wanted: int) -> bool:
         """Whether too few samples are known to have run undisturbed."""
         times = (
             [each.ns_per_iteration for each in undisturbed(self.samples)] if self.samples else []
         )
-        return len(times) < BRIEF_SAMPLES or max(times) > DISAGREEMENT * min(times)
+        return len(times) < min(wanted, BRIEF_SAMPLES) or max(times) > DISAGREEMENT * min(times)
 
     @property
     def is_timed(self) -> bool:
@@ -180,9 +179,12 @@ class Sampler:
             return take
         is_brief = self._effort < 1 or job.differential
         wanted = min(job.min_samples, BRIEF_SAMPLES) if is_brief else job.min_samples
+        left_seconds = job.max_seconds * self._effort * self._brevity
+        if self._effort < 1 and self._joins:
+            wanted, left_seconds = min(wanted, QUICK_SAMPLES), 0.0
         if self._sample_ns * wanted > 2e9:  # a sample of seconds has averaged itself
             wanted = max(1, int(2e9 / self._sample_ns))
-        count, done, left_seconds = wanted, 0, job.max_seconds * self._effort * self._brevity
+        count, done = wanted, 0
         for batch in range(MAX_SAMPLES):
             seconds = yield from self._batch(count, take)
             done, left_seconds = done + count, left_seconds - seconds
@@ -190,7 +192,7 @@ class Sampler:
                 break
             # A CPU's threads are interrupted all the time.
             replaces = batch < EXTRA_BATCHES and wanted > 1 and not self._gpu.info.is_software
-            if left_seconds <= 0 and not (replaces and take.is_interrupted):
+            if left_seconds <= 0 and not (replaces and take.is_interrupted(wanted)):
                 break
             # Each batch is a round trip, so they grow.
             affordable = int(left_seconds / max(seconds, 1e-6) * count)
@@ -204,13 +206,8 @@ class Sampler:
 
     @property
     def _setup(self) -> Sequence[Step]:
-        """Our own kernels keep each dispatch of a set-up short; nothing bounds a user's."""
-        return [
-            expecting(step, SETUP_NS)
-            if self._joins and isinstance(step, Dispatch) and not step.kernel.spirv
-            else step
-            for step in self.job.setup
-        ]
+        setup = self.job.setup
+        return self._governor.setup_times.announced(setup) if self._joins else setup
 
     def _is_throttled(self, take: Take) -> bool:
         return self._governor.is_throttled(take.reference_ns)
@@ -262,12 +259,14 @@ class Sampler:
         parts = [self._part] * whole + [rest] * (rest > 0)
         base = max(1, self._part // BASE_SHARE) if self.job.differential else 0
         pattern = [[base], parts] if base else [parts]
-        ran, answer = yield from self._run(pattern * count)
+        # Caches hold another kernel's code and data at first, and a difference would magnify that.
+        lead_in = [[base]] if base and self._joins else []
+        ran, answer = yield from self._run(lead_in + pattern * count)
         take.references_ns += answer.references_ns
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
         take.wait_ns = median(each.wait_ns for each in ran)
         take.observed += [each.observed for each in ran if each.observed]
-        for index in range(len(pattern) - 1, len(ran), len(pattern)):
+        for index in range(len(lead_in) + len(pattern) - 1, len(ran), len(pattern)):
             full = ran[index]
             base_ns = ran[index - 1].time_ns if base else self._submitting_ns(full, len(parts))
             if full.time_ns is None or base_ns is None:
