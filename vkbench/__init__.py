@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vkbench.api.doctor import doctor
     from vkbench.api.export import export
     from vkbench.api.fleet import fleet
+    from vkbench.api.inspect import inspect
     from vkbench.api.profile import profile
     from vkbench.api.report import report
     from vkbench.api.tune import tune
@@ -50,6 +51,7 @@ __all__ = [
     "export",
     "fleet",
     "heatmap",
+    "inspect",
     "profile",
     "report",
     "sample_counters",
@@ -65,6 +67,7 @@ _HOMES = {
     "export": "api.export",
     "fleet": "api.fleet",
     "heatmap": "api.atomic",
+    "inspect": "api.inspect",
     "profile": "api.profile",
     "report": "api.report",
     "sample_counters": "device.counters",

@@ -28,6 +28,7 @@ COMMANDS = {
     "report": "Analyse and draw a saved run, ours or ArchProbe's.",
     "compare": "Put runs or heatmaps side by side.",
     "export": "Print a run as facts for a compiler or an engine.",
+    "inspect": "List what a shader needs, and print a case file to start from.",
     "profile": "Time your own shader and say what limits it.",
     "tune": "Find your shader's fastest parameters.",
     "fleet": "Run a command on every phone and host at once, with one page for all.",
