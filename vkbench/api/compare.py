@@ -23,11 +23,11 @@ def compare(
     out: Path | str | None = None,
     units: Sequence[str] | str = (),
 ) -> Comparison:
-    """Compare saved runs, or saved heatmaps, with the first of them. Needs no GPU.
+    """Compare saved runs, heatmaps, or profiles and tunings with the first of them. Needs no GPU.
 
     Args:
         paths: Two to twenty of what `report` reads and of what clpeak or vkpeak saved, or of what
-            `heatmap` saved.
+            `heatmap` saved, or of what `profile` and `tune` saved.
         fail_over: A percentage. A figure that is worse by more, one that cannot be judged, a
             failed aspect, a changed device or nothing to compare is then listed in `failures`,
             and `passed` is false. `gate` says what was not guarded, and what to rerun.

@@ -17,14 +17,14 @@ def command(
     verbose: bool = False,
     json: bool = False,
 ) -> int:
-    """Put runs or heatmaps side by side. Needs no GPU.
+    """Put runs, heatmaps, profiles or tunings side by side. Needs no GPU.
 
     The first is the baseline. Each finding of the others is judged against its interval: same,
     higher, lower or unclear.
 
     Args:
         paths: Two to twenty run folders, ArchProbe folders, latency tables, or saved output
-            of clpeak or vkpeak; or as many saved heatmaps.
+            of clpeak or vkpeak; or as many saved heatmaps; or profiles and tunings.
         fail_over: Exit 1 if a rate or a latency is worse by more than this percentage, or cannot
             be judged; also on a failed aspect, a changed device or nothing to compare.
         allow_unjudged: With --fail-over, list what cannot be judged, but let it pass.

@@ -26,7 +26,7 @@ COMMANDS = {
     "heatmap": "Sweep atomic contention x padding and draw it, or draw a saved sweep.",
     "arch": "Find the chip's architecture from timing.",
     "report": "Analyse and draw a saved run, ours or ArchProbe's.",
-    "compare": "Put runs or heatmaps side by side.",
+    "compare": "Put runs, heatmaps, profiles or tunings side by side.",
     "export": "Print a run as facts for a compiler or an engine.",
     "inspect": "List what a shader needs, and print a case file to start from.",
     "profile": "Time your own shader and say what limits it.",

@@ -55,7 +55,7 @@ def run_gate(
 
 
 def _outcomes(kind: Kind, base: Side, side: Side, threshold: float) -> Iterator[Outcome]:
-    if kind == "run":
+    if kind != "heatmap":
         yield from _figures(base, side, list(base.findings), threshold, threshold)
         return
     for group in base.curves:

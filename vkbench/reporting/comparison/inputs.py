@@ -1,4 +1,4 @@
-"""Runs and heatmaps, read into the one shape that a comparison needs."""
+"""Runs, heatmaps, profiles and tunings, read into the one shape that a comparison needs."""
 
 import math
 import re
@@ -24,10 +24,11 @@ from vkbench.model.findings import Finding, Report
 from vkbench.model.heatmap import Cell, LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.plots import Axis, Curve, Series
+from vkbench.reporting.comparison.kernels import TIME, kernel_kind, load_kernel
 from vkbench.reporting.conditions import flatten
 from vkbench.version import VERSION
 
-Kind = Literal["run", "heatmap"]
+Kind = Literal["run", "heatmap", "profile", "tuning"]
 Key = tuple[str, str]  # an aspect and a finding, or a sweep and a cell
 MAX_INPUTS = 20
 _RATE_UNIT = "ops/us"
@@ -60,6 +61,11 @@ class Side:
 def load_sides(paths: Sequence[Path], units: Units | None = None) -> tuple[Kind, list[Side]]:
     logs = {path: read_peak_logs(path) for path in paths if path.is_file() and is_peak_log(path)}
     kinds: list[Kind] = ["run" if path in logs else _kind(path) for path in paths]
+    if kernels := [at for at, kind in enumerate(kinds) if kind in ("profile", "tuning")]:
+        if others := [path for at, path in enumerate(paths) if at not in kernels]:
+            first = f"{paths[kernels[0]]} is a {kinds[kernels[0]]}"
+            raise UsageError(f"{first}, and {others[0]} is no profile or tuning to compare with it")
+        return kinds[0], list(map(_kernel, ascii_uppercase, paths))
     if len(set(kinds)) > 1:
         # A file that is neither should say what is wrong with it, not pass for the other kind.
         run, heatmap = (paths[kinds.index(kind)] for kind in ("run", "heatmap"))
@@ -81,6 +87,8 @@ def _kind(path: Path) -> Kind:
         path.stat()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if kind := kernel_kind(path):
+        return kind
     if path.is_dir():
         swept = any((path / name).is_file() for name in (RECORD, RESULT_TXT))
         return "heatmap" if swept and not (path / REPORT).exists() else "run"
@@ -186,6 +194,20 @@ def _is_unconfirmed(report: Report, aspect: str, name: str) -> bool:
 
 def _is_resumable(report: Report) -> bool:
     return report.version == VERSION and report.shaders == shader_hashes()
+
+
+def _kernel(letter: str, path: Path) -> Side:
+    saved = load_kernel(path)
+    device = saved.device
+    return Side(
+        *(letter, str(path), device.label, device.driver, device.label, saved.findings),
+        missing={TIME: "no candidate ran and gave the right output"},
+        settings=saved.settings,
+        shaders={},
+        curves={},
+        warnings=saved.warnings,
+        broken=frozenset({TIME} - saved.findings.keys()),
+    )
 
 
 def _heatmap(letter: str, path: Path) -> Side:

@@ -75,7 +75,7 @@ class Gate:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Viewed):
-    kind: Literal["run", "heatmap"]
+    kind: Literal["run", "heatmap", "profile", "tuning"]
     inputs: tuple[Input, ...]
     rows: tuple[Row, ...]
     warnings: tuple[Notice, ...] = ()
