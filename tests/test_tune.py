@@ -16,7 +16,8 @@ from tests.test_profile import LAVAPIPE, native  # noqa: F401 - a fixture
 from vkbench.api import tune as api
 from vkbench.device.session import Session
 from vkbench.device.steps import Dispatch, Fill
-from vkbench.tuning import trying
+from vkbench.model.findings import Report
+from vkbench.tuning import run, trying
 
 # ruff: noqa: F811
 
@@ -252,3 +253,13 @@ def test_with_no_right_candidate_there_is_no_best(run_cli, case_file, tmp_path):
     found = json.loads(done.stdout)
     assert (done.returncode, found["format"], found["best"]) == (1, 1, None)
     assert [each["status"] for each in found["trials"]] == ["wrong"] * 2
+
+
+def test_an_arch_run_puts_shapes_that_fill_the_chip_first(tune, case_file, native, monkeypatch):
+    monkeypatch.setattr(run, "SMALL_SPACE", 1)
+    monkeypatch.setattr(run, "POPULATION", 6)
+    monkeypatch.setattr(api, "advised_numbers", lambda _report: {"workgroup_multiple": 32})
+    arch = Report(native.device, {})
+    result = tune(case_file, {"block": [2, 4, 8, 16, 32, 64]}, arch=arch, finalists=1)
+    blocks = [each.params["block"] for each in result.trials]
+    assert blocks[:3] == [64, 32, 16] and len(blocks) == 6

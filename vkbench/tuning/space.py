@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
@@ -42,12 +43,16 @@ class Space:
     def point(self, params: Params) -> Point | None:
         """None if a value is not among the space's."""
         try:
-            return tuple(
-                [key_of({name: each}) for each in its].index(key_of({name: params[name]}))
-                for name, its in self.values.items()
-            )
-        except (ValueError, KeyError):
+            return tuple(its[key_of({name: params[name]})] for name, its in self._indices.items())
+        except KeyError:
             return None
+
+    @cached_property
+    def _indices(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {key_of({name: each}): at for at, each in enumerate(its)}
+            for name, its in self.values.items()
+        }
 
     def shuffled(self, chance: random.Random) -> Iterator[Point]:
         sides = self.sides

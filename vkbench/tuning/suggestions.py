@@ -7,11 +7,12 @@ from typing import Any
 
 from vkbench.model.findings import Report
 from vkbench.profiling.plan import Plan
-from vkbench.reporting.advice import advise
 from vkbench.tuning.space import Params, Space
 
 
 def advised_numbers(report: Report) -> dict[str, float]:
+    from vkbench.reporting.advice import advise  # pandas, which a search without a run spares
+
     return {each.name: each.value for each in advise(report) if not isinstance(each.value, str)}
 
 
