@@ -52,6 +52,17 @@ template <bool WRITE, int LOADS> __global__ void vectors(uint4 *data, unsigned i
     if (!WRITE && sum != iterations * LOADS * VECTOR_SUM) wrong_results = 1;
 }
 
+// Each address waits for the load before, so that just one is under way.
+__global__ void dependent_loads(const uint4 *data, unsigned iterations, unsigned zero) {
+    unsigned sum = 0;
+#pragma unroll 1
+    for (unsigned i = 0; i < iterations; i++) {
+        const uint4 held = __ldg(data + (i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x + (sum & zero));
+        sum += held.x + held.y + held.z + held.w;
+    }
+    if (sum != iterations * VECTOR_SUM) wrong_results = 1;
+}
+
 __global__ void fma_chain(int iterations, float one) {
     float chain = 0;
 #pragma unroll 1
@@ -166,7 +177,9 @@ static void print_latency_hiding(uint4 *data, const cudaDeviceProp &device) {
     std::vector<double> reads, fmas;
     for (unsigned warps = 1; warps * WARP <= unsigned(device.maxThreadsPerMultiProcessor); warps *= 2) {
         const unsigned size = WARP * (warps % 4 ? 1 : 4), groups = cores * warps * WARP / size;
-        reads.push_back(peak("reads", {pass<false, 1>(data, PASS_BYTES, groups, size)}));
+        const unsigned loads = PASS_BYTES / sizeof(uint4) / groups / size;
+        reads.push_back(peak("reads", {{[=] { dependent_loads<<<groups, size>>>(data, loads, 0); },
+                                        16.0 * loads * groups * size}}));
         fmas.push_back(peak("FMAs", {{[=] { fma_chain<<<groups, size>>>(1000, 1); },
                                       2.0 * 256 * 1000 * groups * size}}));
     }

@@ -17,7 +17,8 @@ from vkbench.reporting.text import format_number
 AGREEMENT = 0.05
 USAGE = "it takes only flags; see --help"
 # CUDA has no pipeline barrier: the kernels of a graph wait for each other by another mechanism.
-UNLIKE = ("next_barrier_dispatch_us",)
+# And it divides a core's memory between cache and shared memory as each kernel needs.
+UNLIKE = ("next_barrier_dispatch_us", "shared_bytes_per_core", "workgroups_at_most_shared")
 
 
 @dataclass(frozen=True, kw_only=True)

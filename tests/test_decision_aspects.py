@@ -8,19 +8,22 @@ import pytest
 
 import vkbench
 from tests.faults.phone import PIXEL_4
+from tests.made_reports import about, with_findings
 from tests.probe_support import EXAMPLE
 from tests.simulation.chips import PLAIN, UNIFIED_MEMORY
 from tests.simulation.conditions import CONDITIONS, QUIET
 from tests.simulation.gpu import run_aspects, simulated
 from tests.simulation.scoring import RIGHT, WRONG, decision_truths, verdict
 from tests.simulation.vendors import VENDOR_CHIPS
-from vkbench.aspects import access_patterns, memory_types
+from vkbench.aspects import access_patterns, latency_hiding, memory_types
 from vkbench.aspects.registry import ASPECTS, STANDARD
 from vkbench.aspects.user_files import load_catalog
 from vkbench.formats.exports import export_schema
 from vkbench.kernels.access import Pattern, access_job
+from vkbench.kernels.evidence import Premises
 from vkbench.kernels.registers import shared_residency_job
-from vkbench.model.errors import ProofError
+from vkbench.kernels.streams import TileShape, fill, storage
+from vkbench.model.errors import PremiseError, ProofError
 from vkbench.model.findings import Report
 from vkbench.model.units import KIB, MIB
 from vkbench.probe import Buffer, Fill, Read
@@ -99,6 +102,17 @@ def test_a_heap_too_small_to_outgrow_the_cache_puts_its_rate_in_doubt():
     assert found["device_gpu_read_gbps"].warning is None
 
 
+def test_loads_that_spill_cost_only_their_own_finding(monkeypatch):
+    def fault(_, work):
+        kernel = (work(0) if callable(work) else work).step.kernel
+        spills = kernel.shader == "in_flight" and kernel.constants[1] == 8
+        return PremiseError("it spills") if spills else None
+
+    monkeypatch.setattr(Premises, "fault", fault)
+    result = found_on(PLAIN, "LatencyHiding")["LatencyHiding"]
+    assert result.unknown == {"read_warps_ilp8": "unsupported: it spills"}
+
+
 def test_special_memory_types_are_left_out():
     heaps = memory_types.largest_heaps(replace(PIXEL_4.info, memory_types=UNIFIED_MEMORY))
     kinds = ["device", "device_mapped", "device_mapped_cached_incoherent"]
@@ -125,6 +139,18 @@ def test_with_no_mapped_device_memory_the_advice_is_to_stage():
     assert {piece.name: piece.value for piece in advise(report)}["stage_or_map"] == "stage"
 
 
+def test_of_types_that_tie_a_cached_one_is_advised_for_reading_back():
+    chip = replace(PLAIN, uncached_read_gbps=PLAIN.host_gbps)
+    report = Report(chip.info, found_on(chip, "MemoryTypes"))
+    report = with_findings(
+        report,
+        "MemoryTypes",
+        host_cpu_read_gbps=about(12.5, "GB/s", 0.1),
+        device_mapped_cpu_read_gbps=about(0.1, "GB/s"),
+    )
+    assert {piece.name: piece.value for piece in advise(report)}["readback_memory"] == "host_cached"
+
+
 def test_each_aspect_is_exported(desktop):
     facts = json.loads(vkbench.export(desktop))
     jsonschema.validate(facts, export_schema() | {"additionalProperties": False})
@@ -149,6 +175,15 @@ def test_on_lavapipe_every_proof_holds_or_the_aspect_says_why_not(bench, name):
     assert result.status in ("measured", "inconclusive"), result.reason
     assert bool(result.plots) == (name in TIMED_ON_A_CPU)
     assert result.plots or "a CPU runs" in result.reason
+
+
+def test_dependent_loads_read_every_vector_of_a_pass(bench):
+    data = storage(64 * KIB)
+    job = latency_hiding.in_flight_job(data, TileShape(8, 4), groups=2)
+    bench.measure(replace(job, setup=fill(data, data.size_bytes)))
+    stale = (*fill(data, data.size_bytes, total=1), *fill(data, data.size_bytes - 8 * KIB))
+    with pytest.raises(ProofError):
+        bench.measure(replace(job, setup=stale))
 
 
 def test_the_shared_memory_kernel_proves_every_word(bench):

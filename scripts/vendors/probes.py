@@ -140,9 +140,11 @@ def _decisions(device: DeviceInfo) -> Iterator[Row]:
     width, jobs = usual_width(device), []
     for count in latency_hiding.INDEPENDENT:
         shape = streams.TileShape(width, count)
-        jobs.append(streams.read_job("buffer", _DATA, 16 * KIB, shape, 1, one_pass=True)[0])
+        jobs.append(latency_hiding.in_flight_job(_DATA, shape, 1))
         jobs.append(busy_job(width, 1, count, latency_hiding.FMAS))
-    yield Row("latency_hiding", [job.pinned(device, width, width) for job in jobs])
+    *light, heaviest, busy = (job.pinned(device, width, width) for job in jobs)
+    yield Row("latency_hiding", [*light, busy])
+    yield Row("eight_loads", [heaviest])
     jobs = [shared_residency_job(64, 1, size) for size in (256, device.max_shared_bytes)]
     yield Row("shared_capacity", [job.pinned(device, width, 64) for job in jobs])
     yield Row("divergence", [branch_job(device, 1, 2)])

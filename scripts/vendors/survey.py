@@ -21,6 +21,7 @@ _NO_DOT = "the chip has no dot product instruction, so the driver emulates it"
 _NO_MATRIX = "the chip has no matrix units, so the driver emulates them"
 _STORE = "RADV makes a plain store of it, unless its result is used"
 _LOOPED = "PanVK makes a loop of every shuffle"
+_NO_ROOM = "a wave of 32 has 32 registers for a thread, and eight vectors alone fill them"
 # Premises that no shader of ours could meet, and why. Any other breach is a fault to mend.
 WITHHELD = {
     ("polaris10", "int8_dot"): _NO_DOT,
@@ -31,6 +32,7 @@ WITHHELD = {
     ("tgl", "matrix_s8_s32"): _NO_MATRIX,
     ("tgl", "matrix_u8_u32"): _NO_MATRIX,
     **{(name, "exchange_shared"): _STORE for name in (*QUICK, "gfx1201-new")},
+    **{(name, "eight_loads"): _NO_ROOM for name in ("tgl", "tgl-new", "dg2")},
     ("gfx1201-new", "exchange_device"): _STORE,
     ("g610", "subgroup_shuffle"): _LOOPED,
     ("g610-new", "subgroup_shuffle"): _LOOPED,

@@ -191,9 +191,12 @@ class Kernels:
             sets = set_loads(level, push[1] + 1, 16, (0,), chip.tlb.page_bytes, "stream")
             reaching = min(reaching, (lap_miss_rate if one_pass else random_miss_rate)(level, sets))
             cost = max(cost, reaching / rate)
-        waves = groups / (chip.cores * resident_groups(chip, size, 16))
-        waiting_ns = max(1, waves) * hidden_dram_ns(chip) * one_pass
-        return max(groups * size * loads * 16 * cost, waiting_ns)
+        return groups * size * loads * 16 * cost
+
+    def _in_flight(self, _, constants, groups, push):
+        chip, (size, loads) = self.chip, constants
+        waves = math.ceil(groups / (chip.cores * resident_groups(chip, size, 16)))
+        return max(groups * size * loads * 16 / chip.dram_gbps, waves * hidden_dram_ns(chip))
 
     def _access(self, verb, constants, groups, push):
         """Whole sectors move, and one that is partly written is read first."""

@@ -7,30 +7,35 @@ be dealt to the cores evenly; where they are not, more warps seem to be needed, 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
 from vkbench.aspects import uncached
 from vkbench.kernels.paths import VECTOR_BYTES
-from vkbench.kernels.streams import VECTOR_SUM, TileShape, read_job, storage, write_job
+from vkbench.kernels.streams import VECTOR_SUM, TileShape, storage, write_job
 from vkbench.probe import (
     DISTURBED,
     NO_ROWS,
     Aspect,
     Axis,
     Buffer,
+    Checksum,
     Context,
     Curve,
+    Dispatch,
     Estimate,
     Finding,
     InconclusiveError,
     Job,
+    Kernel,
     Point,
     Probe,
     Reading,
     Schedule,
     attempt,
     busy_job,
+    drop_if_unsupported,
     flagged_warning,
     geometric,
     halvings,
@@ -42,6 +47,7 @@ from vkbench.probe import (
     usual_width,
     warp_size,
     wave_widths,
+    why_absent,
 )
 
 INDEPENDENT = (1, 2, 4, 8)
@@ -64,6 +70,13 @@ def _filler(probe: Probe, size_bytes: int) -> Job:
     return uncached.briefly(job)
 
 
+def in_flight_job(data: Buffer, shape: TileShape, groups: int) -> Job:
+    kernel = Kernel("in_flight", (shape.workgroup_size, shape.loads), read_only=(1,))
+    proof = Checksum(groups, lambda count: count * shape.loads * VECTOR_SUM)
+    step = Dispatch(kernel, groups, (proof.buffer, data), (VECTOR_SUM, 0))
+    return Job(step, proof, iterations=data.size_bytes // shape.tile_bytes // groups, resumes=True)
+
+
 def _points(probe: Probe, data: Buffer, cores: int, width: int, warps: int) -> Iterator[Point]:
     team = TEAM_WARPS if warps % TEAM_WARPS == 0 else 1
     while team > 1 and team * width > largest_workgroup(probe.device, width):
@@ -72,11 +85,11 @@ def _points(probe: Probe, data: Buffer, cores: int, width: int, warps: int) -> I
     setup = uncached.as_setup(_filler(probe, data.size_bytes))
     for count in INDEPENDENT:
         shape = TileShape(size, count)
-        reader, read_bytes = read_job("buffer", data, data.size_bytes, shape, groups, one_pass=True)
+        reader = in_flight_job(data, shape, groups)
         busy = replace(busy_job(size, groups, count, FMAS), target_ms=FMA_MS)
         jobs = {"fma": (busy, 2.0 * FMAS * size * groups)}
         if reader.iterations:
-            jobs["read"] = replace(reader, setup=setup), read_bytes
+            jobs["read"] = replace(reader, setup=setup), groups * shape.tile_bytes
         for load, (job, work) in jobs.items():
             pinned = uncached.briefly(job).pinned(probe.device, width, size)
             columns = {"warps": warps, "independent": count, "wave_width": width}
@@ -96,7 +109,9 @@ def sweep(probe: Probe) -> None:
     data = storage(probe.largest_allocation(sizes, lambda size: _filler(probe, size)))
     counts = geometric(1, max(1, threads // width), 1)
     each = (_points(probe, data, int(cores.value), width, warps) for warps in counts)
-    probe.run([point for some in each for point in some], SCHEDULE)
+    probe.run(
+        [point for some in each for point in some], SCHEDULE, partial(drop_if_unsupported, probe)
+    )
 
 
 def _enough_warps(rates: dict[int, Estimate], best: Estimate, meaning: str, plot: str) -> Finding:
@@ -112,12 +127,12 @@ def _enough_warps(rates: dict[int, Estimate], best: Estimate, meaning: str, plot
     return Finding(value, "warps", low, high, meaning=meaning, plot=plot)
 
 
-def _read_load(load: str, rows: pd.DataFrame, context: Context, reading: Reading) -> None:
+def _read_load(load: str, table: pd.DataFrame, context: Context, reading: Reading) -> None:
     (what, unit, quantity), plot = LOADS[load], f"latency_hiding_{load}"
     names = {count: f"{load}_warps_ilp{count}" for count in INDEPENDENT}
     with attempt(reading, *names.values()):
-        if rows.empty:
-            raise InconclusiveError(NO_ROWS)
+        if (rows := select(table, load)).empty:
+            raise InconclusiveError(why_absent(table, load))
         series = [
             points(part, "warps", rate=True).series(f"{count:.0f} independent")
             for count, part in rows.groupby("independent")
@@ -136,6 +151,9 @@ def _read_load(load: str, rows: pd.DataFrame, context: Context, reading: Reading
         if second.value < ENOUGH * best.value:
             raise InconclusiveError("the rate still rises where the sweep ends")
         doubt = uncached.cache_warning(rows, context) if load == "read" else None
+        reading.unknown.update(
+            {names[it]: why_absent(table, load) for it in names if it not in rates}
+        )
         for count, row in rates.items():
             meaning = (
                 f"Warps in a core that reach {ENOUGH:.0%} of the best {quantity}, when each thread "
@@ -173,7 +191,7 @@ def _bytes_in_flight(reading: Reading, width: int) -> Finding:
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading = Reading()
     for load in LOADS:
-        _read_load(load, select(table, load), context, reading)
+        _read_load(load, table, context, reading)
     with attempt(reading, "bytes_in_flight_per_core"):
         width = int(table["wave_width"].max()) if "wave_width" in table else 0
         reading.findings["bytes_in_flight_per_core"] = _bytes_in_flight(reading, width)

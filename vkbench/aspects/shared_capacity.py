@@ -89,9 +89,7 @@ def _capacity(counts: dict[int, int]) -> Finding:
         raise InconclusiveError(
             f"no use of it costs a workgroup: it holds {format_bytes(held)} or more, or is a cache"
         )
-    meaning = (
-        "Shared memory that a core's workgroups held together; a driver may keep a little more."
-    )
+    meaning = "Shared memory that a core's workgroups held together. A driver may keep some back."
     return Finding(
         held, "B", held, max(held, counts[step[0]] * step[1]), meaning=meaning, plot=PLOT
     )

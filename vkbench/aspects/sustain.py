@@ -40,8 +40,9 @@ WAKING_SECONDS = 1.5  # a GPU that has idled is back at full clock by then
 
 
 def _held(load: Load) -> Load:
+    """Kompute would leave the GPU idle for longer between submissions."""
     job, work = load
-    sampling = replace(job, min_samples=1, max_seconds=0.0, target_ms=PILOT_MS)
+    sampling = replace(job, min_samples=1, max_seconds=0.0, target_ms=PILOT_MS, prefers_native=True)
     return replace(sampling, holds_load=True, moves_clock=True, wants_best_clock=False), work
 
 

@@ -76,6 +76,7 @@ PREMISES: dict[str, Callable[[str, Sequence[int]], Premise]] = {
     "busy": lambda _, c: Premise({"FMA": c[2] // c[1] * c[1]}),
     "chase": lambda path, c: Premise({_CHASED_LOAD[path]: LOADS_PER_ITERATION}),
     "functions": lambda _, c: Premise({"arithmetic": c[1] * c[2]}),
+    "in_flight": lambda _, c: Premise({"load": c[1]}),
     "int8_dot": lambda _, c: Premise({"dot product": c[1] * c[2]}),
     "intensity": lambda _, c: Premise({"load": c[1], "FMA": 4 * c[1] * c[2]}),
     "link": lambda _, c: Premise(),

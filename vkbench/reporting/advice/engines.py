@@ -66,11 +66,14 @@ def placement(report: Report) -> Iterator[Advice]:
         formula = f"stage if low({best.key}) > {WORTHWHILE} * high({rate.key})"
         yield Advice("stage_or_map", choice, "", text, formula, inputs_of(best, rate))
     if len(back := _rates(report, "cpu_read")) > 1:
-        kind, slowest = _fastest(back), min(back.values(), key=lambda each: each.value)
+        tied = [kind for kind, it in back.items() if it.high >= back[_fastest(back)].low]
+        kind = max(tied, key=lambda each: ("cached" in each, back[each].value))
+        slowest = min(back.values(), key=lambda each: each.value)
         if back[kind].low > WORTHWHILE * slowest.high:
             text = (
                 f"Read results back from {kind.replace('_', ' ')} memory: the host reads it "
                 f"{gain(back[kind], slowest)} as fast as the slowest type."
             )
-            formula, inputs = "the type with the highest cpu_read_gbps", inputs_of(*back.values())
+            formula = "the kind with the highest cpu_read_gbps; of those that tie, a cached one"
+            inputs = inputs_of(*back.values())
             yield Advice("readback_memory", kind, "", text, formula, inputs)

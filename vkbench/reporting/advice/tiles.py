@@ -55,8 +55,12 @@ def shared_tiles(report: Report) -> Iterator[Advice]:
         f"both operands, double-buffered and up to {depth} deep, fit its "
         f"{format_bytes(room_bytes)} of shared memory."
     )
-    formula = f"{across} * thread_tile"
-    yield Advice("shared_tile", tile, "words a side", text, formula, {"thread_tile": side})
+    formula, inputs = f"{across} * thread_tile", {"thread_tile": side}
+    if core := trusted(report, "SharedCapacity.shared_bytes_per_core"):
+        resident = int(core.value // (SLICES_HELD * WORD_BYTES * tile * depth))
+        text += f" A core has room for {resident} so deep, and for more that are shallower."
+        inputs |= inputs_of(core)
+    yield Advice("shared_tile", tile, "words a side", text, formula, inputs)
 
 
 def matrix_tiles(report: Report) -> Iterator[Advice]:
