@@ -132,6 +132,14 @@ def test_a_sequence_runs_in_order_and_is_timed_whole_and_one_by_one(profile, tmp
         profile(Case(launches[::-1], {out: 6 * x}))
 
 
+def test_an_array_that_was_changed_between_two_calls_is_sent_again(profile):
+    x = np.zeros(4096, "float32")
+    for value in (0, 5):
+        x[1] = value
+        result = profile(EXAMPLES / "saxpy.comp", threads=8, buffers=[x, "32:zeros"], push=1)
+        assert result.outputs[1][1] == value
+
+
 def test_cold_reads_a_large_buffer_before_every_sample(profile, native, tmp_path, monkeypatch):
     monkeypatch.setattr(workspace, "SHARED_FLUSH_BYTES", 1 << 16)
     sent, run = [], native.gpu.run

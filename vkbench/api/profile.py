@@ -22,7 +22,7 @@ from vkbench.model.target import Target
 from vkbench.profiling import cautions, execution, roofs, trials
 from vkbench.profiling.case import Buffer, Case, Launch
 from vkbench.profiling.case_file import CaseFunction, case_to_profile, is_case_file
-from vkbench.profiling.data import BufferArgument
+from vkbench.profiling.data import BufferArgument, forget_digests
 from vkbench.profiling.flags import make_plans
 from vkbench.profiling.launch import target_env_of
 from vkbench.profiling.output import figures_of, open_output, roofline_figure, write_files
@@ -94,6 +94,7 @@ def profile(
         target: The device, and the way to reach it.
         progress: Called with a label and the fraction that is done.
     """
+    forget_digests()
     counts = parse_amount(flops, "--flops"), parse_amount(bytes, "--bytes")
     if precision is not None and precision not in get_args(Precision):
         raise UsageError(f"--precision takes {', '.join(get_args(Precision))}, not {precision!r}")

@@ -23,6 +23,7 @@ from vkbench.model.shell import quoted
 from vkbench.model.target import Target
 from vkbench.profiling.case_file import CaseFunction, CaseSource, case_source
 from vkbench.profiling.cautions import input_warnings
+from vkbench.profiling.data import forget_digests
 from vkbench.profiling.launch import target_env_of
 from vkbench.profiling.plan import Shaders
 from vkbench.profiling.roofs import require_same_device
@@ -90,6 +91,7 @@ def tune(
     """
     began = time.monotonic()
     _validate(budget, timeout, part, finalists, seed)
+    forget_digests()
     source = case_source(case)
     subject = f"{source.path}: SPACE" if space is None else "space"
     source.require_taken(params or {}, "--params")

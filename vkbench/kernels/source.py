@@ -1,6 +1,7 @@
 """From what the user names, GLSL or SPIR-V, to a module that is fit to give to a driver."""
 
 import math
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,11 @@ from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UnsupportedError, UsageError
 from vkbench.model.units import format_bytes
 
-# A validator says this of what is newer than itself.
-_UNKNOWN_TO_VALIDATOR = "Invalid capability operand"
+# What is newer than the validator, and two of its own newer rules, which naga's output breaks and
+# drivers do not mind: on memory semantics, and on layouts outside buffers.
+_EXCUSED = re.compile(
+    r"Invalid capability operand|StandaloneSpirv-(MemorySemantics-108|None-10684)"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def _checked(data: bytes, how: Compilation) -> Module:
                 [validator, "--target-env", "vulkan1.3", "--scalar-block-layout", str(copy)]
             )
         is_refused = done.returncode and done.stdout.startswith("error:")
-        if is_refused and _UNKNOWN_TO_VALIDATOR not in done.stdout:
+        if is_refused and not _EXCUSED.search(done.stdout):
             raise damaged(f"spirv-val says {' '.join(done.stdout.split()[1:])[:300]}")
     return module
 

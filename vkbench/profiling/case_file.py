@@ -109,7 +109,7 @@ def case_to_profile(given: Any, params: Params) -> tuple[Case, str | None, dict[
 @contextmanager
 def _running(path: Path, folder: Path, function: object = None) -> Iterator[None]:
     """It may import its neighbours, and what it prints stays out of a command's JSON."""
-    token, neighbours = FOLDER.set(folder), str(folder.absolute())
+    token, neighbours = FOLDER.set(folder.absolute()), str(folder.absolute())
     sys.path.insert(0, neighbours)
     try:
         with redirect_stdout(sys.stderr):

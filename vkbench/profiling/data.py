@@ -74,11 +74,16 @@ def _from_array(array: NDArray[Any], origin: str) -> Data:
     return Data(sized(array.nbytes, origin).size_bytes, origin, array)
 
 
+def forget_digests() -> None:
+    """Between two calls of the API a user may change an array in place."""
+    _DIGESTS.clear()
+
+
 def digest(array: NDArray[Any]) -> str:
     """Of its type and values. A tuning asks for each candidate, so an array is read only once."""
     spots = array.flat[:: max(1, array.size // SPOT_CHECKS) | 1].tobytes()
     if id(array) not in _DIGESTS:
-        weakref.finalize(array, _DIGESTS.pop, id(array))
+        weakref.finalize(array, _DIGESTS.pop, id(array), None)
     elif _DIGESTS[id(array)][0] == spots:
         return _DIGESTS[id(array)][1]
     plain = np.ascontiguousarray(array).reshape(-1).view(np.uint8)

@@ -20,7 +20,7 @@ from vkbench.version import VERSION
 
 FORMAT = 1
 # The grids of a first case, by their number of axes. Each has as many threads.
-_GRIDS = {1: (65536,), 2: (256, 256), 3: (64, 64, 16)}
+_GRIDS = {1: (16384,), 2: (128, 128), 3: (32, 32, 16)}
 _SIDES = {1: (32, 64, 128, 256), 2: (4, 8, 16), 3: (2, 4, 8)}  # of workgroups to try
 _KINDS = {
     "storage": "storage buffer",

@@ -91,6 +91,8 @@ _NO_FEATURE = {
     *range(4464, 4469),  # float controls, which are properties and need no enabling
 }
 _NEVER_ENABLED = {
+    34: "ImageCubeArray",
+    45: "SampledCubeArray",
     4472: "RayQueryKHR",
     5016: "Int64ImageEXT",
     5357: "CooperativeMatrixNV (use GL_KHR_cooperative_matrix)",
