@@ -4,7 +4,13 @@ import json
 
 import vkbench
 from tests.profile_support import EXAMPLES, glsl
-from tests.test_profile import native, profile  # noqa: F401 - fixtures
+from tests.runner_support.harness import VALIDATION
+from tests.test_profile import LAVAPIPE, native, profile  # noqa: F401 - fixtures
+from vkbench.measure.bench import open_bench
+from vkbench.profiling.case_file import case_source
+from vkbench.profiling.execution import run_once
+from vkbench.profiling.plan import Shaders, plan_case
+from vkbench.profiling.workspace import Workspace
 
 # ruff: noqa: F811
 
@@ -53,3 +59,18 @@ def test_the_command_needs_no_driver(run_cli, tmp_path, monkeypatch):
     assert [(it["name"], it["stride_bytes"]) for it in found["bindings"]] == [
         (name, 8) for name in "abc"
     ]
+
+
+def test_the_validation_layer_accepts_every_kind_of_binding(tmp_path, monkeypatch):
+    for name, value in VALIDATION.items():
+        monkeypatch.setenv(name, value)
+    texels = "layout(binding = 2) uniform samplerBuffer texels;\nshared"
+    body = EVERY_KIND.replace("shared", texels).replace("* lambda", "* texelFetch(texels, 0).x")
+    (tmp_path / "case.py").write_text(
+        vkbench.inspect(glsl(tmp_path, body), defines={"SIZE": 4}).case_file
+    )
+    (launch,) = case_source(tmp_path / "case.py").build({}).launches
+    with open_bench(LAVAPIPE) as bench:
+        run_once(bench, Workspace(plan_case(vkbench.Case([launch] * 2), Shaders("vulkan1.3"))))
+        worker = bench.gpu._workers["native"]
+    assert worker.stderr == ""
