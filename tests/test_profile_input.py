@@ -12,7 +12,7 @@ from vkbench.kernels import source
 from vkbench.kernels.arguments import named
 from vkbench.kernels.source import load_shader, require_fit
 from vkbench.kernels.spirv.reflection import parse, reflect
-from vkbench.model.device import DeviceInfo
+from vkbench.model.device import DeviceInfo, MatrixShape
 from vkbench.model.errors import UnsupportedError, UsageError
 
 RICH = """
@@ -171,6 +171,21 @@ def test_device_limits_are_named(rich):
         interface = plan(rich, **RICH_ARGUMENTS, spec=spec).launches[0].interface
         with pytest.raises(UnsupportedError, match=limit):
             require_fit(interface, DeviceInfo("the least that Vulkan allows"))
+
+
+def test_a_matrix_shape_that_the_device_lacks_is_named(tmp_path):
+    body = """#extension GL_KHR_cooperative_matrix : require
+    #extension GL_KHR_memory_scope_semantics : require
+    layout(constant_id = 0) const int K = 16; layout(binding = 0) buffer B { float b[]; };
+    void main() {
+        coopmat<float, gl_ScopeSubgroup, 8, K, gl_MatrixUseA> a;
+        coopMatLoad(a, b, 0, K, gl_CooperativeMatrixLayoutRowMajor);
+    }"""
+    fitting, other = plans(glsl(tmp_path, body), buffers=[4], spec={"K": [16, 8]})
+    device = DeviceInfo("a GPU", matrix_shapes=(MatrixShape(8, 8, 16, *["f32"] * 4),))
+    require_fit(fitting.launches[0].interface, device)
+    with pytest.raises(UnsupportedError, match=r"8 x 8 fits none .* 8 x 8 x 16"):
+        require_fit(other.launches[0].interface, device)
 
 
 def test_compile_errors_come_with_their_lines(tmp_path):

@@ -24,6 +24,7 @@ _CATEGORIES = {
     "pinned": "compile",
     "buffer": "allocate",
     "image": "allocate",
+    "texture": "allocate",
     "write": "upload",
     "fill": "upload",
     "read": "download",

@@ -104,3 +104,17 @@ def require_fit(interface: Interface, device: DeviceInfo) -> None:
         if amount > limit:
             problem = f"a workgroup's {amount:,} {unit} exceed the device's {name} of {limit:,}"
             raise UnsupportedError(problem)
+    if device.matrix_shapes and "cooperativeMatrixFlexibleDimensions" not in device.features:
+        _require_matrices(interface, device)
+
+
+def _require_matrices(interface: Interface, device: DeviceInfo) -> None:
+    """A driver's compiler may crash on a shape that it does not list."""
+    shapes = sorted({(each.m, each.n, each.k) for each in device.matrix_shapes})
+    known = {use for m, n, k in shapes for use in ((m, k, 0), (k, n, 1), (m, n, 2))}
+    for rows, columns, _ in sorted(interface.matrices - known):
+        offered = ", ".join("{} x {} x {}".format(*each) for each in shapes)
+        raise UnsupportedError(
+            f"a cooperative matrix of {rows} x {columns} fits none of the device's shapes of "
+            f"M x N x K: {offered}"
+        )

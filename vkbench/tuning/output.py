@@ -8,6 +8,7 @@ from typing import Any
 from vkbench.formats.documents import build, read_object
 from vkbench.formats.folders import RUNS, OutputFolder
 from vkbench.model.errors import UsageError
+from vkbench.profiling.wording import format_time
 from vkbench.tuning import wording
 from vkbench.tuning.result import FORMAT, Trial, Tuning
 
@@ -71,6 +72,12 @@ def write_views(tuning: Tuning, folder: OutputFolder) -> None:
     failed = [each for each in tuning.trials if each.status not in ("ok", "skipped")]
     failed.sort(key=lambda each: each.status == "refused")  # these say least of the shader
     page = render(
-        "tune.html", tuning=tuning, timed=timed, failed=failed, most=MAX_ROWS_SHOWN, words=wording
+        "tune.html",
+        tuning=tuning,
+        timed=timed,
+        failed=failed,
+        most=MAX_ROWS_SHOWN,
+        words=wording,
+        format_time=format_time,
     )
     folder.write({TABLE: table_csv(tuning.to_frame()), PAGE: page})

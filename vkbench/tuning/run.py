@@ -156,9 +156,11 @@ class Run:
         )
         if count is not None:
             return ranked[:count]
-        near = [
-            it for it in ranked[:FINALISTS] if it.value_ns <= FINALIST_WITHIN * ranked[0].value_ns
-        ]
+        if not ranked:
+            return []
+        affordable = round(self._finals_seconds / self._finalist_seconds) - 1  # less the default
+        slowest_ns = FINALIST_WITHIN * ranked[0].value_ns
+        near = [each for each in ranked[: max(0, affordable)] if each.value_ns <= slowest_ns]
         chosen = max(near, ranked[:LEAST_FINALISTS], key=len)
         default = self.trials.get(key_of(self.default.params))
         return (
@@ -232,9 +234,12 @@ class Run:
         return self._limits.began + self._limits.budget_seconds
 
     @property
+    def _finalist_seconds(self) -> float:
+        return (1 + FINAL_ROUNDS) * (ROUND_SECONDS + ROUND_DISPATCHES * self._trier.best_ns / 1e9)
+
+    @property
     def _finals_seconds(self) -> float:
-        round_seconds = ROUND_SECONDS + ROUND_DISPATCHES * self._trier.best_ns / 1e9
-        wished = (1 + FINALISTS) * (1 + FINAL_ROUNDS) * round_seconds
+        wished = (1 + FINALISTS) * self._finalist_seconds
         return min(wished, MAX_FINALS_SHARE * self._limits.budget_seconds)
 
     def _require_time(self) -> None:

@@ -12,8 +12,6 @@ from vkbench.profiling.wording import format_time
 from vkbench.reporting.text import format_rate
 from vkbench.tuning.result import Best, Setting, Trial, Tuning
 
-__all__ = ["format_time"]
-
 
 def assignments(params: Mapping[str, Any]) -> str:
     """As --params reads them."""

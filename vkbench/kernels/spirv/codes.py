@@ -7,6 +7,7 @@ GL_COMPUTE = 5
 LOCAL_SIZE, LOCAL_SIZE_ID = 17, 38  # execution modes
 WORKGROUP_SIZE = 25  # the built-in
 DEVICE_SCOPE = 1
+SUBGROUP_SCOPE = 3
 
 
 class Op(IntEnum):

@@ -1,7 +1,7 @@
 """A shader's interface: its buffers, constants, workgroup and needs."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from vkbench.kernels.spirv import codes
@@ -45,6 +45,7 @@ class Interface:
     shared_bytes: int
     features: tuple[str, ...]
     precision: str
+    matrices: frozenset[tuple[int, ...]]  # cooperative, of a subgroup: rows, columns and use
 
 
 @contextmanager
@@ -109,6 +110,7 @@ def reflect(module: Module, chosen: Mapping[int, int]) -> Interface:
             _shared_bytes(module, layout, usage),
             needed_features(module, layout, constants, usage),
             main_precision(module),
+            frozenset(_matrices(module, constants)),
         )
 
 
@@ -126,6 +128,13 @@ def _shared_bytes(module: Module, layout: Layout, usage: Usage) -> int:
     if any(module.decoration(each, Decoration.BLOCK) is not None for each in types):
         return max(map(layout.extent_bytes, types))  # explicit layouts lie over each other
     return sum(map(layout.packed_bytes, types))
+
+
+def _matrices(module: Module, constants: Constants) -> Iterator[tuple[int, ...]]:
+    for _, _, scope, *shape in module.find(Op.TYPE_COOPERATIVE_MATRIX):
+        with suppress(NotEvaluatedError):
+            if constants.word(scope) == codes.SUBGROUP_SCOPE:
+                yield tuple(map(constants.word, shape))
 
 
 def _size_ids(module: Module, constants: Constants) -> tuple[int, ...]:
