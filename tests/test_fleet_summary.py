@@ -18,6 +18,8 @@ from vkbench.cli.binding import bind
 from vkbench.cli.options import describe
 from vkbench.fleets.members import Member, Reach
 from vkbench.fleets.record import Record, State, folder_name, with_members
+from vkbench.fleets.running import Running
+from vkbench.formats.folders import open_folder
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
 
@@ -150,7 +152,9 @@ def test_a_fleet_of_arch_runs_gives_each_device_its_own_ceilings(tmp_path):
     (tmp_path / "shelf" / "jobs.json").touch()
     for words in (["--arch", "shelf"], ["--arch=shelf"]):
         record = Record(("profile", "a.comp", *words), str(tmp_path), Reach())
-        job = fleet_run._job(record, Member("rig", "rig"), tmp_path)
+        with open_folder(tmp_path / "out") as folder:
+            folder.expect(["jobs.json"], lambda _: True)
+            job = Running(record, folder, None, None).job(Member("rig", "rig"))
         assert job.words[-1] == f"{words[-1]}/rig"
 
 

@@ -1,4 +1,4 @@
-"""The wheel, installed outside the checkout."""
+"""The wheel, and an install from a git URL, outside the checkout."""
 
 import ast
 import os
@@ -16,6 +16,7 @@ import pytest
 
 from scripts import runners
 from scripts.outputs import BUILT, ROOT
+from tests.remote.shelf import write_case
 from vkbench.version import VERSION
 
 
@@ -28,17 +29,35 @@ def wheel(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
-    """Runs vkbench from an environment that has the wheel, and no compiler on its PATH."""
+def git_url(folder):
+    """Of a new repository with the checkout's files as they stand. Only the other hosts' runners
+    come built, since the wheel's tests build those, and they take most of the time."""
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    subprocess.run([*git, "init", "--quiet", folder], check=True)
+    git += ["--git-dir", folder / ".git", "--work-tree", ROOT]
+    subprocess.run([*git, "add", "--all"], cwd=ROOT, check=True)
+    runners.build(others := runners.TARGETS.keys() - {runners.host_target()})
+    subprocess.run([*git, "add", "-f", *map(runners.runner_path, others)], cwd=ROOT, check=True)
+    subprocess.run([*git, "commit", "-qnm", "All", "--no-gpg-sign"], cwd=ROOT, check=True)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    """Runs vkbench from an environment that has it installed, and no compiler on its PATH."""
     home = tmp_path_factory.mktemp("installed") / "a user's place"
     venv.create(home, symlinks=True)
     python = home / "bin" / "python"
-    pip = [sys.executable, "-m", "pip", "--python", python]
-    subprocess.run([*pip, "install", "--quiet", "--no-deps", "--no-index", wheel], check=True)
     # Borrows the dependencies. The link to the checkout is a .pth file, so it is not followed.
     (packages,) = home.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    compiler = Path(sys.executable).with_name("glslangValidator")
+    (home / "bin" / compiler.name).symlink_to(compiler)
+    is_git = request.param == "git"
+    source = git_url(tmp_path_factory.mktemp("git")) if is_git else request.getfixturevalue("wheel")
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps"]
+    pip += ["--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"]
+    subprocess.run([*pip, source], env=os.environ | {"PYTHONPATH": ""}, cwd=home, check=True)
     environment = os.environ | {"PATH": str(home / "bin"), "PYTHONPATH": ""}
 
     def run(*command):
@@ -84,17 +103,22 @@ def test_the_wheel_declares_every_package_that_it_imports(wheel):
 
 
 @pytest.mark.parametrize("engine", ["kompute", "native"])
-def test_atomic_runs_from_the_wheel(installed, engine):
+def test_atomic_runs_once_installed(installed, engine):
     assert "Kernel errors: 0" in installed("vkbench", "atomic", "--engine", engine)
 
 
-def test_heatmap_runs_from_the_wheel(installed, tmp_path):
+def test_heatmap_runs_once_installed(installed, tmp_path):
     installed("vkbench", "heatmap", "-c", "1,2", "-p", "1,2", "--quick", "--out", tmp_path)
     assert (tmp_path / "atomic_heatmap.png").read_bytes().startswith(b"\x89PNG")
     assert len((tmp_path / "result.txt").read_text().splitlines()) == 1 + 4
 
 
-def test_arch_runs_from_the_wheel(installed, tmp_path):
+def test_arch_runs_once_installed(installed, tmp_path):
     installed("vkbench", "arch", "WarpSizeMethodA", "--quick", "--out", tmp_path)
     assert "WarpSizeMethodA" in (tmp_path / "report.json").read_text()
     assert "</html>" in (tmp_path / "report.html").read_text()
+
+
+def test_tune_runs_once_installed(installed, tmp_path):
+    shown = installed("vkbench", "tune", write_case(tmp_path), "--out", tmp_path / "out")
+    assert "4 ok" in shown and "--params block=" in shown

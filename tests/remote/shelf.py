@@ -15,6 +15,31 @@ PROFILE_FLAGS = ("--threads", 1024, "--buffers", "4KiB,4KiB", "--push", 2, "--no
 PROFILE = ("profile", SAXPY, *PROFILE_FLAGS)
 
 
+CASE = f"""import numpy as np
+import vkbench
+
+SPACE = {{"block": [16, 32, 64, 128]}}
+x = np.arange(1024, dtype="float32")
+
+
+def case(block=64):
+    y = vkbench.Buffer(np.ones_like(x))
+    launch = vkbench.Launch(
+        {str(SAXPY)!r},
+        workgroups=x.size // block,
+        bindings={{0: vkbench.Buffer(x), 1: y}},
+        spec={{0: block}},
+        push=[2.0],
+    )
+    return vkbench.Case([launch], expect={{y: 2 * x + 1}})
+"""
+
+
+def write_case(folder):
+    (folder / "saxpy.py").write_text(CASE)
+    return folder / "saxpy.py"
+
+
 def attach_shelf(attach, count):
     phones = [attach() for _ in range(count)]
     for number, phone in enumerate(phones):

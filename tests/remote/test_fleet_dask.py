@@ -14,12 +14,12 @@ from tests.remote.servers import wait_until
 from tests.remote.shelf import (
     ARCH,
     ASPECTS,
-    PROFILE,
     attach_shelf,
     csv_rows,
     hold_at_first_dispatch,
     is_running,
     statuses,
+    write_case,
 )
 from vkbench.fleets.record import folder_name
 
@@ -63,14 +63,15 @@ def command_line(process):
         return []
 
 
-def test_a_killed_worker_costs_only_time(attach, cluster, tmp_path):
-    phones, out = attach_shelf(attach, 3), tmp_path / "out"
+def test_a_split_tuning_outlives_a_killed_worker(attach, cluster, tmp_path):
+    phones, out, case = attach_shelf(attach, 3), tmp_path / "out", write_case(tmp_path)
     arrived, released = hold_at_first_dispatch(phones[0])
     told = []
     with ThreadPoolExecutor() as pool:
         running = pool.submit(
             vkbench.fleet,
-            *PROFILE,
+            "tune",
+            case,
             ssh="board",
             local=False,
             scheduler=cluster.scheduler.address,
@@ -86,10 +87,15 @@ def test_a_killed_worker_costs_only_time(attach, cluster, tmp_path):
         result = running.result()
     names = ["board", *(phone.serial for phone in phones)]
     assert statuses(out) == dict.fromkeys(names, "done")
-    assert all(row.figures["Time"].value > 0 for row in result.rows)
-    assert told.count((phones[0].serial, "starting")) == 2
-    saved = out / "board" / "profile.json"
-    assert json.loads(saved.read_bytes())["files"][0] == str(saved)
+    assert told.count((phones[0].serial, "starting")) >= 2
+    runs = [out / folder_name(phone.serial) for phone in phones]
+    saved = [json.loads((run / "tune.json").read_bytes()) for run in runs]
+    assert saved[0]["files"][0] == str(runs[0] / "tune.json")
+    tried = sorted(trial["params"]["block"] for each in saved for trial in each["trials"])
+    assert tried == [16, 32, 64, 128]  # each by one phone
+    assert sum((run / "finals" / "tune.html").exists() for run in runs) == 1
+    (shared,) = result.compromises
+    assert shared.devices == 2 and shared.is_final and len(shared.settings) == 4
 
 
 def test_a_device_whose_workers_are_all_lost_is_resumed(phone, adb, cluster, tmp_path):

@@ -31,6 +31,7 @@ _NOT_FOR_A_FLEET = {
     "trace": "every device would write the same file; trace one device on its own",
     "clear": "give it to `vkbench arch` with one device's folder as --out",
     "list": "use `vkbench arch --list`",
+    "part": "--split shares a search out among identical GPUs",
     "target": "name the devices with ssh, android, local and device",
 }
 
@@ -43,6 +44,7 @@ def fleet(
     local: bool | None = None,
     device: int | str | None = None,
     scheduler: str | None = None,
+    split: bool | None = None,
     jobs: int | None = None,
     out: Path | str | None = None,
     resume: bool = False,
@@ -62,13 +64,16 @@ def fleet(
     reach = Reach(_hosts(ssh, hosts), serials, android is True, bool(local), wanted)
     names_devices = reach != Reach(all_phones=True) or local is not None
     if line[:1] == ("report",):
-        if names_devices or scheduler or jobs or resume or fresh or flags:
+        if names_devices or scheduler or split or jobs or resume or fresh or flags:
             raise UsageError("fleet report reads saved runs: give no flag but --out or --json")
         return summarise_saved([Path(each) for each in line[1:]], out)
     _require_sound(line, jobs, scheduler, resume, fresh)
     if local is None:
         reach = replace(reach, local=scheduler is not None)
-    record = Record(line, str(Path.cwd()), reach)
+    if split and line[:1] not in ((), ("tune",)):
+        raise UsageError("--split shares out a search, so it goes with `fleet tune`")
+    shares = line[:1] == ("tune",) and (scheduler is not None if split is None else split)
+    record = Record(line, str(Path.cwd()), reach, split=shares)
     if resume and (found := _to_resume(line, out)):
         out, saved = found
         if saved.used_dask and not scheduler:

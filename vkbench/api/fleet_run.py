@@ -9,9 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from vkbench.files import require_writable
-from vkbench.fleets.jobs import LOG, FleetProgress, Job, Outcome, Pool
+from vkbench.fleets.jobs import LOG, FleetProgress, Outcome, Pool
 from vkbench.fleets.members import Member
+from vkbench.fleets.reading import result_files
 from vkbench.fleets.record import JOBS, Record, folder_name, read_record, with_members
+from vkbench.fleets.running import Running
 from vkbench.fleets.saved import rows_of_fleet
 from vkbench.fleets.threads import ThreadPool
 from vkbench.formats.folders import PAGE, NewFolder, OutputFolder, open_folder
@@ -20,7 +22,6 @@ from vkbench.model.notices import log
 from vkbench.model.shell import quoted
 from vkbench.model.views import counted
 from vkbench.reporting.fleet.model import Fleet
-from vkbench.reporting.fleet.reading import result_files
 from vkbench.reporting.fleet.writing import claim_summary, write_summary
 
 _WAYS_OUT = "give --fresh to measure every device again, or choose another --out"
@@ -46,9 +47,11 @@ def measure_fleet(
             _require_any(found)
         _claim_members(found, earlier, folder.path, fresh)
         carried = replace(asked, members=earlier.members if earlier else {})
-        record = _with_finished_runs(with_members(carried, found, folder.path), folder.path)
+        running = Running(with_members(carried, found, folder.path), folder, pool, progress)
         with _saying_how_to_resume(folder.path, scheduler):
-            record = _run_jobs(record, found, folder, pool, progress)
+            _run_jobs(running, found, folder.path)
+        record = running.record
+        _refuse_bad_input(record, running.outcomes, folder)
         return write_summary(rows_of_fleet(record, folder.path), folder, record.command_line)
 
 
@@ -72,10 +75,11 @@ def _open_pool(
 def _require_same_work(earlier: Record, asked: Record, folder: Path) -> None:
     if not any(result_files(folder / folder_name(name)) for name in earlier.members):
         return
-    if earlier.words != asked.words:
+    if (earlier.words, earlier.split) != (asked.words, asked.split):
+        command = earlier.command_line + " --split" * earlier.split
         raise UsageError(
-            f"{folder} holds a fleet of `{earlier.command_line}`; leave the command out and give "
-            f"--resume, {_WAYS_OUT}"
+            f"{folder} holds a fleet of `{command}`; leave the command out and give --resume, "
+            + _WAYS_OUT
         )
     for name, digest in earlier.inputs.items():
         if asked.inputs.get(name) != digest:
@@ -108,17 +112,16 @@ def _claim_members(
         log.warning("%s already held runs, which are now in %s", folder, aside.path)
 
 
-def _with_finished_runs(record: Record, folder: Path) -> Record:
+def _note_finished_runs(running: Running) -> None:
     """`arch` refuses to resume a run that ended just as its fleet was stopped."""
-    for name, state in record.members.items():
-        run = folder / folder_name(name)
-        if state.status != "done" and record.words[0] == "arch" and (run / PAGE).exists():
+    for name, state in running.record.members.items():
+        run = running.folder_of(name)
+        if state.status != "done" and (run / PAGE).exists():
             from vkbench.api.resuming import is_finished  # pandas
             from vkbench.api.unfinished import saved_run
 
             if (saved := saved_run(run)) and is_finished(saved):
-                record = record.with_state(name, "done")
-    return record
+                running.note(name, status="done", reason=None)
 
 
 @contextlib.contextmanager
@@ -130,46 +133,24 @@ def _saying_how_to_resume(folder: Path, scheduler: str | None) -> Iterator[None]
         stop.add_note(resume)
         raise
     except VkbenchError as error:
-        if (folder / JOBS).exists():
-            error.args = (f"{error}. {resume}",)
+        error.args = (f"{error}. {resume}",)
         raise
 
 
-def _run_jobs(
-    record: Record,
-    found: Sequence[Member],
-    folder: OutputFolder,
-    pool: Pool,
-    progress: FleetProgress,
-) -> Record:
-    folder.write({JOBS: record.to_text()})
-    for name, state in record.members.items():
-        require_writable(folder.path / folder_name(name))
-        progress(name, state.status, float(state.status != "waiting"))
-    due = [each for each in found if each.device and record.members[each.name].status == "waiting"]
-    _announce(record, due, folder.path)
-    jobs = [_job(record, each, folder.path) for each in due]
-    outcomes = []
-    with contextlib.closing(pool.run(jobs, progress)) as ended:
-        for job, outcome in ended:
-            name = job.member.name
-            outcomes.append(outcome)
-            record = record.with_state(name, "failed" if outcome.reason else "done", outcome.reason)
-            folder.write({JOBS: record.to_text()})
-            progress(name, record.members[name].status, 1.0)
-    _refuse_bad_input(record, outcomes, folder)
-    return record
+def _run_jobs(running: Running, found: Sequence[Member], folder: Path) -> None:
+    for name in running.record.members:
+        require_writable(running.folder_of(name))
+    _note_finished_runs(running)
+    states, answered = running.record.members, [each for each in found if each.device]
+    due = [each for each in answered if states[each.name].status == "waiting"]
+    _announce(running.record, due, folder)
+    running.show()
+    if running.record.words[0] == "tune":
+        from vkbench.fleets.tuning import tune_fleet
 
-
-def _job(record: Record, member: Member, folder: Path) -> Job:
-    """Another fleet's folder after --arch means this device's run in it."""
-    directory, own = Path(record.directory), folder_name(member.name)
-    words = list(record.words)
-    for at, word in enumerate(words):
-        is_run = word.startswith("--arch=") or words[at - 1] == "--arch"
-        if is_run and (directory / word.removeprefix("--arch=") / JOBS).exists():
-            words[at] = f"{word}/{own}"
-    return Job(member, tuple(words), folder.absolute() / own, directory, record.inputs)
+        tune_fleet(running, answered)
+    else:
+        running.run([running.job(each) for each in due])
 
 
 def _announce(record: Record, due: Sequence[Member], folder: Path) -> None:

@@ -24,6 +24,7 @@ def command(
     local: bool | None = None,
     device: str | None = None,
     scheduler: str | None = None,
+    split: bool | None = None,
     jobs: int | None = None,
     out: Path | None = None,
     resume: bool = False,
@@ -37,11 +38,12 @@ def command(
         vkbench fleet arch --all
         vkbench fleet heatmap --quick --ssh board1,board2
         vkbench fleet profile saxpy.comp -w 4096 --buffers 4MiB,4MiB --push 2
+        vkbench fleet tune gemm.py --budget 60
         vkbench fleet report runs/
 
     Args:
-        command: arch, heatmap or profile, with its own arguments and flags; or report, with
-            folders of saved runs.
+        command: arch, heatmap, profile or tune, with its own arguments and flags; or report,
+            with folders of saved runs.
         ssh: Also measure every GPU of these hosts; a list, or the flag repeated.
         hosts: A file of more hosts, one on each line.
         android: Only the phones with these serials. Without it, all that adb lists.
@@ -51,6 +53,8 @@ def command(
         device: Only GPUs with this index, or with this in their names.
         scheduler: Send the jobs to the workers of the Dask scheduler at this address, or in this
             .json scheduler file.
+        split: For tune, let identical GPUs share one search. It is the default with --scheduler;
+            --no-split has each do its own.
         jobs: Measure at most this many devices at a time.
         out: The fleet's folder, in place of runs/fleet-<command>-<time>.
         resume: Go on with the latest unfinished fleet in runs/, or with the one in --out. The
@@ -73,6 +77,7 @@ def command(
             local=local,
             device=device,
             scheduler=scheduler,
+            split=split,
             jobs=jobs,
             out=out,
             resume=resume,

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from vkbench.cli.display import LOG_EVERY_SECONDS, plain, say
 from vkbench.fleets.jobs import FleetProgress
+from vkbench.model.shell import quoted
 from vkbench.reporting.fleet.model import Fleet, Group
-from vkbench.reporting.fleet.wording import cell_text, columns, outlier_text
+from vkbench.reporting.fleet.wording import cell_text, columns, compromise_text, outlier_text
 
 WIDTH = 80
 MAX_LISTED = 40  # with more devices, only the medians; the page has them all
@@ -53,9 +54,10 @@ def _logged() -> FleetProgress:
 
     def update(name: str, label: str, done: float) -> None:
         now = time.monotonic()
-        if name not in said_at:  # the first word is of how it stood before
+        if label == "starting":
             said_at[name] = now
-        elif label in ("done", "failed") or now - said_at[name] >= LOG_EVERY_SECONDS:
+        is_due = label != "waiting" and now - said_at.get(name, now) >= LOG_EVERY_SECONDS
+        if name in said_at and (is_due or label in ("done", "failed")):
             said_at[name] = now
             say(f"{name}: {label}" if done == 1 else f"{name}: {done:.0%} {label}")
 
@@ -68,6 +70,10 @@ def fleet_lines(fleet: Fleet) -> Iterator[str]:
         yield ""
         yield from _wrap(": ".join(filter(None, (group.model, group.work))))
         yield from _table(group, with_rows=len(fleet.rows) <= MAX_LISTED)
+    for each in fleet.compromises:
+        setting = f"--params {quoted(each.settings[0].params)}" if each.settings else ""
+        yield from ("", plain(f"One setting for all {each.devices} devices: {setting}").rstrip())
+        yield from _wrap(compromise_text(each), "  ")
     odd = [f"{row.name}: {outlier_text(row)}" for row in fleet.rows if row.outliers]
     undone = [f"{row.name}: {row.reason}" for row in fleet.rows if row.status != "done"]
     yield from _listed("Outliers (*)", odd)
@@ -87,7 +93,7 @@ def _table(group: Group, with_rows: bool) -> Iterator[str]:
         table.append([f"median of {len(group.rows)}", *medians])
     table = [[plain(cell) for cell in line] for line in table if any(line)]
     widths = [2 + max(map(len, column)) for column in zip(*table, strict=True)]
-    while sum(widths) > WIDTH and len(widths) > 2:
+    while sum(widths) > WIDTH and len(widths) > 3:
         widths.pop()
     for name, *rest in table:
         aligned = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=False))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -36,6 +36,7 @@ class Job:
     folder: Path
     directory: Path  # that the words' paths are relative to
     inputs: Mapping[str, str]  # the files among the words, with their hashes
+    own_files: Mapping[str, str] = field(default_factory=dict)  # in its folder, by their flags
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def run_job(
     job: Job, route: str, folder: Path, progress: Progress, is_stopped: Callable[[], bool]
 ) -> Outcome:
     """All that the command says is added to the log in `folder`."""
-    flags = (*job.member.routes[route], f"--out={folder}")
+    files = (f"{flag}={folder / name}" for flag, name in job.own_files.items())
+    flags = (*job.member.routes[route], f"--out={folder}", *files)
     path = json.dumps([str(Path(each).absolute()) for each in sys.path if isinstance(each, str)])
     said: list[str] = []
     progress("starting", 0.0)

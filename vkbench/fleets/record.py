@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -18,9 +20,11 @@ from vkbench.version import VERSION
 
 FORMAT = 1
 JOBS = "jobs.json"
-COMMANDS = ("arch", "heatmap", "profile")
+COMMANDS = ("arch", "heatmap", "profile", "tune")
 Status = Literal["done", "failed", "waiting"]
 _MAX_SLUG_LENGTH = 60
+_SOURCES = (".py", ".comp", ".glsl", ".hlsl", ".h")
+_QUOTED_FILE = re.compile(r"""["']([\w./-]+\.(?:comp|glsl|hlsl|h|spv|npy))["']""")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class State:
     status: Status = "waiting"
     reason: str | None = None
     model: str = ""  # as `model_of` names it, once the device has answered
+    # Of a tuning: who shares its search, in how many parts, and which of them it has searched.
+    team: str = ""
+    parts: int = 1
+    searched: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Record:
     reach: Reach
     inputs: Mapping[str, str] = field(default_factory=dict)
     used_dask: bool = False
+    split: bool = False  # identical GPUs share a tuning
     members: Mapping[str, State] = field(default_factory=dict)  # by name
 
     @property
@@ -47,10 +56,6 @@ class Record:
     @property
     def is_finished(self) -> bool:
         return all(each.status == "done" for each in self.members.values())
-
-    def with_state(self, name: str, status: Status, reason: str | None = None) -> "Record":
-        state = replace(self.members[name], status=status, reason=reason)
-        return replace(self, members={**self.members, name: state})
 
     def to_text(self) -> str:
         return json.dumps({"format": FORMAT, "vkbench": VERSION, **asdict(self)}, indent=2) + "\n"
@@ -85,19 +90,28 @@ def folder_name(name: str) -> str:
 
 
 def file_hash(path: Path) -> str | None:
-    try:
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except (OSError, ValueError):
-        return None
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+    return None
 
 
 def input_hashes(words: Sequence[str], directory: Path) -> dict[str, str]:
-    """Of each file that a word names, whole or in a list, and of the record of a saved run."""
+    """Of each file that a word names, whole or in a list, of the record of a saved run, and of
+    what a case or a shader names in quotes."""
     values = [word.partition("=")[2] if word.startswith("-") else word for word in words[1:]]
     names = [part for value in values for part in (value, *value.split(",")) if part]
     paths = [each for name in dict.fromkeys(names) for each in (name, f"{name}/report.json")]
-    return {each: digest for each in paths if (digest := file_hash(directory / each))}
+    hashes: dict[str, str] = {}
+    for name in paths:  # which grows
+        if name not in hashes and (digest := file_hash(directory / name)):
+            hashes[name] = digest
+            if name.endswith(_SOURCES):
+                text = (directory / name).read_text("utf-8", "replace")
+                beside = (Path(name).parent / each for each in _QUOTED_FILE.findall(text))
+                paths += map(os.path.normpath, beside)
+    return hashes
 
 
 def with_members(record: Record, found: Sequence[Member], folder: Path) -> Record:
@@ -114,7 +128,8 @@ def with_members(record: Record, found: Sequence[Member], folder: Path) -> Recor
     known = {state.place for state in states.values()}
     for each in found:
         if each.device and (each.name not in states or states[each.name].status != "done"):
-            states[each.name] = State(each.place, model=model_of(each.device))
+            state, model = states.get(each.name, State(each.place)), model_of(each.device)
+            states[each.name] = replace(state, status="waiting", reason=None, model=model)
         elif not each.device and each.place not in known:
             states[each.name] = State(each.place, "failed", each.fault)
     return replace(record, members=states)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vkbench.fleets.reading import KINDS, read_row, result_files
 from vkbench.fleets.record import JOBS, Record, folder_name, read_record
 from vkbench.formats.folders import open_folder
 from vkbench.model.errors import UsageError
 from vkbench.reporting.fleet.model import Fleet, Row
-from vkbench.reporting.fleet.reading import KINDS, read_row, result_files
 from vkbench.reporting.fleet.writing import claim_summary, write_summary
 
 MAX_RUNS = 5000  # a page of 5 MB
@@ -49,13 +49,15 @@ def rows_of_fleet(record: Record, folder: Path) -> list[Row]:
     for name, state in record.members.items():
         run, kind = folder / folder_name(name), record.words[0]
         results = [each for each in result_files(run) if KINDS[each.name] == kind]
-        row = read_row(results[0], name) if results else Row(name, kind, str(run), "unreadable")
+        is_part = state.parts > 1
+        row = read_row(results[0], name, is_part=is_part) if results else Row(name, kind, str(run))
         row = replace(row, model=row.model or state.model)
         if state.status != "done":
             status = "failed" if state.reason else "unfinished"
             row = replace(row, status=status, reason=state.reason or "the fleet was stopped")
-        elif not results:
-            row = replace(row, reason=f"its results are gone; remove {run} and resume the fleet")
+        elif not (results or (is_part and not state.searched)):
+            gone = f"its results are gone; remove {run} and resume the fleet"
+            row = replace(row, status="unreadable", reason=gone)
         rows.append(row)
     return rows
 
@@ -77,6 +79,8 @@ def _search(path: Path) -> Iterator[Path]:
             yield Path(folder, JOBS)
         else:
             yield from (Path(folder, name) for name in KINDS if name in names)
+            if "tune.json" in names:  # whose row includes its finals
+                inner[:] = [each for each in inner if each != "finals"]
 
 
 def _may_hold_runs(folder: Path) -> bool:

@@ -2,22 +2,51 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from vkbench.model.device import DeviceInfo
+from vkbench.model.estimate import Estimate
 from vkbench.model.findings import Finding
 from vkbench.model.notices import Notice
 from vkbench.model.views import Viewed, counted
 from vkbench.version import VERSION
 
 FORMAT = 1
+RAN_SLOW = "It was taken while the device ran slow."
 
 
 def model_of(device: DeviceInfo) -> str:
     """One GPU in two makes of phone has other clocks and cooling, so those are two models."""
     product = device.platform.get("model")
     return f"{product}, {device.label}" if product else device.label
+
+
+def time_figure(time_ns: Estimate, flagged: bool) -> Finding:
+    time, doubt = time_ns.scaled(1e-3), RAN_SLOW if flagged else None
+    return Finding(time.value, "us", time.low, time.high, better="lower", warning=doubt)
+
+
+@dataclass(frozen=True)
+class SharedSetting:
+    """What one set of parameters loses to each device's own best, in percent of that time."""
+
+    params: str  # as --params takes them
+    worst_percent: float
+    worst_low_percent: float
+    worst_high_percent: float
+    mean_percent: float
+    worst_device: str
+    loss_percent: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Compromise:
+    work: str
+    devices: int
+    settings: tuple[SharedSetting, ...] = ()  # the one that loses least comes first
+    is_final: bool = False  # that one was a finalist everywhere, and so was timed with care
+    reason: str | None = None  # why there is none
 
 
 @dataclass(frozen=True)
@@ -44,10 +73,14 @@ class Row:
     view: str | None = None  # its own page or picture
     outliers: tuple[Outlier, ...] = ()
     unlike: Mapping[str, str] = field(default_factory=dict)  # conditions that most do not share
+    times: Mapping[str, Estimate] = field(default_factory=dict, repr=False)  # of a tuning's trials
+    finalists: frozenset[str] = field(default=frozenset(), repr=False)
 
     def to_json(self) -> dict[str, Any]:
         figures = {title: each.to_json() for title, each in self.figures.items()}
-        return {**asdict(self), "figures": figures}
+        document = asdict(replace(self, times={}, figures={}))
+        del document["times"], document["finalists"]
+        return {**document, "figures": figures}
 
 
 @dataclass(frozen=True)
@@ -77,6 +110,7 @@ class Fleet(Viewed):
     groups: tuple[Group, ...]
     path: str  # the folder of the page and the CSV
     command: str = ""  # that the fleet ran
+    compromises: tuple[Compromise, ...] = ()  # of tunings
 
     _COLUMNS = ("device", "command", "model", "work", "status", "reason", "driver", "outliers")
 
@@ -126,4 +160,5 @@ class Fleet(Viewed):
             "path": self.path,
             "devices": [each.to_json() for each in self.rows],
             "groups": [each.to_json() for each in self.groups],
+            "compromises": [asdict(each) for each in self.compromises],
         }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from vkbench.model.findings import Finding
-from vkbench.reporting.fleet.model import Group, Outlier, Row
+from vkbench.reporting.fleet.model import Compromise, Group, Outlier, Row
 from vkbench.reporting.text import DOUBT, bound_sign, format_number, format_quantity
 
 
@@ -34,3 +34,22 @@ def outlier_text(row: Row) -> str:
     unlike = ", ".join(f"{key} ({value})" for key, value in row.unlike.items())
     leads = [f"It also differs in its {unlike}."] * bool(unlike)
     return " ".join([f"{figures}.", *leads, *(each.seen for each in row.warnings[:2])])
+
+
+def compromise_text(found: Compromise) -> str:
+    """What follows the setting itself."""
+    if not found.settings:
+        return f"Cannot tell: {found.reason}."
+    first, *others = found.settings
+    interval = f"{first.worst_low_percent:.1f} to {first.worst_high_percent:.1f}%"
+    lines = [
+        f"It loses at most {first.worst_percent:.1f}% ({interval}), on {first.worst_device}, and "
+        f"{first.mean_percent:.1f}% on average."
+        if first.worst_percent
+        else f"It is the fastest on all {found.devices} devices."
+    ]
+    if ties := [it.params for it in others if it.worst_low_percent < first.worst_high_percent]:
+        lines.append(f"Not clearly worse: {'; '.join(ties)}.")
+    if not found.is_final:
+        lines.append("Some of these times are from a search's few samples.")
+    return " ".join(lines)

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from vkbench.formats.folders import OutputFolder
 from vkbench.model.json_values import json_ready
 from vkbench.reporting.fleet import wording
+from vkbench.reporting.fleet.compromise import with_compromises
 from vkbench.reporting.fleet.groups import MIN_DISTANCE, MIN_PEERS, grouped
 from vkbench.reporting.fleet.model import Fleet, Group, Row
 from vkbench.reporting.text import format_interval, format_number
@@ -30,11 +31,12 @@ def _is_ours(record: Path) -> bool:
         return b'"vkbench"' in stream.read(_HEAD_BYTES)
 
 
-def write_summary(rows: Iterable[Row], folder: OutputFolder, command: str) -> Fleet:
+def write_summary(rows: Sequence[Row], folder: OutputFolder, command: str) -> Fleet:
     from vkbench.formats.tables import table_csv  # pandas
     from vkbench.reporting.templating import render
 
-    fleet = Fleet(grouped(rows), str(folder.path), command)
+    rows, compromises = with_compromises(rows)
+    fleet = Fleet(grouped(rows), str(folder.path), command, compromises)
     kinds = dict.fromkeys(sorted(group.kind for group in fleet.groups))
     sections = {kind: [each for each in fleet.groups if each.kind == kind] for kind in kinds}
     page = render(

@@ -1,7 +1,8 @@
 """One saved run as a row. Only its record is read, never its tables, so hundreds take seconds."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,9 @@ from vkbench.model.findings import Finding, Report
 from vkbench.model.heatmap import LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.views import counted
-from vkbench.reporting.fleet.model import Row, model_of
+from vkbench.reporting.fleet.model import RAN_SLOW, Row, model_of, time_figure
 
-KINDS = {REPORT: "arch", RECORD: "heatmap", "profile.json": "profile"}
-RAN_SLOW = "It was taken while the device ran slow."
+KINDS = {REPORT: "arch", RECORD: "heatmap", "profile.json": "profile", "tune.json": "tune"}
 # The page's columns for `arch`, each with its name in an export.
 _HEADLINES = {
     "fp32": "fp32_gflops",
@@ -42,18 +42,25 @@ def result_files(folder: Path) -> list[Path]:
     return [folder / name for name in KINDS if (folder / name).is_file()]
 
 
-def read_row(file: Path, name: str) -> Row:
+def read_row(file: Path, name: str, *, is_part: bool = False) -> Row:
     """A file that cannot be read costs only its own row."""
     readers: dict[str, Callable[[Path, Row], Row]] = {
         "arch": _arch,
         "heatmap": _heatmap,
         "profile": _profile,
+        "tune": partial(_tuning, is_part=is_part),
     }
     row = Row(name, KINDS[file.name], str(file.parent))
     try:
         return readers[row.kind](file, row)
     except UsageError as error:
         return replace(row, status="unreadable", reason=str(error))
+
+
+def _tuning(file: Path, row: Row, is_part: bool) -> Row:
+    from vkbench.fleets.reading_tuning import tuning_row  # numpy
+
+    return tuning_row(file, row, is_part=is_part)
 
 
 def _view(file: Path, *names: str) -> str:
@@ -197,6 +204,8 @@ class _Profile:
     verdict: _Verdict
     warnings: tuple[Notice, ...]
     sweep: Mapping[str, Any] | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    cold: bool = False
 
 
 def _profile(file: Path, row: Row) -> Row:
@@ -217,8 +226,9 @@ def _profile(file: Path, row: Row) -> Row:
         time = saved.time_ns
         facts |= {"time_ns": time.value, "time_low_ns": time.low, "time_high_ns": time.high}
         facts |= {name: value for name, value in vars(place).items() if value}
-    settings = [f"{name}={value}" for name, value in (*saved.spec.items(), *saved.push.items())]
-    work = [f"{saved.shader} ({saved.shader_sha256[:8]})"]
+    given = {**saved.params, **saved.spec, **saved.push}
+    settings = [f"{name}={value}" for name, value in given.items()]
+    work = [f"{saved.shader} ({saved.shader_sha256[:8]})", *["cold"] * saved.cold]
     if saved.sweep:  # each device runs at its own best value, and may have its own grid for it
         constant, best = str(saved.sweep.get("constant")), str(saved.sweep.get("best"))
         figures[f"Best {constant}"], facts[f"best_{constant}"] = Finding(best, ""), best
@@ -235,9 +245,3 @@ def _profile(file: Path, row: Row) -> Row:
         warnings=saved.warnings,
         view=_view(file, "profile.html", "profile_roofline.png"),
     )
-
-
-def time_figure(time_ns: Estimate, flagged: bool = False) -> Finding:
-    time = time_ns.scaled(1e-3)
-    doubt = RAN_SLOW if flagged else None
-    return Finding(time.value, "us", time.low, time.high, better="lower", warning=doubt)
