@@ -43,7 +43,7 @@ def judged(advised_ns: Estimate, other_ns: Estimate) -> str:
 
 
 def _time_ns(label: str, case: Case, target: Target) -> Estimate:
-    time_ns = profile(case, ceilings=False, target=target).time_ns
+    time_ns = profile(case, count=False, ceilings=False, target=target).time_ns
     print(f"{label}: {time_ns.value / 1000:,.1f} us", file=sys.stderr)
     return time_ns
 

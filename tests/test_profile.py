@@ -21,6 +21,8 @@ from vkbench.profiling import execution, trials
 LAVAPIPE = vkbench.Target(device="llvmpipe", engine="native", max_dispatch_ms=5000)
 SAXPY = EXAMPLES / "saxpy.comp"
 
+QUICK = {"ceilings": False, "count": False}
+
 
 def floats(*shape):
     return np.random.default_rng(shape).random(shape, np.float32)
@@ -38,7 +40,7 @@ def profile(native, monkeypatch):
     monkeypatch.setattr(api, "open_bench", lambda _target: nullcontext(native))
     monkeypatch.setattr(trials, "ROUNDS", 2)
     native.notices.clear()
-    return lambda shader, **given: vkbench.profile(shader, **{"ceilings": False, **given})
+    return lambda shader, **given: vkbench.profile(shader, **{**QUICK, **given})
 
 
 def kinds(result):
@@ -147,6 +149,7 @@ def test_the_roofline_is_drawn_against_a_saved_run(profile, native, tmp_path):
     assert (place.memory_level, place.compute_roof_gflops) == ("level 1", 10_000)
     assert "few-workgroups" in kinds(result)
     assert sorted(each.name for each in tmp_path.iterdir()) == [
+        "profile.html",
         "profile.json",
         "profile_roofline.png",
     ]

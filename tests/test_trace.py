@@ -20,7 +20,7 @@ from vkbench.device.trace import tracing
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
 from vkbench.model.device import DeviceInfo
-from vkbench.profiling import execution
+from vkbench.profiling import load
 from vkbench.profiling.workspace import Workspace
 
 LAVAPIPE = vkbench.Target(device="llvmpipe", engine="native")
@@ -147,11 +147,11 @@ def test_another_card_or_machine_is_never_read(nvml):
 
 @pytest.mark.parametrize(("timer", "least_duty"), [("gpu", 0), ("gpu", 1.1), ("host", 0)])
 def test_counters_are_scaled_by_a_known_and_large_duty(gpu, nvml, monkeypatch, timer, least_duty):
-    monkeypatch.setattr(execution, "MIN_DUTY", least_duty)
-    monkeypatch.setattr(execution, "WINDOW_SECONDS", 0.15)
+    monkeypatch.setattr(load, "MIN_DUTY", least_duty)
+    monkeypatch.setattr(load, "WINDOW_SECONDS", 0.15)
     made = plan(EXAMPLES / "saxpy.comp", workgroups=16, buffers=["16KiB"] * 2, push=1)
     workspace = Workspace(made)
-    found = execution.count_while_running(DeviceBench(gpu), workspace, timer)
+    found = load.count_while_running(DeviceBench(gpu), workspace, timer, 1e6)
     assert found.whole.counters == {"fp32_percent": 8} and found.dispatches > 0
     if timer == "gpu" and not least_duty:
         assert 0 < found.duty <= 1

@@ -16,22 +16,22 @@ from vkbench.measure.bench import DeviceBench, open_bench
 from vkbench.model.errors import UsageError
 from vkbench.model.findings import Report
 from vkbench.model.json_values import json_params
-from vkbench.model.notices import Notices
 from vkbench.model.progress import Progress
 from vkbench.model.target import Target
 from vkbench.profiling import cautions, execution, roofs, trials
 from vkbench.profiling.case import Buffer, Case, Launch
 from vkbench.profiling.case_file import CaseFunction, case_to_profile, is_case_file
 from vkbench.profiling.data import BufferArgument, forget_digests
+from vkbench.profiling.diagnosis import diagnose
 from vkbench.profiling.flags import make_plans
 from vkbench.profiling.launch import target_env_of
+from vkbench.profiling.load import count_while_running
 from vkbench.profiling.output import figures_of, open_output, roofline_figure, write_files
 from vkbench.profiling.plan import Plan, Shaders, plan_case
 from vkbench.profiling.result import BufferUse, KernelCounters, LaunchTime, Profile
 from vkbench.profiling.roofs import Precision, Work
 from vkbench.profiling.sweep import choose
 from vkbench.profiling.trials import Trial
-from vkbench.profiling.verdict import Facts, judge
 from vkbench.profiling.workspace import Workspace, flush_bytes
 from vkbench.reporting.painter import Painter, open_painter
 
@@ -55,6 +55,7 @@ def profile(
     params: Mapping[str, Any] | None = None,
     cold: bool = False,
     check: bool = True,
+    count: bool = True,
     flops: float | None = None,
     bytes: float | None = None,
     precision: Precision | None = None,
@@ -84,8 +85,9 @@ def profile(
         params: Arguments for a case file's function, in place of its defaults.
         cold: Whether to empty the caches before each sample.
         check: Whether to hold outputs against `expect`, and a sweep's against each other.
-        flops: Operations in one dispatch; an FMA counts as 2.
-        bytes: Bytes that one dispatch loads from buffers and stores to them.
+        count: Whether to count the shader's work, by running an instrumented copy of it.
+        flops: Operations in one dispatch, in place of the count; an FMA counts as 2.
+        bytes: Bytes that one dispatch loads from buffers and stores to them, likewise.
         precision: The roof for `flops`; by default the shader's commonest number type.
         arch: A saved run of this device, or the result of `vkbench.arch`.
         ceilings: Without `arch`, whether to measure the device's ceilings now.
@@ -108,7 +110,7 @@ def profile(
     elif params:
         raise UsageError("--params is for a case file; give a shader --spec or -D")
     # Loading seaborn takes about as long as all the measuring, so it starts first.
-    has_roofline = all(counts) and (ceilings or arch is not None)
+    has_roofline = (count or all(counts)) and (ceilings or arch is not None)
     with open_painter(int(out is not None and has_roofline)) as painter, ExitStack() as device:
         saved = arch if arch is None or isinstance(arch, Report) else load_findings(arch)
         target = target or Target()
@@ -125,8 +127,7 @@ def profile(
         buffer_bytes = sum(it.size_bytes for it in inputs if it.slot.reads or it.slot.writes)
         if counts[1] and not buffer_bytes:
             raise UsageError("--bytes counts traffic to buffers, and the shader uses none")
-        longest = max(plans[0].launches, key=lambda each: each.workgroups * each.workgroup_threads)
-        work = Work(*counts, precision or longest.interface.precision, buffer_bytes, cold)
+        work = Work(*counts, precision or "", buffer_bytes, cold)
         if outputs is None:
             outputs = any(each.array is not None for each in inputs)
         painter.prepare(int(out is not None and len(plans) > 1))
@@ -134,10 +135,19 @@ def profile(
             if not host_is_free(bench):
                 painter.wait()
             result, report = _run(
-                bench, plans, work, saved, ceilings, outputs, check, progress or _quiet, painter
+                bench,
+                plans,
+                work,
+                saved,
+                ceilings,
+                outputs,
+                check,
+                count,
+                progress or _quiet,
+                painter,
             )
             result = replace(result, params=json_params(chosen))
-            figures = figures_of(result, roofs.roofs_for(report, work.precision))
+            figures = figures_of(result, roofs.roofs_for(report, result.roofline.precision))
             painter.begin(*figures.values())
             device.close()
             return result if folder is None else write_files(result, figures, folder, painter)
@@ -162,6 +172,7 @@ def _run(
     ceilings: bool,
     outputs: bool,
     check: bool,
+    count: bool,
     progress: Progress,
     painter: Painter,
 ) -> tuple[Profile, Report]:
@@ -175,40 +186,34 @@ def _run(
     trials.run_trials(bench, tried, lambda label, done: progress(label, share * done))
     best, sweep = choose(bench, tried, check=check)
     plan, launch, workspace = best.plan, best.launch, Workspace(best.plan, trials.ROUNDS - 1)
-    empty_grid_ns = execution.time_empty(bench, plan.launches)
-    if saved and host_is_free(bench):  # drawn while the counters are read
-        place = roofs.locate(work, best.time_ns.value, saved, None)
-        early = roofline_figure(plan.name, place, roofs.roofs_for(saved, work.precision))
+    empty_grid_ns, time_ns = execution.time_empty(bench, plan.launches), best.time_ns.value
+    if saved and work.flops and work.bytes and host_is_free(bench):  # drawn meanwhile
+        named = replace(work, precision=work.precision or launch.interface.precision)
+        place = roofs.locate(named, time_ns, saved, None)
+        early = roofline_figure(plan.name, place, roofs.roofs_for(saved, named.precision))
         painter.begin(*early.values())
     with execution.blaming(best.subject):
         counters = KernelCounters(Counters(unavailable={"counters": COLD_COUNTERS}))
         if not work.cold:
-            counters = execution.count_while_running(bench, workspace, best.rounds[-1].timer)
+            counters = count_while_running(bench, workspace, best.rounds[-1].timer, time_ns)
         arrays = execution.read_back(bench, workspace) if outputs else ({}, {})
-    report = saved or Report(bench.device, {})
-    source = (saved.path or "a run in memory") if saved else None
-    if measure_ceilings:
-        source = roofs.MEASURED_NOW
-        report = roofs.measure_findings(
-            bench, work, lambda label, done: progress(label, share + (1 - share) * done)
-        )
-    position = roofs.locate(work, best.time_ns.value, report, source)
-    level = position.memory_level
-    facts = Facts(
-        time_ns=best.time_ns.value,
+    doubt = cautions.distrust(counters, time_ns, empty_grid_ns)
+    found = diagnose(
+        bench,
+        best,
+        workspace,
+        given=work,
         empty_grid_ns=empty_grid_ns,
-        workgroups=launch.workgroups,
-        threads=launch.workgroups * launch.workgroup_threads,
-        work=work,
-        position=position,
-        cached_share=roofs.cached_share(work, level, report) if level else 0.0,
-        cores=roofs.trusted_number(report, "CoreCount", "cores"),
-        lanes_per_core=roofs.trusted_number(report, "AluCount", "fp32_lanes_per_core"),
-        counters=_trusted_counters(counters, best, notices),
-        uses_shared_memory=launch.interface.shared_bytes > 0,
-        flagged=best.flagged,
+        counters=KernelCounters() if doubt else counters,
+        saved=saved,
+        count=count,
+        ceilings=ceilings,
+        progress=lambda label, done: progress(label, share + (1 - share) * done),
     )
+    report, assessment = found.report, found.assessment
     for notice in (
+        *filter(None, [doubt]),
+        *assessment.warnings,
         *cautions.shape_warnings(launch, report, bench.device.subgroup_size),
         *cautions.spill_warnings(best.statistics),
         *cautions.sensor_warnings(counters),
@@ -234,26 +239,24 @@ def _run(
         samples_ns=best.samples_ns,
         flagged=best.flagged,
         empty_grid_ns=empty_grid_ns,
-        roofline=position,
+        roofline=assessment.position,
         statistics=best.statistics,
-        counters=counters,
-        unavailable=_unavailable(bench, best, counters),
-        verdict=judge(facts),
+        counters=replace(counters, unused=assessment.unused_counters),
+        unavailable={**_unavailable(bench, best, counters), **found.unavailable},
+        verdict=assessment.verdict,
         sweep=sweep,
         warnings=tuple(notices),
         launches=_launch_times(best),
         defines=launch.shader.compilation.defines if launch.shader.compilation else (),
         cold=work.cold,
         checked=bool(plan.expectations),
+        counted=found.observed.counted,
+        limits=assessment.facts.limits or (),
+        occupancy=assessment.facts.occupancy,
+        atomics_ns=found.observed.atomics_ns,
         random_inputs=arrays[0],
         outputs=arrays[1],
     ), report
-
-
-def _trusted_counters(counters: KernelCounters, best: Trial, notices: Notices) -> dict[str, float]:
-    if doubt := cautions.distrust(counters, best.time_ns.value):
-        notices.add(doubt)
-    return {} if doubt else dict(counters.while_running)
 
 
 def _buffer_uses(plan: Plan) -> tuple[BufferUse, ...]:

@@ -9,7 +9,6 @@ Where the device has several wave widths, the narrowest is required: it has the 
 a thread. Intel's compiler would narrow the waves as N grows, which would pass for a pool.
 """
 
-import re
 from statistics import median
 
 import pandas as pd
@@ -18,6 +17,7 @@ from vkbench.analysis.changepoints import first_step
 from vkbench.aspects import by_width
 from vkbench.aspects.occupancy import count_resident
 from vkbench.aspects.register_file import LOOP_REGISTERS, read_register_file
+from vkbench.kernels.listings import registers_used
 from vkbench.kernels.registers import MAX_LIVE_VALUES, residency_job, update_job
 from vkbench.model.device import DeviceInfo
 from vkbench.probe import (
@@ -188,12 +188,9 @@ def _read_statistics(rows: pd.DataFrame, reading: Reading) -> None:
     said = dict(zip(rows["note"], rows["statistic"], strict=True))
     listed = ", ".join(f"{name} {value:g}" for name, value in said.items())
     reading.notes.append(f"The driver's statistics for {live} live values: {listed}.")
-    for name, value in said.items():
-        if re.fullmatch(r"register count|vgprs|work registers( used)?", name, re.IGNORECASE):
-            meaning = f"Registers that the driver says it gave the kernel with {live} live values."
-            reading.findings["driver_registers"] = exact(
-                int(value), "registers", meaning, source="driver"
-            )
+    if (used := registers_used(said)) is not None:
+        meaning = f"Registers that the driver says it gave the kernel with {live} live values."
+        reading.findings["driver_registers"] = exact(used, "registers", meaning, source="driver")
 
 
 ASPECTS = (

@@ -28,6 +28,7 @@ def command(
     params: tuple[str, ...] = (),
     cold: bool = False,
     check: bool = True,
+    count: bool = True,
     flops: float | None = None,
     bytes: float | None = None,
     precision: Literal[
@@ -44,7 +45,6 @@ def command(
     """Time your own shader and say what limits it.
 
     For example: vkbench profile saxpy.comp -w 65536 --buffers 64MiB,64MiB --push 2.0
-    --flops 33.5e6 --bytes 201e6
 
     Args:
         shader: A compute shader, as GLSL or SPIR-V; or a case file, which gives its arguments.
@@ -62,8 +62,9 @@ def command(
         params: For a case file, values in place of its defaults: block=128,each=2.
         cold: Empty the caches before each sample.
         check: Hold outputs against a case's `expect`, and a sweep's against each other.
-        flops: Operations in one dispatch; an FMA counts as 2.
-        bytes: Bytes that one dispatch loads from buffers and stores to them.
+        count: Count the shader's work by running an instrumented copy; --no-count does not.
+        flops: Operations in one dispatch, in place of the count; an FMA counts as 2.
+        bytes: Bytes that one dispatch loads from buffers and stores to them, likewise.
         precision: The roof for --flops; by default the shader's commonest number type.
         arch: A saved `vkbench arch` run of this device, for its ceilings.
         ceilings: Without --arch, measure the ceilings now; --no-ceilings does without them.
@@ -92,6 +93,7 @@ def command(
             params=assignments(params, "--params"),
             cold=cold,
             check=check,
+            count=count,
             flops=flops,
             bytes=bytes,
             precision=precision,

@@ -6,11 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from vkbench.model.estimate import Estimate
 from vkbench.model.units import format_bytes
 from vkbench.profiling.cautions import spill_warnings
+from vkbench.profiling.counting.counted import Counted
+from vkbench.profiling.counting.wording import remarks_on, summary_lines
 from vkbench.profiling.result import ConstantSweep, KernelCounters, Position, Profile
 from vkbench.profiling.wording import format_reading, format_share, format_time, label
 from vkbench.reporting.text import format_number, format_rate
 
 HEADING_WIDTH = 10
+HOTTEST_LINES = 5
+HOT_SHARE = 0.03
+SOURCE_WIDTH = 70
 
 
 def describe(profile: Profile) -> Iterator[str]:
@@ -21,6 +26,8 @@ def describe(profile: Profile) -> Iterator[str]:
         "Sequence": _sequence(profile),
         "Time": [_time(profile.time_ns, flagged=profile.flagged) + ", cold" * profile.cold],
         "Output": ["as expected"] * profile.checked,
+        "Counted": summary_lines(profile.counted) if profile.counted else [],
+        "Hottest": _hottest(profile.counted) if profile.counted else [],
         "Roofline": _position(profile.roofline),
         "Compiler": _rows([f"{name} {value:,}" for name, value in profile.statistics.items()]),
         "Counters": _counters(profile.counters),
@@ -86,6 +93,18 @@ def _sweep(sweep: ConstantSweep) -> list[str]:
     return lines
 
 
+def _hottest(counted: Counted) -> list[str]:
+    ranked = sorted(counted.lines, key=lambda each: -each.issue_share)[:HOTTEST_LINES]
+    lines = []
+    for each in (each for each in ranked if each.issue_share >= HOT_SHARE):
+        source = (
+            each.text if len(each.text) <= SOURCE_WIDTH else f"{each.text[: SOURCE_WIDTH - 3]}..."
+        )
+        lines.append(f"{each.issue_share:4.0%}  {each.file}:{each.line}  {source}".rstrip())
+        lines += [f"      {remark}" for remark in remarks_on(each, counted)]
+    return lines
+
+
 def _position(place: Position) -> list[str]:
     parts = []
     if place.gflops is not None:
@@ -111,6 +130,7 @@ def _counters(counters: KernelCounters) -> list[str]:
     return [
         f"as read over {counters.whole.seconds:.1f} s{ran}:",
         _readings(counters.whole.counters),
+        *(f"not used: {reason}" for reason in counters.unused.values()),
     ]
 
 

@@ -40,6 +40,11 @@ class Recorder:
     def has_sources(self) -> bool:
         return bool(self._nvml or self._sysfs.files)
 
+    @property
+    def asks_the_worker(self) -> bool:
+        """If it does, no other thread may use the GPU while it reads."""
+        return bool(self._sysfs.files)
+
     def start(self) -> None:
         if self._nvml:
             with self._listing_failure():

@@ -18,6 +18,7 @@ from vkbench.model.units import MIB
 MAX_SHADER_BYTES = 4 * MIB  # what one line of the worker protocol holds
 TOOL_SECONDS = 60
 MAX_ERRORS_SHOWN = 5
+COPY_NAME = "vkbench-shader"
 TargetEnv = Literal["vulkan1.0", "vulkan1.1", "vulkan1.2", "vulkan1.3"]
 _ERROR = re.compile(
     r"^(?:ERROR: (.+?):(\d+):|(.+?):(\d+): error:) (?!'' : compilation terminated)(?:'' : )?(.*)",
@@ -38,6 +39,7 @@ class Compilation:
     includes: tuple[Path, ...] = ()
     target_env: TargetEnv = "vulkan1.1"
     entry: str | None = None
+    with_lines: bool = False  # and with the source, whose file is then named COPY_NAME
 
 
 def spelt_defines(defines: Mapping[str, object]) -> tuple[str, ...]:
@@ -84,12 +86,13 @@ def compile_glsl(path: Path, how: Compilation = Compilation()) -> bytes:
         raise UsageError(f"there is no folder {missing[0]} to include from")
     options = [f"-D{each}" for each in how.defines]
     options += [f"-I{each}" for each in (path.absolute().parent, *how.includes)]
+    options += ["-g"] * how.with_lines
     if how.entry not in (None, "main"):  # GLSL itself starts only at main
         options.append("-Dmain=vkbench_other_main")
         text += f"\n#undef main\nvoid main() {{ {how.entry}(); }}\n"
     with tempfile.TemporaryDirectory() as folder:
         # A copy, since compilers refuse a byte order mark and read a stage from the name.
-        copy, output = Path(folder, "source", "vkbench-shader"), Path(folder, "shader.spv")
+        copy, output = Path(folder, "source", COPY_NAME), Path(folder, "shader.spv")
         copy.parent.mkdir()
         copy.write_text(text, encoding="utf-8")
         refusals = {}

@@ -1,7 +1,7 @@
 """Reads a compiler's listing of machine code into instructions, and finds its loops."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 InstructionSet = Literal["amd", "intel", "adreno", "mali"]
@@ -120,6 +120,12 @@ _NOISE: dict[InstructionSet, re.Pattern[str]] = {
     "adreno": re.compile(r"^[;@].*|^(\((?!rpt)\w+\) ?)+|\((nop\d|ss|sy|ul|sat)\) ?"),
     "mali": re.compile(r"\^"),
 }
+
+
+def registers_used(statistics: Mapping[str, float]) -> int | None:
+    """By each thread, under whichever name the driver gives that."""
+    names = re.compile(r"register count|vgprs|work registers( used)?", re.IGNORECASE)
+    return next((int(value) for name, value in statistics.items() if names.fullmatch(name)), None)
 
 
 def instruction_set_of(driver_name: str) -> InstructionSet | None:

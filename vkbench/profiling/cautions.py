@@ -6,10 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from vkbench.model.findings import Report
 from vkbench.model.notices import Notice
 from vkbench.profiling.buffers import Input
+from vkbench.profiling.counting.counted import Counted
 from vkbench.profiling.launch import BoundLaunch
-from vkbench.profiling.result import KernelCounters
+from vkbench.profiling.limits.arithmetic import DIVERGENT_SHARE, lane_loss
+from vkbench.profiling.limits.limit import OVERSHOOT, Limit
+from vkbench.profiling.result import KernelCounters, Position
 from vkbench.profiling.roofs import trusted_number
-from vkbench.profiling.wording import counted, format_time
+from vkbench.profiling.wording import counted as count_of
+from vkbench.profiling.wording import format_time
 
 MAX_DRIFT = 1.25  # beyond this the repeated dispatches are not the work that was timed
 MAX_OWN_PERCENT = 115  # the shader alone cannot pass 100, give or take the duty cycle's error
@@ -52,7 +56,7 @@ def shape_warnings(launch: BoundLaunch, report: Report, driver_warp: int) -> Ite
     if launch.workgroups < cores:
         yield Notice(
             "few-workgroups",
-            f"The grid has {counted(launch.workgroups, 'workgroup')} for {cores} cores.",
+            f"The grid has {count_of(launch.workgroups, 'workgroup')} for {cores} cores.",
             "A workgroup runs on one core, so the others idle.",
         )
 
@@ -69,11 +73,35 @@ def spill_warnings(statistics: Mapping[str, float]) -> Iterator[Notice]:
         )
 
 
-def distrust(counters: KernelCounters, time_ns: float) -> Notice | None:
-    """Why the verdict must do without these counters, if it must."""
+def count_warnings(
+    counted: Counted, position: Position, limits: Sequence[Limit]
+) -> Iterator[Notice]:
+    """`position` is that of the counts alone."""
+    shares = {f"{position.precision} operations": position.compute_share}
+    if position.memory_level == "level 1":  # a farther level may be outrun by way of a nearer
+        shares["buffer traffic"] = position.memory_share
+    passing = {name: share for name, share in shares.items() if (share or 0) > OVERSHOOT}
+    passing |= {each.name: each.share for each in limits if each.firm and each.passes_roof}
+    if passing:
+        listed = ", ".join(f"{name} at {share:.1f} times" for name, share in passing.items())
+        yield Notice(
+            "count-passes-roof",
+            f"A counted rate passes its roof: {listed}.",
+            "Counts are of the SPIR-V: the driver removed work, or served many lanes at once.",
+        )
+    if counted.branches and counted.active_lane_share <= DIVERGENT_SHARE:
+        cause, advice = lane_loss(counted)
+        idle = f"{1 - counted.active_lane_share:.0%} of each warp's lanes are idle"
+        if counted.branches[0].kind != "workgroup":  # partial-warp says that
+            yield Notice("idle-lanes", f"On average {idle}, {cause}.", advice=advice)
+
+
+def distrust(counters: KernelCounters, time_ns: float, start_ns: float = 0.0) -> Notice | None:
+    """Why the verdict must do without these counters, if it must. Back to back, dispatches save
+    up to `start_ns` each."""
     if not counters.while_running or counters.time_ns is None:
         return None
-    if not 1 / MAX_DRIFT <= counters.time_ns / time_ns <= MAX_DRIFT:
+    if not (time_ns - start_ns) / MAX_DRIFT <= counters.time_ns <= time_ns * MAX_DRIFT:
         return Notice(
             "counters-drift",
             f"While counters were read a dispatch took {format_time(counters.time_ns)}, "

@@ -1,39 +1,25 @@
-"""Runs a profiled shader: once for what it writes, in rounds for its time, and on for counters."""
+"""Runs a profiled shader: once for what it writes, and in rounds for its time."""
 
 import struct
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from statistics import median
 from typing import Any
 
 from numpy.typing import NDArray
 
 from vkbench.analysis.estimator import estimate
-from vkbench.device.counters import Recorder
-from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step, Timing
-from vkbench.device.stopwatch import Stopwatch
+from vkbench.device.steps import Dispatch, Fill, Kernel, Read, Result, Step
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.job import Job, Verdict
 from vkbench.measure.rounds import Point, Schedule, run_rounds
 from vkbench.model.errors import MeasurementError, WorkerError
-from vkbench.model.samples import Timer
 from vkbench.model.table import SampleTable
-from vkbench.model.units import KIB
 from vkbench.profiling.buffers import Input
 from vkbench.profiling.launch import BoundLaunch
-from vkbench.profiling.result import KernelCounters
 from vkbench.profiling.workspace import TALLY, Workspace
 
-SETTLE_SECONDS = 0.15  # counters lag by their refresh of 0.1 s; the timing has warmed the clock
-WINDOW_SECONDS = 0.35  # three refreshes
-BATCH_SECONDS = 0.05  # between looks at the sensors
-MAX_BATCH = 2048
 EMPTY_ROUNDS = 2  # one disturbed round must not make a kernel look launch-bound
-# Refilling more than this between dispatches would show in the counters.
-SMALL_BUFFER_BYTES = 64 * KIB
-MIN_DUTY = 0.1  # dividing by less would magnify what the counters saw between dispatches
 
 Arrays = dict[int | str, NDArray[Any]]  # by the input's key
 
@@ -148,41 +134,3 @@ def time_empty(bench: DeviceBench, launches: Sequence[BoundLaunch]) -> float:
     point = Point(Job(replace(first, then=tuple(later)), Counting(len(launches)), looped=False))
     run_rounds(bench, [point], table := SampleTable(), Schedule(EMPTY_ROUNDS))
     return estimate(table.rounds(point.label)).value
-
-
-def count_while_running(bench: DeviceBench, workspace: Workspace, timer: Timer) -> KernelCounters:
-    """Repeat the dispatch for half a second. Counters average over the gaps between dispatches
-    too, so they are also given over the share of that time in which the shader ran."""
-    stopwatch = Stopwatch(bench.device)
-    stopwatch.timer = timer
-    small = [each for each in workspace.in_place if each.size_bytes <= SMALL_BUFFER_BYTES]
-    turn = [*workspace.reset(small), workspace.sequence()]
-    turns = 1
-
-    def batch() -> list[float | None]:
-        nonlocal turns
-        began = time.perf_counter()
-        timings = run_steps(bench, workspace, turn * turns)[len(turn) - 1 :: len(turn)]
-        fitting = turns * BATCH_SECONDS / (time.perf_counter() - began)
-        turns = max(1, min(MAX_BATCH, 8 * turns, int(fitting)))
-        return [stopwatch.read(each) for each in timings if isinstance(each, Timing)]
-
-    with closing(Recorder(bench.gpu)) as recorder:
-        if not recorder.has_sources:
-            return KernelCounters(replace(recorder.finish(), seconds=0.0))
-        run_steps(bench, workspace, workspace.reset())
-        settled = time.perf_counter() + SETTLE_SECONDS
-        while time.perf_counter() < settled:
-            batch()
-        recorder.start()
-        times: list[float | None] = []
-        while not times or time.perf_counter() - recorder.start_s < WINDOW_SECONDS:
-            times += batch()
-            recorder.poll()
-        whole = recorder.finish()
-    known = [each for each in times if each]
-    if not known or timer == "host":  # the host's clock counts the gaps as well
-        return KernelCounters(whole, len(times))
-    duty = min(1.0, sum(known) * len(times) / len(known) / (whole.seconds * 1e9))
-    scaled = {name: value / duty for name, value in whole.counters.items() if duty >= MIN_DUTY}
-    return KernelCounters(whole, len(times), median(known), duty, scaled)

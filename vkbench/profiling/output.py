@@ -1,4 +1,4 @@
-"""A profile's files: its JSON, plots and arrays."""
+"""A profile's files: its JSON, page, plots and arrays."""
 
 import io
 import json
@@ -14,6 +14,7 @@ from vkbench.formats.folders import OutputFolder, open_folder
 from vkbench.model.errors import UsageError
 from vkbench.model.plots import Axis, Curve, Marker, Series
 from vkbench.profiling.buffers import Input
+from vkbench.profiling.page import profile_page
 from vkbench.profiling.result import ConstantSweep, Position, Profile
 from vkbench.profiling.wording import time_unit
 from vkbench.reporting.figures.files import curve_png
@@ -21,6 +22,7 @@ from vkbench.reporting.painter import Painter
 from vkbench.reporting.roofline import Ceilings, Point, roofline_image
 
 DOCUMENT = "profile.json"
+PAGE = "profile.html"
 ROOFLINE = "profile_roofline.png"
 SWEEP = "profile_sweep.png"
 LOG_AXIS_SPAN = 8  # values that span this factor are usually powers of two
@@ -37,7 +39,7 @@ def open_output(
     arrays = [f"output_{each.key}.npy" for each in inputs if each.slot.writes]
     arrays += [f"input_{each.key}.npy" for each in inputs if each.is_generated]
     with open_folder(out) as folder:
-        folder.expect([DOCUMENT, ROOFLINE, SWEEP, *arrays], lambda _: True)
+        folder.expect([DOCUMENT, PAGE, ROOFLINE, SWEEP, *arrays], lambda _: True)
         targets = [folder.path / name for name in arrays]
         for source in (each.path for each in inputs if each.path and with_arrays):
             if any(target.exists() and target.samefile(source) for target in targets):
@@ -75,11 +77,11 @@ def write_files(
             np.save(stream, array)
             written.append(f"{prefix}_{key}.npy")
             folder.write({written[-1]: stream.getvalue()})
-    for name, task in figures.items():
-        folder.write({name: painter.result(task)})
-        written.append(name)
+    pictures = {name: painter.result(task) for name, task in figures.items()}
+    folder.write({**pictures, PAGE: profile_page(profile, pictures)})
+    written += pictures
     folder.remove({ROOFLINE, SWEEP} - {*written})  # an earlier profile's would pass for this one's
-    files = tuple(str(folder.path / name) for name in (DOCUMENT, *written))
+    files = tuple(str(folder.path / name) for name in (DOCUMENT, PAGE, *written))
     profile = replace(profile, files=files)
     folder.write({DOCUMENT: json.dumps(profile.to_json(), indent=2) + "\n"})
     return profile

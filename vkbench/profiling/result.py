@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -13,10 +13,11 @@ from vkbench.model.device import DeviceInfo
 from vkbench.model.estimate import Estimate
 from vkbench.model.notices import Notice
 from vkbench.model.views import Viewed, value_columns
+from vkbench.profiling.counting.counted import Counted
+from vkbench.profiling.limits.limit import Bound, Limit, Occupancy
 from vkbench.version import VERSION
 
 FORMAT = 1
-Bound = Literal["compute", "memory", "launch", "parallelism", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Verdict:
     evidence: tuple[str, ...] = ()
     advice: str = ""
     level: str | None = None  # of memory: "level 2", "DRAM"
+    cause: str | None = None  # of low occupancy, of idle lanes, or of slow shared memory
+    max_gain: float | None = None  # how many times as fast it could get before the next limit
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class KernelCounters:
     time_ns: float | None = None  # of one of these dispatches
     duty: float | None = None  # the share of the time in which the shader ran
     while_running: Mapping[str, float] = field(default_factory=dict)  # counters over `duty`
+    unused: Mapping[str, str] = field(default_factory=dict)  # by the verdict, with the reason
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,10 @@ class Profile(Viewed):
     defines: tuple[str, ...] = ()
     cold: bool = False
     checked: bool = False  # against a case's `expect`
+    counted: Counted | None = None  # if it could not be, `unavailable` says why
+    limits: tuple[Limit, ...] = ()  # that the counted work was held against
+    occupancy: Occupancy | None = None
+    atomics_ns: Mapping[str, float] = field(default_factory=dict)  # a warp's, replayed, by memory
     # By key: what one dispatch left in the buffers it writes, and the random data it read.
     outputs: Mapping[int | str, NDArray[Any]] = field(default_factory=dict, repr=False)
     random_inputs: Mapping[int | str, NDArray[Any]] = field(default_factory=dict, repr=False)
@@ -151,6 +159,7 @@ class Profile(Viewed):
         groups: dict[str, Mapping[str, Any]] = {
             "dispatch": {"empty_grid_ns": self.empty_grid_ns, "bound": self.verdict.bound},
             "roofline": vars(self.roofline),
+            "counted": self.counted.totals if self.counted else {},
             "statistics": self.statistics,
             "counters": self.counters.while_running,
         }
@@ -169,6 +178,8 @@ class Profile(Viewed):
     def to_json(self) -> dict[str, Any]:
         data = asdict(replace(self, outputs={}, random_inputs={}))
         del data["outputs"], data["random_inputs"]
+        if data["counted"]:
+            del data["counted"]["sources"]
         for group in ("push", "spec"):  # JSON has no word for an infinity
             data[group] = {
                 name: value if math.isfinite(value) else str(value)

@@ -1,5 +1,6 @@
 """The device's findings, saved or measured on the spot, and a kernel's place under its roofs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,15 +9,15 @@ from vkbench.measure.bench import DeviceBench
 from vkbench.measure.sampler import QUICK_EFFORT
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
-from vkbench.model.findings import AspectResult, Report
+from vkbench.model.findings import Report
 from vkbench.model.notices import Notice, Notices
 from vkbench.model.progress import Progress
+from vkbench.profiling.limits.limit import OVERSHOOT
 from vkbench.profiling.result import Position
 from vkbench.reporting.roofline import Ceilings, Roof, ceilings
+from vkbench.reporting.trusted import trusted
 
 Precision = Literal["fp16", "fp32", "fp64", "int16", "int32", "int64", "fp16_matrix", "int8_matrix"]
-# Roofs are measured too, so a kernel may pass one by this much and still be true.
-OVERSHOOT = 1.15
 # An in-place kernel moves each byte twice; any more is data that the kernel itself reuses.
 REUSE = 2.5
 # Within a wider interval, a kernel at half of the true roof could be called bound by it.
@@ -26,12 +27,12 @@ MEASURED_NOW = "measured now"
 
 @dataclass(frozen=True)
 class Work:
-    """What the user says one dispatch does."""
+    """What one dispatch does, as the user says or as counted."""
 
     flops: float | None
     bytes: float | None
     precision: str
-    buffer_bytes: int
+    buffer_bytes: float
     cold: bool = False  # the caches are emptied before each dispatch
 
     @property
@@ -56,20 +57,25 @@ def require_same_device(report: Report, device: DeviceInfo, notices: Notices) ->
         notices.add(Notice("arch-differs", seen, "Its ceilings may not hold here."))
 
 
-def measure_findings(bench: DeviceBench, work: Work, progress: Progress) -> Report:
-    """Only the aspects that this verdict can use, at the effort of `arch --quick`."""
-    from vkbench.aspects.registry import with_prerequisites  # pandas, which a saved run spares
-    from vkbench.probe.running import read_aspect, sweep_aspect
-
+def aspects_for(work: Work) -> list[str]:
+    """Those that place it on the roofline."""
     names = ["CoreCount", "AluCount"]
     if work.flops:
         peak = {"fp16": "Gflops", "fp32": "Gflops"}.get(work.precision, "Instructions")
         names.append("Matrix" if work.precision.endswith("matrix") else peak)
-    if work.bytes:
-        names.append("BufferBandwidth")
-    aspects = with_prerequisites(names)
+    return names + ["BufferBandwidth"] * bool(work.bytes)
+
+
+def measure_findings(
+    bench: DeviceBench, names: Iterable[str], known: Report, progress: Progress
+) -> Report:
+    """Adds these aspects to those that are known, at the effort of `arch --quick`."""
+    from vkbench.aspects.registry import with_prerequisites  # pandas, which a saved run spares
+    from vkbench.probe.running import read_aspect, sweep_aspect
+
+    aspects = [each for each in with_prerequisites(names) if each.name not in known.aspects]
     total_seconds, done_seconds = sum(aspect.typical_seconds for aspect in aspects), 0.0
-    results: dict[str, AspectResult] = {}
+    results = dict(known.aspects)
     bench.effort = QUICK_EFFORT
     for aspect in aspects:
         progress(f"ceilings: {aspect.name}", done_seconds / total_seconds)
@@ -85,6 +91,11 @@ def trusted_number(report: Report, aspect: str, name: str) -> float | None:
     if found is None or found.is_in_doubt or isinstance(found.value, str) or found.low is None:
         return None
     return found.value
+
+
+def firm_rate(report: Report, aspect: str, name: str) -> float | None:
+    found = trusted(report, f"{aspect}.{name}")
+    return found.value if found and found.high <= MAX_ROOF_SPREAD * found.low else None
 
 
 def roofs_for(report: Report, precision: str) -> Ceilings:
@@ -121,6 +132,11 @@ def locate(work: Work, time_ns: float, report: Report, source: str | None) -> Po
         memory_share=memory_share,
         share_of_roof=max(compute_share or 0, memory_share or 0) if both_known else None,
     )
+
+
+def holding_level(size_bytes: float, report: Report) -> str:
+    """The nearest that holds so much."""
+    return serving_level(Work(None, None, "", size_bytes), 0, report)
 
 
 def serving_level(work: Work, gbps: float, report: Report) -> str:

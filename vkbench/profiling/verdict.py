@@ -1,103 +1,163 @@
 """Says what limits a kernel, from how near it comes to each limit. A pure function of its facts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from vkbench.model.units import format_bytes
-from vkbench.profiling.result import Bound, Position, Verdict
-from vkbench.profiling.roofs import OVERSHOOT, Work
-from vkbench.profiling.wording import counted, format_reading, format_share, format_time, label
-from vkbench.reporting.text import format_rate
+from vkbench.profiling.facts import Facts, evidence_of
+from vkbench.profiling.limits.arithmetic import FEWER
+from vkbench.profiling.limits.limit import OVERSHOOT, Bound, Limit
+from vkbench.profiling.limits.memory import FEWER_BYTES
+from vkbench.profiling.result import Verdict
+from vkbench.profiling.wording import format_share, format_time, label, level_name
+from vkbench.reporting.text import format_number
 
 BOUND_SHARE = 0.6  # from here on, mending anything else cannot even double the speed
+SECOND_SHARE = 0.4  # a unit this busy is named beside the first, since not all units overlap
 REFUTING_RATIO = 0.5  # a counter this far under the declared rate cannot describe the same work
 FILLED_SHARE = 0.6  # the same reasoning, for cores and lanes
+LOW_OCCUPANCY = 1 / 3  # so few threads explain more than a share that rests on a guess
 # Workgroups are launched while others work, so an empty grid overstates what launching costs.
 LAUNCH_HANDICAP = 0.15
 _UNITS = ("fp16", "fp32", "fp64", "integer", "matrix")
-_ADVICE: dict[Bound, str] = {
-    "compute": "Only fewer or cheaper operations will make it faster.",
-    "memory": "Move fewer bytes: reuse data in registers or shared memory, or store it smaller.",
-    "launch": "Give each dispatch, and each workgroup, more to do.",
-    "parallelism": "Spread the work evenly over more workgroups.",
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Facts:
-    time_ns: float
-    empty_grid_ns: float
-    workgroups: int
-    threads: int
-    work: Work
-    position: Position
-    cached_share: float = 0.0  # of the working set, in caches nearer than the position's level
-    cores: float | None = None
-    lanes_per_core: float | None = None
-    counters: Mapping[str, float] = field(default_factory=dict)  # percent, while the shader ran
-    uses_shared_memory: bool = False
-    flagged: bool = False
-
-    @property
-    def lanes(self) -> int:
-        return int((self.cores or 0) * (self.lanes_per_core or 0))
-
-
-@dataclass(frozen=True)
-class _Claim:
-    bound: Bound
-    share: float
-    summary: str
-    level: str | None = None
+_MORE_WORK = "Give each dispatch, and each workgroup, more to do."
+_SPREAD = "Spread the work evenly over more workgroups."
 
 
 def judge(facts: Facts) -> Verdict:
-    evidence = (*_roof_evidence(facts), *_grid_evidence(facts), *_counter_evidence(facts))
     if conflict := _conflict(facts):
         advice = "Check --flops, --bytes and --precision; a compiler also drops unused work."
-        return Verdict("unclear", f"unclear: {conflict}", evidence, advice)
-    claims = sorted(_claims(facts), key=_rank, reverse=True)
-    if claims := [claim for claim in claims if claim.share >= BOUND_SHARE]:
-        first = claims[0]
-        close = [each for each in claims if each.bound != first.bound]
-        also = (
-            f"; {close[0].summary.removeprefix('bound by ')} is near its limit too" if close else ""
-        )
-        return Verdict(
-            first.bound, first.summary + also, evidence, _ADVICE[first.bound], first.level
-        )
-    if _fill(facts) < FILLED_SHARE:
-        summary = "bound by too little parallelism"
-        return Verdict("parallelism", summary, evidence, _ADVICE["parallelism"])
-    return _unclear(facts, evidence)
+        return Verdict("unclear", f"unclear: {conflict}", evidence_of(facts), advice)
+    firm = _firm(facts)
+    if (chief := next(_explanations(facts, firm), None)) is None:
+        summary, advice = _why_unclear(facts)
+        return Verdict("unclear", f"unclear: {summary}", evidence_of(facts), advice)
+    if reason := facts.refuted.get(chief.counter or ""):
+        advice = "The compiler may have removed work; give what is left as --flops or --bytes."
+        return Verdict("unclear", f"unclear: {reason}", evidence_of(facts), advice)
+    others = [each for each in firm if not _is_same(each, chief)]
+    gain, outlook = _gain(chief, others) if facts.limits is not None else (None, "")
+    return Verdict(
+        chief.bound,
+        f"bound by {chief.name}{_second(chief, others)}",
+        evidence_of(facts, chief),
+        chief.advice + outlook,
+        chief.level,
+        chief.cause,
+        gain,
+    )
 
 
-def _rank(claim: _Claim) -> float:
-    return claim.share - LAUNCH_HANDICAP * (claim.bound == "launch")
+def is_near_a_roof(facts: Facts) -> bool:
+    return any(_share(each) >= BOUND_SHARE for each in _firm(facts))
 
 
-def _claims(facts: Facts) -> list[_Claim]:
-    position = facts.position
-    claims = [_Claim("launch", facts.empty_grid_ns / facts.time_ns, "bound by launch overhead")]
+def _share(limit: Limit) -> float:
+    return limit.share or 0.0
+
+
+def _rank(limit: Limit) -> float:
+    return _share(limit) - LAUNCH_HANDICAP * (limit.bound == "launch")
+
+
+def _firm(facts: Facts) -> list[Limit]:
+    """The limits whose shares are sure, the nearest first."""
+    counted = [
+        each
+        for each in facts.limits or ()
+        if each.firm and each.bound != "latency" and not each.passes_roof
+    ]
+    return sorted([*counted, *_given(facts), *_from_counters(facts)], key=_rank, reverse=True)
+
+
+def _explanations(facts: Facts, firm: Sequence[Limit]) -> Iterator[Limit]:
+    """In falling order of certainty."""
+    yield from (each for each in firm if _share(each) >= BOUND_SHARE)
+    limits, fill, occupancy = facts.limits or (), _fill(facts), facts.occupancy
+    # Latency is what is left once every roof is known to be far.
+    is_all_known = not any(it.share is None or (it.firm and it.passes_roof) for it in limits)
+    is_possible = is_all_known and not facts.flagged
+    waits = [
+        it for it in limits if it.bound == "latency" and _share(it) >= BOUND_SHARE and is_possible
+    ]
+    crowded = [it for it in waits if it.cause and it.cured_share <= min(LOW_OCCUPANCY, fill)]
+    if fill < FILLED_SHARE:
+        yield from crowded
+        yield Limit("parallelism", "too little parallelism", None, advice=_SPREAD, cured_share=fill)
+    working = max(1 - BOUND_SHARE, 1 - facts.fixed_ns / facts.time_ns)
+    aside = f", once the {format_time(facts.fixed_ns)} that any dispatch takes are set aside"
+    for each in firm:
+        if each.bound != "launch" and _share(each) / working >= BOUND_SHARE:
+            yield replace(each, name=each.name + aside)
+    yield from crowded
+    if waits and occupancy and occupancy.filled_share <= LOW_OCCUPANCY:
+        name = "too little parallelism: the grid has too few threads to hide latency"
+        yield Limit("parallelism", name, None, advice=_SPREAD, cured_share=occupancy.filled_share)
+    for each in sorted(limits, key=_share, reverse=True):
+        if not (each.firm or each.passes_roof) and _share(each) / working >= BOUND_SHARE:
+            yield replace(each, name=f"{each.name}, most likely")
+    yield from (each for each in waits if each.cured_share < FILLED_SHARE)
+
+
+def _given(facts: Facts) -> Iterator[Limit]:
+    position, level = facts.position, facts.position.memory_level
+    yield Limit("launch", "launch overhead", facts.empty_grid_ns / facts.time_ns, advice=_MORE_WORK)
     if position.compute_share is not None:
-        summary = f"bound by {position.precision.replace('_', ' ')} compute"
-        claims.append(_Claim("compute", position.compute_share, summary))
+        yield _unit(position.precision.replace("_", " "), position.compute_share)
     if position.memory_share is not None:
-        level = position.memory_level
-        claims.append(_Claim("memory", position.memory_share, f"bound by {_source(level)}", level))
-    for unit in _UNITS:
-        share = facts.counters.get(f"{unit}_percent", 0) / 100
-        claims.append(_Claim("compute", share, f"bound by {unit} compute"))
-    share = facts.counters.get("dram_percent", 0) / 100
-    return [*claims, _Claim("memory", share, f"bound by {_source('DRAM')}", "DRAM")]
+        yield Limit("memory", level_name(level), position.memory_share, "", FEWER_BYTES, level)
 
 
-def _source(level: str | None) -> str:
-    if level == "DRAM":
-        return "DRAM bandwidth"
-    if level and level.startswith("level"):
-        return f"the {level} cache's bandwidth"
-    return "the bandwidth of " + ("the last level reached" if "last" in str(level) else "buffers")
+def _unit(name: str, share: float) -> Limit:
+    bound: Bound = "matrix" if name.endswith("matrix") else "compute"
+    counter = f"{name.split()[-1]}_percent"
+    return Limit(bound, f"{name} compute", share, advice=FEWER, counter=counter)
+
+
+def _from_counters(facts: Facts) -> Iterator[Limit]:
+    """A counter shows that a unit is busy, and the counts whether it is wasted."""
+    wasteful = {
+        each.counter: each
+        for each in facts.limits or ()
+        if each.bound in ("divergence", "uncoalesced")
+    }
+    dram = Limit("memory", level_name("DRAM"), 0, "", FEWER_BYTES, "DRAM", counter="dram_percent")
+    for limit in (*(_unit(name, 0) for name in _UNITS), dram):
+        if limit.counter and limit.counter in facts.counters:
+            share = facts.counters[limit.counter] / 100
+            yield replace(wasteful.get(limit.counter, limit), share=share, firm=True)
+
+
+def _is_same(one: Limit, other: Limit) -> bool:
+    """Whether they are two measures of one unit."""
+    return any(
+        mine is not None and mine == theirs
+        for mine, theirs in ((one.counter, other.counter), (one.level, other.level))
+    ) or one.name.startswith(other.name)
+
+
+def _second(chief: Limit, others: Sequence[Limit]) -> str:
+    for each in others:
+        if each.bound != chief.bound and _share(each) >= BOUND_SHARE:
+            return f"; near the limit too: {each.name}"
+        if each.bound == "special" and _share(each) >= SECOND_SHARE:
+            return f"; {each.name} are {format_share(_share(each))} busy too"
+    return ""
+
+
+def _gain(chief: Limit, others: Sequence[Limit]) -> tuple[float | None, str]:
+    """With this limit gone, no more can be gained than the next one allows."""
+    following = max(others, key=_share, default=None)
+    if following and _share(following) > chief.cured_share:
+        left, until = _share(following), f"; the next limit is {following.name}"
+    else:
+        left, until = chief.cured_share, ""
+    if not left:
+        return None, ""
+    gain = max(1.0, 1 / left)
+    return (
+        gain,
+        f" That can make it at most {format_number(float(f'{gain:.2g}'))} times as fast{until}.",
+    )
 
 
 def _conflict(facts: Facts) -> str | None:
@@ -108,7 +168,7 @@ def _conflict(facts: Facts) -> str | None:
         return f"--flops makes it {compute:.1f} times as fast as the device's peak"
     # What a nearer cache keeps from one dispatch to the next need not come from this level.
     if memory * (1 - facts.cached_share) > OVERSHOOT:
-        return f"--bytes makes it {memory:.1f} times as fast as {_source(position.memory_level)}"
+        return f"--bytes makes it {memory:.1f} times as fast as {level_name(position.memory_level)}"
     precision = position.precision
     unit = "matrix" if "matrix" in precision else "integer" if "int" in precision else precision
     checks = [("--flops", compute, f"{unit}_percent")] if unit in ("fp32", "fp64", "matrix") else []
@@ -132,78 +192,34 @@ def _fill(facts: Facts) -> float:
     return min(shares)
 
 
-def _roof_evidence(facts: Facts) -> list[str]:
-    position, work, lines = facts.position, facts.work, []
-    if position.gflops is not None:
-        unit = "GOP/s" if position.precision.startswith("int") else "GFLOP/s"
-        name = position.precision.replace("_", " ")
-        roof = position.compute_roof_gflops
-        lines.append(_against(position.gflops, unit, f"the {name} roof", roof))
-    if position.gbps is not None:
-        level = (position.memory_level or "memory").removesuffix(" reached")
-        lines.append(
-            _against(position.gbps, "GB/s", f"the {level} roof", position.memory_roof_gbps)
-        )
-    if position.memory_level is not None:
-        size = format_bytes(work.working_set_bytes)
-        if work.reuses_data:
-            lines.append(
-                f"It moves each byte of its {size} {(work.bytes or 0) / work.buffer_bytes:,.0f} "
-                "times, so that level is inferred from the rate, and several may share the load."
-            )
-        elif position.memory_level.startswith("level"):
-            lines.append(
-                f"Its {size} fit in the {position.memory_level} cache, and dispatches repeat; "
-                "on cold data it may be slower."
-            )
-        elif facts.cached_share >= 0.1:
-            lines.append(f"Caches may keep up to {facts.cached_share:.0%} of its {size}.")
-    return lines
-
-
-def _against(rate: float, unit: str, name: str, roof: float | None) -> str:
-    if roof is None:
-        return f"It reaches {format_rate(rate, unit)}; {name} is missing or in doubt."
-    share = format_share(rate / roof)
-    return f"{format_rate(rate, unit)} is {share} of {name} ({format_rate(roof, unit)})."
-
-
-def _grid_evidence(facts: Facts) -> list[str]:
-    empty, share = format_time(facts.empty_grid_ns), facts.empty_grid_ns / facts.time_ns
-    groups, threads = counted(facts.workgroups, "workgroup"), counted(facts.threads, "thread")
-    groups += f" for {counted(int(facts.cores), 'core')}" if facts.cores else ""
-    threads += f" for {counted(facts.lanes, 'fp32 lane')}" if facts.lanes else ""
-    return [
-        f"The same grid with no work takes {empty}, {format_share(share)} of its time.",
-        f"It has {groups}, and {threads}.",
-    ]
-
-
-def _counter_evidence(facts: Facts) -> list[str]:
-    always = ("cores_active_percent", "occupancy_percent", "fp32_percent", "dram_percent")
-    shown = [
-        format_reading(name, min(100, value))
-        for name, value in facts.counters.items()
-        if name in always or value >= 1
-    ]
-    return [f"Counters while it runs: {', '.join(shown)}."] if shown else []
-
-
-def _unclear(facts: Facts, evidence: tuple[str, ...]) -> Verdict:
-    position, work = facts.position, facts.work
+def _why_unclear(facts: Facts) -> tuple[str, str]:
+    """And what to do about it."""
+    position, work, limits = facts.position, facts.work, facts.limits or ()
     counts = {"--flops": work.flops, "--bytes": work.bytes}
-    if missing := " and ".join(flag for flag, count in counts.items() if count is None):
-        summary = f"unclear: without {missing} it cannot be held against every roof"
-        return Verdict("unclear", summary, evidence, f"Give {missing}, counted for one dispatch.")
-    if (work.flops and not position.compute_roof_gflops) or (
-        work.bytes and not position.memory_roof_gbps
+    missing = " and ".join(flag for flag, count in counts.items() if count is None)
+    if missing and facts.limits is None:
+        summary = f"without {missing} it cannot be held against every roof"
+        return summary, f"Give {missing}, counted for one dispatch."
+    lacking = [each.name for each in limits if each.share is None]
+    if (
+        lacking
+        or (work.flops and not position.compute_roof_gflops)
+        or (work.bytes and not position.memory_roof_gbps)
     ):
+        which = f" (for {' and '.join(lacking)})" * bool(lacking)
         advice = "Run `vkbench arch --all` while the device is idle, and give its folder as --arch."
-        return Verdict("unclear", "unclear: a roof of this device is not known", evidence, advice)
+        return f"a roof of this device is not known{which}", advice
+    if passing := next((each for each in limits if each.firm and each.passes_roof), None):
+        summary = f"its count is {_share(passing):.1f} times the roof of {passing.name}"
+        return summary, "The compiler removed work; give what is left as --flops or --bytes."
     if facts.flagged:
-        summary = "unclear: the device ran slow while it was timed"
-        return Verdict("unclear", summary, evidence, "Measure again when it is idle.")
-    suspects = ["the latency of dependent loads or operations", "scattered accesses"]
-    suspects += ["shared memory and barriers"] * facts.uses_shared_memory
-    advice = f"Suspect {', '.join(suspects)}, or instructions that --flops does not count."
-    return Verdict("unclear", "unclear: it is near no roof", evidence, advice)
+        return "the device ran slow while it was timed", "Measure again when it is idle."
+    if facts.limits is None:
+        suspects = ["the latency of dependent loads or operations", "scattered accesses"]
+        suspects += ["shared memory and barriers"] * facts.uses_shared_memory
+        last = "instructions that --flops does not count"
+    else:
+        suspects = ["a few workgroups that outlast the rest", "spills"]
+        suspects += ["barriers"] * facts.uses_shared_memory
+        last = "instructions whose rate is not measured, such as conversions"
+    return "it is near no roof", f"Suspect {', '.join(suspects)}, or {last}."

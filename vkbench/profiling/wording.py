@@ -31,6 +31,14 @@ def label(name: str) -> str:
     return LABELS.get(name, name.removesuffix("_percent"))
 
 
+def level_name(level: str | None) -> str:
+    if level == "DRAM":
+        return "DRAM bandwidth"
+    if level and level.startswith("level"):
+        return f"the {level} cache's bandwidth"
+    return "the bandwidth of " + ("the last level reached" if "last" in str(level) else "buffers")
+
+
 def format_reading(name: str, value: float) -> str:
     return f"{label(name)} {value:,.0f}{_UNITS.get(name.rpartition('_')[2], '')}"
 

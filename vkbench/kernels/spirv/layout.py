@@ -1,5 +1,6 @@
 """Sizes of a module's types, and where their scalars lie. Scalar types have numpy's names."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -65,6 +66,15 @@ class Layout:
         if kind.op == Op.TYPE_STRUCT:
             return sum(map(self.packed_bytes, kind.words))
         return self.length(type_id) * self.packed_bytes(kind.words[0])
+
+    def shape(self, type_id: int) -> tuple[int, int]:
+        """The rows and columns of a scalar, a vector or a matrix of either kind."""
+        kind = self._module.types[type_id]
+        if kind.op == Op.TYPE_COOPERATIVE_MATRIX:
+            return self._constants.word(kind.words[2]), self._constants.word(kind.words[3])
+        if kind.op == Op.TYPE_MATRIX:
+            return self.length(kind.words[0]), kind.words[1]
+        return kind.words[1] if kind.op == Op.TYPE_VECTOR else 1, 1
 
     def extent_bytes(self, type_id: int, member: Member | None = None) -> int:
         """To the end of its last scalar, where an open array is empty."""
@@ -141,6 +151,8 @@ class Layout:
         kind = self._module.types[type_id]
         if kind.op == Op.TYPE_RUNTIME_ARRAY:
             return 0
+        if kind.op == Op.TYPE_COOPERATIVE_MATRIX:
+            return math.prod(self.shape(type_id))
         if kind.op != Op.TYPE_ARRAY:
             return kind.words[1]
         length = self._constants.word(kind.words[1])

@@ -9,7 +9,8 @@ from vkbench.kernels.spirv.codes import GL_COMPUTE, MAGIC, Op
 from vkbench.model.errors import UsageError
 
 HEADER_WORDS = 5
-_COOPERATIVE_TYPES = (Op.TYPE_COOPERATIVE_MATRIX, Op.TYPE_COOPERATIVE_VECTOR)
+_TENSOR_TYPES = (5370, 5371)  # a layout and a view
+_COOPERATIVE_TYPES = (Op.TYPE_COOPERATIVE_MATRIX, Op.TYPE_COOPERATIVE_VECTOR, *_TENSOR_TYPES)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def is_spirv(data: bytes) -> bool:
     return data[:4] in (MAGIC.to_bytes(4, "little"), MAGIC.to_bytes(4, "big"))
 
 
-def _text(words: Sequence[int]) -> str:
+def literal_text(words: Sequence[int]) -> str:
     return struct.pack(f"<{len(words)}I", *words).split(b"\0")[0].decode(errors="replace")
 
 
@@ -54,7 +55,7 @@ def with_main(data: bytes, entry: str | None) -> bytes:
     words = _words(data)
     code = list(_instructions(words))
     entries = [each.words for each in code if each.op == Op.ENTRY_POINT]
-    compute = {_text(each[2:]): each for each in entries if each[0] == GL_COMPUTE}
+    compute = {literal_text(each[2:]): each for each in entries if each[0] == GL_COMPUTE}
     name = entry or (next(iter(compute)) if len(compute) == 1 else "main")
     if not compute or (name == "main" and name in compute and len(entries) == 1):
         return data
@@ -105,9 +106,9 @@ class Module:
 
     def _index(self, op: int, words: tuple[int, ...]) -> None:
         if op == Op.NAME:
-            self.names[words[0], None] = _text(words[1:])
+            self.names[words[0], None] = literal_text(words[1:])
         elif op == Op.MEMBER_NAME:
-            self.names[words[0], words[1]] = _text(words[2:])
+            self.names[words[0], words[1]] = literal_text(words[2:])
         elif op == Op.DECORATE:
             self.decorations[words[0], None][words[1]] = (*words, 0)[2]
         elif op == Op.MEMBER_DECORATE:
@@ -123,7 +124,7 @@ class Module:
 
     def _find_main(self) -> int:
         entries = self.find(Op.ENTRY_POINT)
-        compute = {_text(words[2:]): words[1] for words in entries if words[0] == GL_COMPUTE}
+        compute = {literal_text(words[2:]): words[1] for words in entries if words[0] == GL_COMPUTE}
         if "main" in compute:
             return compute["main"]
         if compute:

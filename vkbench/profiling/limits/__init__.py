@@ -1,0 +1,1 @@
+"""Holds counted work against the device's roofs. Pure functions, but for the replay of atomics."""
