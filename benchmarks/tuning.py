@@ -92,7 +92,7 @@ def read_space(table: Path | str) -> Recorded:
         if point is None:
             raise SystemExit(f"{table} is of another SPACE than {GEMM.name} has; record it again")
         times_ns[point], seconds[point] = float(row["time_ns"] or "inf"), float(row["seconds"])
-    default = space.point(source.defaults)
+    default = space.point({name: source.defaults[name] for name in space.values})
     assert default
     return Recorded(space, times_ns, seconds, default)
 

@@ -129,7 +129,6 @@ def test_without_expect_the_defaults_are_the_reference(tune, case_file):
     case_file.write_text(CASE.replace(", expect={out: 2 * x}", ""))
     trials = by_way(tune(case_file, {"way": ["wrong", "other"]}))
     assert {way: it.status for way, it in trials.items()} == {
-        "right": "ok",
         "wrong": "wrong",
         "other": "ok",
     }
@@ -187,10 +186,17 @@ def test_it_resumes_and_refuses_the_trials_of_other_code(tune, case_file, tmp_pa
     assert (result.seconds.trials, result.counts) == (3, {"ok": 3, "wrong": 3})
     with pytest.raises(vkbench.UsageError, match="another setting of --cold"):
         tune(case_file, out=out, cold=True)
+    with pytest.raises(vkbench.UsageError, match="trials outside this space"):
+        tune(case_file, out=out, params={"block": 64})
     glsl(tmp_path, SHADER.replace("i == 200", "i == 201"))
     with pytest.raises(vkbench.UsageError, match="before its code changed; give --fresh"):
         tune(case_file, out=out)
     assert tune(case_file, {"block": [64]}, out=out, fresh=True).counts == {"ok": 1}
+
+
+def test_defaults_that_are_not_valid_are_skipped(tune, case_file):
+    result = tune(case_file, {"block": [64]}, params={"way": "invalid"})
+    assert (result.best, result.counts) == (None, {"skipped": 1})
 
 
 def test_parts_share_out_the_space(tune, case_file):

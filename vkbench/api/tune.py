@@ -116,7 +116,14 @@ def tune(
             trier = Trier(bench, shaders, flush_bytes(bench.device) * cold, timeout)
             batch = BATCHES.get(bench.device.kind, SMALL_BATCH)
             limits = Limits(began, budget, batch, part or (1, 1))
-            run = Run(source, values, trier, limits, progress or (lambda _label, _done: None))
+            run = Run(
+                source,
+                values,
+                params or {},
+                trier,
+                limits,
+                progress or (lambda _label, _done: None),
+            )
             blank = _blank(source, values, run.default, shaders, bench, cold, seed)
             if folder and not fresh:
                 run.resume(output.earlier_trials(folder.path, blank))
@@ -154,10 +161,9 @@ def _validate(budget: Any, timeout: Any, part: Any, finalists: Any, seed: Any) -
 def _in_space(given: Params, space: Space) -> Params:
     """Parameters that are fixed may be left out."""
     fixed = {name: values[0] for name, values in space.values.items() if len(values) == 1}
-    point = space.point({**fixed, **given}) if isinstance(given, Mapping) else None
-    if point is None or given.keys() - space.values.keys():
-        raise UsageError(f"a candidate takes one of SPACE's values for each name, unlike {given}")
-    return space.params(point)
+    if not isinstance(given, Mapping):
+        raise UsageError(f"a candidate maps each parameter to a value, unlike {given!r}")
+    return space.own({**fixed, **given})
 
 
 def _blank(

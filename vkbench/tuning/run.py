@@ -17,6 +17,7 @@ from vkbench.tuning.result import Trial
 from vkbench.tuning.search import POPULATION, Search
 from vkbench.tuning.space import Params, Point, Space, key_of
 from vkbench.tuning.trying import FINAL_ROUNDS, Candidate, Trier
+from vkbench.tuning.wording import assignments
 
 SMALL_SPACE = 256  # combinations: it is searched in full, and its invalid ones are listed
 FINALISTS, LEAST_FINALISTS = 8, 3
@@ -44,6 +45,7 @@ class Run:
         self,
         source: CaseSource,
         space: Space,
+        fixed: Params,
         trier: Trier,
         limits: Limits,
         progress: Progress,
@@ -58,19 +60,20 @@ class Run:
         self._expected = space.size
         self._passed_over: Sequence[Point] = ()  # drawn for a start, and not chosen
         first = {name: values[0] for name, values in space.values.items()}
-        fixed = {name: first[name] for name in first if len(space.values[name]) == 1}
         named = {name: value for name, value in source.defaults.items() if name in first}
-        params = first | named | fixed
+        params = {**first, **named, **fixed}
         self.default = Candidate(params, source.build(params))
         self._built[key_of(params)] = self.default
         trier.plan([self.default])
 
     def resume(self, trials: Sequence[Trial]) -> None:
-        """Those that the space no longer holds are dropped."""
         for each in trials:
-            key = key_of(each.params)
-            if key == key_of(self.default.params) or self._params_of(each) is not None:
-                self.trials[key] = replace(each, finalist=False)
+            if self._space.point(each.params) is None:
+                raise UsageError(
+                    f"--out holds trials outside this space, such as {assignments(each.params)}; "
+                    "give --fresh to forget them, or another --out"
+                )
+            self.trials[key_of(each.params)] = replace(each, finalist=False)
         self._trier.best_ns = min((it.value_ns for it in self.trials.values()), default=math.inf)
         self._mistakes = None if math.isfinite(self._trier.best_ns) else []
 
@@ -96,7 +99,7 @@ class Run:
             self.default.params,
             suggestions.by_name(self._space, self.default.params, advised),
         ]
-        self._try([each for each in firsts if self._is_ours(each)])
+        self._try([it for it in firsts if self._space.point(it) is not None and self._is_ours(it)])
         known = (self._space.point(each.params) for each in self.trials.values())
         starts = [point for point in known if point is not None]
         if in_full or self._space.size <= SMALL_SPACE:
@@ -135,9 +138,7 @@ class Run:
         """Those that held, fastest first. The default runs beside them, to measure the gain by."""
         began, held = time.monotonic(), list[Candidate]()
         while not held and (chosen := self._finalists(count)):
-            finalists = [
-                self._candidate(self._params_of(it) or self.default.params) for it in chosen
-            ]
+            finalists = [self._candidate(self._space.own(it.params)) for it in chosen]
             for each in finalists:
                 each.statistics = None  # its pipelines may have been freed since
                 each.error = each.error or (None if each.case else UsageError("case() gave None"))
@@ -166,12 +167,6 @@ class Run:
         return (
             [*chosen, default] if default and default.time_ns and default not in chosen else chosen
         )
-
-    def _params_of(self, trial: Trial) -> Params | None:
-        """The user's own objects, in place of what JSON made of them."""
-        point = self._space.point(trial.params)
-        is_whole = point is not None and trial.params.keys() == self._space.values.keys()
-        return self._space.params(point) if point is not None and is_whole else None
 
     def _is_ours(self, params: Params) -> bool:
         number, parts = self._limits.part

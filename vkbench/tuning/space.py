@@ -41,11 +41,19 @@ class Space:
         return {name: its[at] for (name, its), at in zip(self.values.items(), point, strict=True)}
 
     def point(self, params: Params) -> Point | None:
-        """None if a value is not among the space's."""
+        """None if a name or a value is not among the space's."""
+        if params.keys() != self.values.keys():
+            return None
         try:
             return tuple(its[key_of({name: params[name]})] for name, its in self._indices.items())
         except KeyError:
             return None
+
+    def own(self, params: Params) -> dict[str, Any]:
+        """The user's own objects, in place of what JSON made of them."""
+        if (point := self.point(params)) is None:
+            raise UsageError(f"a candidate takes one of SPACE's values for each name, not {params}")
+        return self.params(point)
 
     @cached_property
     def _indices(self) -> dict[str, dict[str, int]]:

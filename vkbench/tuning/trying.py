@@ -104,7 +104,7 @@ class Trier:
         """Each as soon as it is judged. Only a contender is timed with care."""
         self.plan(candidates)
         for each in self._compiled(candidates):
-            if not each.error:
+            if each.workspace and not each.error:
                 with self._blaming(each):
                     self._screen(each)
             yield each

@@ -8,7 +8,7 @@ from vkbench.kernels.arguments import constant_value
 from vkbench.model.estimate import Estimate
 from vkbench.model.shell import quoted
 from vkbench.profiling.launch import BoundLaunch
-from vkbench.profiling.wording import format_time
+from vkbench.profiling.wording import counted, format_time
 from vkbench.reporting.text import format_rate
 from vkbench.tuning.result import Best, Setting, Trial, Tuning
 
@@ -72,7 +72,7 @@ def coverage(tuning: Tuning) -> str:
     counts = ", ".join(f"{count:,} {status}" for status, count in tuning.counts.items())
     size = math.prod(map(len, tuning.space.values()))
     reach = "none is left to try" if tuning.exhausted else "the budget ended the search"
-    return f"{counts or 'none'}, of {size:,} combinations; {reach}"
+    return f"{counts or 'none'}, of {counted(size, 'combination')}; {reach}"
 
 
 def percent(share: float) -> str:
