@@ -1,6 +1,6 @@
 """The device features that a module's capabilities call for, by Vulkan's names."""
 
-from vkbench.kernels.spirv.codes import DEVICE_SCOPE, Op, Storage
+from vkbench.kernels.spirv.codes import DEVICE_SCOPE, WORKGROUP_SCOPE, Op, Storage
 from vkbench.kernels.spirv.constants import Constants
 from vkbench.kernels.spirv.layout import Layout
 from vkbench.kernels.spirv.module import Module
@@ -129,6 +129,9 @@ def needed_features(
             features.add(f"shader{place}{scalar.title()}{_FLOAT_ATOMICS.get(op, 'Atomics')}")
         elif scalar.endswith("64"):
             features.add(f"shader{place}Int64Atomics")
+    for words in module.find(Op.TYPE_COOPERATIVE_MATRIX):
+        if constants.word(words[2]) == WORKGROUP_SCOPE:
+            features.add("cooperativeMatrixWorkgroupScope")
     for words in module.find(Op.READ_CLOCK):
         on_device = constants.word(words[2]) == DEVICE_SCOPE
         features.add("shaderDeviceClock" if on_device else "shaderSubgroupClock")
