@@ -1,7 +1,7 @@
 """Whether `profile` names the limit of shaders each built to have one, with nothing typed.
 
-    python -m benchmarks.verdicts FOLDER --arch RUN    profiles them on a GPU, and saves all there
-    python -m benchmarks.verdicts FOLDER               judges what is saved again, with no GPU
+    python -m benchmarks.verdicts --out FOLDER --arch RUN  profiles them, and saves all there
+    python -m benchmarks.verdicts --out FOLDER             judges that again, with no GPU
 
 RUN is from `vkbench arch --all` on the same card. The sizes are for a GPU like an H100.
 """
@@ -83,12 +83,12 @@ REAL = {
 @dataclass
 class Options:
     """Args:
-    folder: Where the profiles and the run's findings are saved.
+    out: Where the profiles and the run's findings are saved.
     arch: A run of this GPU. Without it, the folder is only judged again.
     device: An index, or part of a name.
     """
 
-    folder: str
+    out: str
     arch: str | None = None
     device: str | None = None
 
@@ -134,7 +134,7 @@ def judge_saved(folder: Path) -> dict[str, tuple[str, Verdict]]:
 
 
 def benchmark(options: Options) -> int:
-    folder = Path(str(options.folder))
+    folder = Path(str(options.out))
     if options.arch is not None:
         sys.modules["pynvml"] = None  # type: ignore[assignment]  # its import now fails
         measure(
@@ -160,4 +160,4 @@ def benchmark(options: Options) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_command("verdicts", Options, benchmark, None, "give a folder, and --arch RUN"))
+    sys.exit(run_command("verdicts", Options, benchmark, None, "give --out FOLDER --arch RUN"))
