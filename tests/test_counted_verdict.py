@@ -207,6 +207,11 @@ def test_latency_is_not_blamed_while_a_roof_is_missing(assessed):
     assert "not known (for shared memory)" in verdict.summary
 
 
+def test_rereads_that_outrun_their_level_are_not_taken_for_latency(assessed):
+    verdict = assessed("reread", 4096 * 61 * 16 / LEVEL2 / 1.4).verdict
+    assert "ask for more than level 2 delivers" in verdict.summary
+
+
 def test_a_quantized_product_that_stays_in_a_cache_is_named(assessed):
     verdict = assessed("matvec", 2**17 * 6 / (FP32 / 2)).verdict
     assert verdict.bound != "unclear"

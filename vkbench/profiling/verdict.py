@@ -15,6 +15,7 @@ BOUND_SHARE = 0.6  # from here on, mending anything else cannot even double the 
 SECOND_SHARE = 0.4  # a unit this busy is named beside the first, since not all units overlap
 REFUTING_RATIO = 0.5  # a counter this far under the declared rate cannot describe the same work
 FILLED_SHARE = 0.6  # the same reasoning, for cores and lanes
+WAITING_SHARE = 0.4  # at least, of unloaded latencies; under load they are longer
 LOW_OCCUPANCY = 1 / 3  # so few threads explain more than a share that rests on a guess
 # Workgroups are launched while others work, so an empty grid overstates what launching costs.
 LAUNCH_HANDICAP = 0.15
@@ -77,7 +78,7 @@ def _explanations(facts: Facts, firm: Sequence[Limit]) -> Iterator[Limit]:
     is_all_known = not any(it.share is None or (it.firm and it.passes_roof) for it in limits)
     is_possible = is_all_known and not facts.flagged
     waits = [
-        it for it in limits if it.bound == "latency" and _share(it) >= BOUND_SHARE and is_possible
+        it for it in limits if it.bound == "latency" and _share(it) >= WAITING_SHARE and is_possible
     ]
     crowded = [it for it in waits if it.cause and it.cured_share <= min(LOW_OCCUPANCY, fill)]
     if fill < FILLED_SHARE:
@@ -95,7 +96,13 @@ def _explanations(facts: Facts, firm: Sequence[Limit]) -> Iterator[Limit]:
     for each in sorted(limits, key=_share, reverse=True):
         if not (each.firm or each.passes_roof) and _share(each) / working >= BOUND_SHARE:
             yield replace(each, name=f"{each.name}, most likely")
-    yield from (each for each in waits if each.cured_share < FILLED_SHARE)
+    if not _outrun(limits):
+        yield from (each for each in waits if each.cured_share < FILLED_SHARE)
+
+
+def _outrun(limits: Sequence[Limit]) -> str | None:
+    """A level that may be the limit all the same, since nearer ones serve an unknown part."""
+    return next((it.level for it in limits if it.level and it.passes_roof and not it.firm), None)
 
 
 def _given(facts: Facts) -> Iterator[Limit]:
@@ -212,6 +219,9 @@ def _why_unclear(facts: Facts) -> tuple[str, str]:
     if passing := next((each for each in limits if each.firm and each.passes_roof), None):
         summary = f"its count is {_share(passing):.1f} times the roof of {passing.name}"
         return summary, "The compiler removed work; give what is left as --flops or --bytes."
+    if level := _outrun(limits):
+        summary = f"its warps ask for more than {level} delivers, and the share of hits is unknown"
+        return summary, FEWER_BYTES
     if facts.flagged:
         return "the device ran slow while it was timed", "Measure again when it is idle."
     if facts.limits is None:

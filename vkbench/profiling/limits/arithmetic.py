@@ -7,13 +7,14 @@ from vkbench.model.findings import Report
 from vkbench.profiling.counting.counted import Counted
 from vkbench.profiling.counting.operations import SPECIAL
 from vkbench.profiling.counting.tally import FLOAT_TYPES
-from vkbench.profiling.limits.limit import Bound, Limit, where
+from vkbench.profiling.limits.limit import OVERSHOOT, Bound, Limit, where
 from vkbench.profiling.roofs import firm_rate
 from vkbench.profiling.wording import format_share
 
 DIVERGENT_SHARE = 0.75  # of lanes active; from here down, filling them is worth a third
 NOTABLE_SHARE = 1 / 64  # of all operations; no unit is so much slower than the rest
 MOST_ISSUED = 2  # instructions a cycle for each fp32 lane, where integers have lanes of their own
+MOST_FUSED = 2  # integer operations in one instruction, such as an add of three
 FEWER = "Only fewer or cheaper operations will make it faster."
 _FUNCTIONS = {
     "div": "division",
@@ -33,6 +34,7 @@ class _Unit:
     work: Mapping[Roof, float]  # in the operations that each roof counts
     advice: str = FEWER
     counter: str | None = None
+    most_share: float = OVERSHOOT
 
 
 def arithmetic_limits(counted: Counted, time_ns: float, report: Report) -> Iterator[Limit]:
@@ -52,7 +54,15 @@ def arithmetic_limits(counted: Counted, time_ns: float, report: Report) -> Itera
             evidence = (
                 f"At the measured peak, {unit.name} would take {format_share(share)} of its time."
             )
-            limit = Limit(unit.bound, unit.name, share, evidence, unit.advice, counter=unit.counter)
+            limit = Limit(
+                unit.bound,
+                unit.name,
+                share,
+                evidence,
+                unit.advice,
+                counter=unit.counter,
+                most_share=unit.most_share,
+            )
             yield _with_idle_lanes(limit, filled / share, counted)
 
 
@@ -87,7 +97,7 @@ def _units(amounts: Amounts) -> Iterator[_Unit]:
         ("Instructions", "int8_dot_gops"): of("int8", "dot"),
     }
     advice = "Use fewer integer operations: pack narrow values, and divide by constants only."
-    yield _Unit("compute", "integer compute", integers, advice)
+    yield _Unit("compute", "integer compute", integers, advice, most_share=MOST_FUSED)
     functions = {
         ("Instructions", f"fp32_{kind}_gops"): of("fp32", kind) + of("fp16", kind)
         for kind in SPECIAL
@@ -128,7 +138,7 @@ def issue_limit(counted: Counted, time_ns: float, report: Report) -> Limit | Non
     share = 2 * issued / peak / time_ns
     limit = Limit(
         "compute",
-        "the rate of instructions, of mixed kinds",
+        "instruction issue",
         share,
         f"Starting its instructions takes the cores about {format_share(share)} of the time.",
         "Use fewer instructions: wider loads, packed arithmetic, and more results from each index.",

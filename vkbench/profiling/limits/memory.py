@@ -7,6 +7,7 @@ can spare: each byte that is touched must come once from where it waits.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vkbench.aspects.levels import memory_levels
 from vkbench.model.findings import Report
 from vkbench.model.units import format_bytes
 from vkbench.profiling import roofs
@@ -76,12 +77,14 @@ def _moved_each_time(
     """If each sector that a warp asks for anew came from as far as the rate allows."""
     nearest = roofs.holding_level(1, report)
     far = [each for each in traffic if roofs.holding_level(each.touched_bytes, report) != nearest]
-    if not far:
+    if not far or len(memory_levels(report.aspects)["buffer"]) < 2:
         return
     moved, useful = sum(it.sector_bytes for it in far), sum(it.asked_bytes for it in far)
     work = roofs.Work(None, moved, "", working_set_bytes(far))
     level = roofs.serving_level(work, moved / time_ns, report)
-    if level == nearest or not (roof := roofs.roofs_for(report, "fp32").roof(level)):
+    if level == nearest:  # then it passes the next one's roof, which says that some are hits
+        level = memory_levels(report.aspects)["buffer"][1].label
+    if not (roof := roofs.roofs_for(report, "fp32").roof(level)):
         return
     share = moved / time_ns / roof.value
     evidence = (
