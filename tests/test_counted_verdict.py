@@ -252,6 +252,45 @@ def test_a_proven_counter_that_shows_far_less_leaves_the_verdict_unclear(assesse
     assert found.verdict.summary.startswith("unclear: the fp32 counter shows 5%")
 
 
+@pytest.mark.parametrize(
+    ("name", "time_ns", "pipes", "summary"),
+    [
+        ("fp32", FMA_NS / BUSY, {"arithmetic": 93, "special": 1}, "bound by fp32 compute"),
+        ("fp32", FMA_NS / 0.5, {"arithmetic": 85}, "bound by the rate of instructions"),
+        ("fp32", FMA_NS / 0.3, {"arithmetic": 30, "load_store": 90}, "bound by the load/store"),
+        ("half", HALF_NS / BUSY, {"arithmetic": 91}, "bound by divergence"),
+    ],
+)
+def test_a_busy_pipe_is_named_after_its_work_if_the_count_tells(
+    assessed, name, time_ns, pipes, summary
+):
+    found = assessed(name, time_ns, counters={f"{it}_percent": pipes[it] for it in pipes})
+    assert found.verdict.summary.startswith(summary) and not found.unused_counters
+
+
+@pytest.mark.parametrize(
+    ("time_ns", "pipes"),
+    [
+        (FMA_NS / BUSY, {"arithmetic": 2, "cores_active": 2}),
+        (FMA_NS * 100, {"arithmetic": 95, "special": 95}),
+        (FMA_NS * 100, {"texture": 95}),
+    ],
+)
+def test_a_misread_pipe_changes_no_verdict(assessed, time_ns, pipes):
+    counters = {f"{it}_percent": pipes[it] for it in pipes}
+    found = assessed("fp32", time_ns, counters=counters)
+    assert found.unused_counters.keys() == counters.keys()
+    assert found.verdict == assessed("fp32", time_ns).verdict
+
+
+def test_a_phones_external_traffic_is_held_against_dram_only_for_large_data(assessed):
+    time_ns, gbps = (1 << 20) / DRAM / BUSY, BUSY * DRAM
+    counters = assessed("stream", time_ns, external_gbps=gbps).facts.counters
+    assert counters == {"dram_percent": pytest.approx(100 * BUSY)}
+    assert assessed("reread", time_ns, external_gbps=gbps).facts.counters == {}
+    assert assessed("stream", time_ns, external_gbps=3 * DRAM).facts.counters == {}
+
+
 def test_counts_come_back_from_json(assessed):
     counted = replace(assessed.counted("gemm"), sources={})
     assert Counted.from_json(json.loads(json.dumps(asdict(counted)))) == counted

@@ -71,8 +71,8 @@ def home(tmp_path_factory):
     shutil.copy(released.RUN / "Gflops.csv", short)
     for name in RUNS.split():
         shutil.copytree(short, home / name)
-    shutil.copytree(ROOT / "examples", home / "examples")
-    shutil.copytree(ROOT / "heatmaps" / "example-h200", home / "heatmaps" / "example-h200")
+    for name in ("examples", "benchmarks", "heatmaps/example-h200"):
+        shutil.copytree(ROOT / name, home / name)
     for name in ("a", "b"):
         (home / "heatmaps" / name).mkdir(parents=True)
         save_heatmap(home / "heatmaps" / name / "result.txt")

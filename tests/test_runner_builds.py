@@ -18,6 +18,7 @@ BIONIC_EXPORTS = """
     __errno __libc_init alarm clock_gettime close dlopen dlsym dup dup2 memchr memcmp memcpy memset
     open pthread_attr_destroy pthread_attr_init pthread_attr_setstacksize pthread_create
     pthread_join read signal strchr strcmp strlen vsnprintf write
+    getpid ioctl mmap munmap strerror
 """
 
 

@@ -38,7 +38,8 @@ def test_the_validation_layer_is_really_listening():
 
 def test_a_device_is_described_with_exactly_the_keys_of_device_info():
     (device,) = silently(["devices"]).answer(0)
-    assert set(device) == {field.name for field in dataclasses.fields(DeviceInfo)} - {"platform"}
+    from_elsewhere = {"platform", "stated_cores", "stated_l2_bytes"}
+    assert set(device) == {field.name for field in dataclasses.fields(DeviceInfo)} - from_elsewhere
     info = DeviceInfo.from_json(device)
     assert info.is_software
     assert {"shaderInt64", "shaderFloat16", "subgroupBasic", "subgroupQuad"} <= set(info.features)

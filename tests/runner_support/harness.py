@@ -88,6 +88,16 @@ def fake_loader(mode):
     return {"LD_LIBRARY_PATH": str(library.parent), "REAL_VULKAN": real, "FAKE_VULKAN": mode}
 
 
+def fake_kernel(counts=None, **settings):
+    """The environment that puts fake_kernel.c in front of the kernel's GPU drivers."""
+    library = _compiled("fake/kernel.so", [HERE / "fake_kernel.c"], ["-shared", "-fPIC", "-w"])
+    listed = "".join(
+        f" {block}:{index}={value}" for (block, index), value in (counts or {}).items()
+    )
+    named = {f"FAKE_{name.upper()}": str(value) for name, value in settings.items()}
+    return {"LD_PRELOAD": str(library), "FAKE_COUNTS": listed, **named}
+
+
 @dataclass(frozen=True)
 class Transcript:
     replies: list[str]

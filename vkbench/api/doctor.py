@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import Any, Literal
 
+from vkbench.device.drivers.opening import may_have_counters
+from vkbench.device.drivers.tallying import Tallying
 from vkbench.device.gpu import GET_KOMPUTE, Gpu
 from vkbench.device.sensors import open_sensors
 from vkbench.device.steps import Timing
@@ -28,6 +30,7 @@ Status = Literal["ok", "warning", "failed", "skipped"]
 GROUPS = 16  # enough that the longest loop takes milliseconds on the fastest GPU
 LONG_NS = 8e6  # long against the jitter of submitting
 GROWTH = 4  # so that no dispatch overshoots by more
+COUNTED_DISPATCHES = 8
 TRIES = 3  # the host's clock also sees whatever else the machine does
 
 
@@ -108,6 +111,8 @@ def _check_device(gpu: Gpu) -> Iterator[Check]:
     else:
         yield from _check_engine(gpu, "kompute")
     yield from _check_sensors(gpu)
+    if may_have_counters(gpu.info):
+        yield _check_counters(gpu)
 
 
 def _round_trip_ms(gpu: Gpu) -> float:
@@ -184,3 +189,16 @@ def _check_sensors(gpu: Gpu) -> Iterator[Check]:
     for reason in dict.fromkeys(sensors.unavailable.values()):
         names = [name for name, why in sensors.unavailable.items() if why == reason]
         yield Check("sensors", "skipped", f"no {', '.join(names)}: {reason}")
+
+
+def _check_counters(gpu: Gpu) -> Check:
+    """Around a known kernel, so that a pasted report shows whether they read true."""
+    with closing(Tallying(gpu)) as tallying:
+        iterations = _long_iterations(gpu, "native")
+        tallying.start()
+        _dispatch(gpu, "native", [iterations] * COUNTED_DISPATCHES)
+        found = tallying.finish()
+    if tallying.fault or not tallying.source:
+        return Check("counters", "skipped", str(tallying.fault))
+    values = ", ".join(f"{name} {each:.3g}" for name, each in (found.units | found.derived).items())
+    return Check("counters", "ok", f"under fp32 FMAs: {values}; from {tallying.source.name}")

@@ -60,7 +60,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             reading.notes.append(
                 "Time grows with every workgroup: one core, or only one that was free to work."
             )
-        reading.findings["cores"] = cores
+        reading.findings["cores"] = replace(cores, claim=context.device.stated_cores or None)
     reading.plots.append(
         Curve(
             PLOT,

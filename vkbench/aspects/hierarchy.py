@@ -162,6 +162,7 @@ def read(path: Path, table: pd.DataFrame, context: Context) -> Reading:
         ]
         for number, (time_ns, edge) in enumerate(zip(latencies, edges, strict=False), 1):
             _read_level(number, time_ns, edge, trusted, plot.name, context, reading)
+        _note_stated_l2(reading, context.device.stated_l2_bytes)
         _read_end(table, curve, latencies[len(edges) :], plot.name, context, reading)
         if not edges:
             raise InconclusiveError(f"latency has no edge up to {format_bytes(curve.x[-1])}")
@@ -302,6 +303,14 @@ def _read_level(
     )
     meaning = f"The time for a dependent load that hits level {number}."
     reading.findings.update(latency_findings(f"level{number}_", time_ns, meaning, plot, context))
+
+
+def _note_stated_l2(reading: Reading, stated_bytes: int) -> None:
+    """Beside the nearest level, since a path may not show the caches before the L2."""
+    sizes = {name: each for name, each in reading.findings.items() if name.endswith("size_bytes")}
+    if stated_bytes and sizes:
+        name = min(sizes, key=lambda name: abs(math.log(float(sizes[name].value) / stated_bytes)))
+        reading.findings[name] = replace(sizes[name], claim=stated_bytes)
 
 
 def _read_end(

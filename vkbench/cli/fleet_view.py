@@ -13,6 +13,7 @@ from vkbench.reporting.fleet.model import Fleet, Group
 from vkbench.reporting.fleet.wording import cell_text, columns, compromise_text, outlier_text
 
 WIDTH = 80
+MAX_CELL = 24  # a longer one, such as a tuning's parameters, gets a line of its own
 MAX_LISTED = 40  # with more devices, only the medians; the page has them all
 
 
@@ -68,7 +69,8 @@ def fleet_lines(fleet: Fleet) -> Iterator[str]:
     yield from _wrap(fleet.tally)
     for group in (each for each in fleet.groups if any(row.figures for row in each.rows)):
         yield ""
-        yield from _wrap(": ".join(filter(None, (group.model, group.work))))
+        model = f"{len(group.rows)} x {group.model}" if len(group.rows) > 1 else group.model
+        yield from _wrap(": ".join(filter(None, (model, group.work))))
         yield from _table(group, with_rows=len(fleet.rows) <= MAX_LISTED)
     for each in fleet.compromises:
         setting = f"--params {quoted(each.settings[0].params)}" if each.settings else ""
@@ -82,22 +84,26 @@ def fleet_lines(fleet: Fleet) -> Iterator[str]:
 
 def _table(group: Group, with_rows: bool) -> Iterator[str]:
     """As many of the page's columns as fit."""
-    units = columns([group])
+    units, shown = columns([group]), group.rows if with_rows or len(group.rows) == 1 else ()
+    texts = [(row.name, it, cell_text(row.figures[it])) for row in shown for it in row.figures]
+    wide = {title for _, title, text in texts if len(text) > MAX_CELL}
+    units = {title: unit for title, unit in units.items() if title not in wide}
     table = [["", *units], ["", *units.values()]]
-    for row in group.rows if with_rows or len(group.rows) == 1 else ():
+    for row in shown:
         odd = {each.figure for each in row.outliers}
         cells = ("*" * (title in odd) + cell_text(row.figures.get(title)) for title in units)
         table.append([row.name, *cells])
     if len(group.rows) > 1 and group.typical:
         medians = (cell_text(group.typical.get(title)).rstrip("†") for title in units)
-        table.append([f"median of {len(group.rows)}", *medians])
+        table.append(["median", *medians])
     table = [[plain(cell) for cell in line] for line in table if any(line)]
     widths = [2 + max(map(len, column)) for column in zip(*table, strict=True)]
-    while sum(widths) > WIDTH and len(widths) > 3:
+    while sum(widths) > WIDTH and len(widths) > 2:
         widths.pop()
     for name, *rest in table:
         aligned = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=False))
         yield (f"  {name}".ljust(widths[0]) + "".join(aligned)).rstrip()
+    yield from (plain(f"  {name}, {it.lower()}: {text}") for name, it, text in texts if it in wide)
 
 
 def _listed(title: str, entries: Sequence[str]) -> Iterator[str]:

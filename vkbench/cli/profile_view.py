@@ -1,5 +1,6 @@
 """A profile as lines for the terminal."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,6 +14,7 @@ from vkbench.profiling.wording import format_reading, format_share, format_time,
 from vkbench.reporting.text import format_number, format_rate
 
 HEADING_WIDTH = 10
+READINGS_WIDTH = 110  # a phone has twenty
 HOTTEST_LINES = 5
 HOT_SHARE = 0.03
 SOURCE_WIDTH = 70
@@ -124,12 +126,12 @@ def _readings(values: Mapping[str, float]) -> str:
 
 
 def _counters(counters: KernelCounters) -> list[str]:
-    if not counters.whole.counters:
+    if not (read := {**counters.whole.counters, **counters.whole.derived}):
         return []
     ran = "" if counters.duty is None else f", in which it ran {counters.duty:.0%} of the time"
     return [
         f"as read over {counters.whole.seconds:.1f} s{ran}:",
-        _readings(counters.whole.counters),
+        *textwrap.wrap(_readings(read), READINGS_WIDTH),
         *(f"not used: {reason}" for reason in counters.unused.values()),
     ]
 

@@ -1,13 +1,17 @@
 """Samples a device's counters and sensors while work runs on it."""
 
 import contextlib
+import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from statistics import fmean
 
+from vkbench.device.drivers.opening import may_have_counters
+from vkbench.device.drivers.source import Figures
+from vkbench.device.drivers.tallying import Tallying
 from vkbench.device.gpu import Gpu
 from vkbench.device.nvml import Nvml, UnreadableError, Window
 from vkbench.device.readings import ALL_COUNTERS, Counters, SensorReading
@@ -17,12 +21,14 @@ from vkbench.model.errors import UsageError, VkbenchError
 from vkbench.model.target import Target
 
 POLL_SECONDS = 0.12  # just over the counters' own refresh
+MIN_TALLY_SECONDS = 0.1  # a driver's sample interrupts the GPU, and crosses the link
 
 
 class Recorder:
     """Reads every source that the device has. One that fails is listed, and the rest go on."""
 
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, gpu: Gpu, processes: Sequence[int] | None = None) -> None:
+        """`processes` do the work, if not the GPU's own workers; only DRM tells them apart."""
         self._sysfs = open_sensors(gpu)
         self._sources = self._sysfs.sources
         self._unavailable = dict(self._sysfs.unavailable)
@@ -32,25 +38,29 @@ class Recorder:
         self._whole: Window | None = None
         self._latest: Window | None = None
         self._sysfs_lost = False
-        self.start_s = time.perf_counter()
-        with self._listing_failure():
-            self._nvml = Nvml(gpu.info, remote=gpu.target.is_remote)
+        self._driver = Tallying(gpu, processes) if may_have_counters(gpu.info) else None
+        self.start_s = self._tallied_s = time.perf_counter()
+        if not self._driver:
+            with self._listing_failure():
+                self._nvml = Nvml(gpu.info, remote=gpu.target.is_remote)
 
     @property
     def has_sources(self) -> bool:
-        return bool(self._nvml or self._sysfs.files)
+        return bool(self._nvml) or self.asks_the_worker
 
     @property
     def asks_the_worker(self) -> bool:
         """If it does, no other thread may use the GPU while it reads."""
-        return bool(self._sysfs.files)
+        return bool(self._sysfs.files or (self._driver and self._driver.source))
 
     def start(self) -> None:
         if self._nvml:
             with self._listing_failure():
                 self._latest = self._nvml.open_window()
                 self._whole = self._nvml.open_window()
-        self.start_s = time.perf_counter()
+        if self._driver:
+            self._driver.start()
+        self.start_s = self._tallied_s = time.perf_counter()
 
     def poll(self) -> None:
         values = self._read_sysfs()
@@ -62,17 +72,24 @@ class Recorder:
             began_s = max(0.0, self._latest.start_s - self.start_s)
             with contextlib.suppress(UnreadableError):  # `finish` meets the same, and lists it
                 self._counted.append(SensorReading(began_s, self._latest.advance()[0]))
+        if self._driver and time.perf_counter() - self._tallied_s >= MIN_TALLY_SECONDS:
+            began_s, found = self._tallied_s - self.start_s, self._driver.advance()
+            self._tallied_s = time.perf_counter()
+            if values := found.units | found.derived:
+                self._counted.append(SensorReading(began_s, values))
 
     def finish(self) -> Counters:
         seconds, counters = time.perf_counter() - self.start_s, {}
         if self._whole:
             with self._listing_failure():
                 counters = self._keep(*self._whole.advance(), "NVML GPM")
+        tallied = self._finish_tally()
+        counters |= tallied.units
         sensors = {
             name: fmean(each.values[name] for each in self._sensed if name in each.values)
             for name in dict.fromkeys(name for each in self._sensed for name in each.values)
         }
-        read = counters | sensors
+        read = counters | tallied.derived | sensors
         silent = {name: "it gave no value" for name in self._sources if name not in read}
         return Counters(
             self.start_s,
@@ -82,11 +99,25 @@ class Recorder:
             {name: self._sources[name] for name in read},
             {name: why for name, why in (silent | self._unavailable).items() if name not in read},
             tuple(sorted(self._sensed + self._counted, key=lambda each: each.time_s)),
+            bool(tallied.units),
+            tallied.derived,
         )
 
     def close(self) -> None:
         if self._nvml:
             self._nvml.close()
+        if self._driver:
+            self._driver.close()
+
+    def _finish_tally(self) -> Figures:
+        if not self._driver:
+            return Figures()
+        found = self._driver.finish()
+        if self._driver.source:
+            self._keep(found.units | found.derived, {}, self._driver.source.name)
+        if self._driver.fault:
+            self._unavailable[ALL_COUNTERS] = self._driver.fault
+        return found
 
     def _read_sysfs(self) -> dict[str, float]:
         try:
@@ -125,10 +156,12 @@ class Recording:
 
 
 @contextmanager
-def in_background(gpu: Gpu, deliver: Callable[[Counters], None]) -> Iterator[None]:
-    """Poll on a thread. Nothing else may use `gpu` meanwhile, unless it has no sysfs sensors."""
+def in_background(
+    gpu: Gpu, deliver: Callable[[Counters], None], processes: Sequence[int] | None = None
+) -> Iterator[None]:
+    """Poll on a thread. Nothing else may use `gpu` meanwhile, if its worker reads any source."""
     stop = threading.Event()
-    with closing(Recorder(gpu)) as recorder:
+    with closing(Recorder(gpu, processes)) as recorder:
 
         def keep_polling() -> None:
             while not stop.wait(POLL_SECONDS):
@@ -156,7 +189,7 @@ def sample_counters(*, target: Target | None = None) -> Iterator[Recording]:
     """Sample a device's counters and sensors around the caller's own GPU work, in any API.
 
     Wait for the GPU before the block ends, and keep it working for half a second or more.
-    Percentages are of the block's whole time, pauses included.
+    Percentages are of the block's whole time, pauses included, unless `of_active_cycles` is set.
 
     Args:
         target: The device. With its `trace`, the readings are also written as a timeline.
@@ -171,5 +204,5 @@ def sample_counters(*, target: Target | None = None) -> Iterator[Recording]:
             recording._result = counters
             timeline.add_counters(counters)
 
-        with in_background(gpu, deliver):
+        with in_background(gpu, deliver, [] if target.is_remote else [os.getpid()]):
             yield recording

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from vkbench.device.limits import require_supported
 from vkbench.device.session import Event, Session
@@ -14,7 +15,7 @@ from vkbench.device.steps import Buffer, Image, Result, Step, beyond_kompute
 from vkbench.device.transports import open_transport
 from vkbench.device.transports.base import Transport
 from vkbench.device.worker import Worker
-from vkbench.model.device import DeviceInfo, select_device
+from vkbench.model.device import ARM, DeviceInfo, select_device
 from vkbench.model.errors import (
     DeviceLostError,
     UnsupportedError,
@@ -80,6 +81,10 @@ class Gpu:
                     f"the driver of {self.info.name} has only Vulkan 1.0, and vkbench needs 1.1; "
                     "update the system or its GPU driver"
                 )
+            if self.info.vendor_id == ARM:
+                from vkbench.device.drivers.mali import with_claims
+
+                self.info = with_claims(self.info, self.ask)
         except BaseException:
             self.close()
             raise
@@ -126,9 +131,19 @@ class Gpu:
     def sense(self, paths: Sequence[str]) -> list[str | None]:
         """The start of each of these files on the target; None where it cannot be read."""
         encoded = ",".join(base64.b64encode(path.encode()).decode() for path in paths)
-        with self._guard("native"):
-            answers = self._worker("native").ask(f"sense {encoded or '-'}")
+        answers = self.ask(f"sense {encoded or '-'}")
         return [each and base64.b64decode(each).decode(errors="replace") for each in answers]
+
+    def ask(self, line: str) -> Any:
+        """A step of the native runner that needs no open device, and its answer."""
+        with self._guard("native"):
+            return self._worker("native").ask(line)
+
+    def process_ids(self) -> list[int]:
+        """Of the workers, on the device's own machine."""
+        if self.target.is_remote:
+            return [self.ask("fdinfo -")[-1]]
+        return [worker.pid for worker in self._workers.values()]
 
     def give_up_kompute(self, why: str) -> bool:
         """Move to the native engine, unless Kompute was forced."""

@@ -26,15 +26,22 @@ class Counters(Viewed):
     sources: Mapping[str, str] = field(default_factory=dict)
     unavailable: Mapping[str, str] = field(default_factory=dict)  # with the reason
     readings: tuple[SensorReading, ...] = ()
+    of_active_cycles: bool = False  # `counters` leave out the time in which the GPU was idle
+    derived: Mapping[str, float] = field(default_factory=dict)  # rates and ratios of counts
 
     _COLUMNS = ("name", "value", "source", "reason")
 
+    @property
+    def values(self) -> dict[str, float]:
+        return {**self.counters, **self.derived, **self.sensors}
+
     def _headline(self) -> str:
-        read = counted(len(self.counters), "counter"), counted(len(self.sensors), "sensor")
+        counters = len(self.counters) + len(self.derived)
+        read = counted(counters, "counter"), counted(len(self.sensors), "sensor")
         return f"{' and '.join(read)} over {self.seconds:.2f} s"
 
     def _rows(self) -> Iterator[dict[str, Any]]:
-        for name, value in {**self.counters, **self.sensors}.items():
+        for name, value in self.values.items():
             yield {"name": name, "value": value, "source": self.sources.get(name)}
         yield from ({"name": name, "reason": why} for name, why in self.unavailable.items())
 

@@ -66,10 +66,9 @@ def find_candidates(device: DeviceInfo, sense: Sense) -> Candidates:
         for folder, text in zip(folders, texts, strict=True)
         if text
     }
-    pci_id = f"{device.vendor_id:04X}:{device.device_id:04X}"
-    cards = [folder for folder, node in nodes.items() if node.get("PCI_ID") == pci_id]
+    cards = [folder for folder, node in nodes.items() if node.get("PCI_ID") == pci_id(device)]
     if len(cards) > 1:
-        cards = [each for each in cards if nodes[each].get("PCI_SLOT_NAME") == _pci_slot(device)]
+        cards = [each for each in cards if nodes[each].get("PCI_SLOT_NAME") == pci_slot(device)]
         if not cards:
             return Candidates.none("sysfs has several GPUs of this model, which look alike")
     if cards:
@@ -80,7 +79,11 @@ def find_candidates(device: DeviceInfo, sense: Sense) -> Candidates:
     return Candidates.none("no device in sysfs has this GPU's PCI id")
 
 
-def _pci_slot(device: DeviceInfo) -> str:
+def pci_id(device: DeviceInfo) -> str:
+    return f"{device.vendor_id:04X}:{device.device_id:04X}"
+
+
+def pci_slot(device: DeviceInfo) -> str:
     """RADV's device UUID is the PCI address as four words. Another driver's matches no slot."""
     words = struct.unpack("<4I", bytes.fromhex(device.uuid or "ff" * 16))
     return "{:04x}:{:02x}:{:02x}.{:x}".format(*words)

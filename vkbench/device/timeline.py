@@ -67,6 +67,7 @@ class Timeline:
                 "device": self._device.label,
                 "driver": self._device.driver,
                 "steps_left_out": self._steps_left_out,
+                "sources": dict(self._counters.sources),
                 "unavailable": dict(self._counters.unavailable),
             },
         }

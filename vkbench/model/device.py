@@ -6,7 +6,7 @@ from typing import Any
 
 from vkbench.model.errors import UsageError
 
-AMD, NVIDIA, QUALCOMM = 0x1002, 0x10DE, 0x5143  # as vendor_id has them
+AMD, ARM, NVIDIA, QUALCOMM = 0x1002, 0x13B5, 0x10DE, 0x5143  # as vendor_id has them
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 
 
@@ -67,6 +67,9 @@ class DeviceInfo:
     subgroup_sizes: tuple[int, ...] = ()  # those that a compute pipeline can require, rising
     max_workgroup_subgroups: int = 0  # in a workgroup that requires a size
     first_heap_bytes: int = 0  # that of the first device-local type, which Kompute takes
+    # From the kernel's driver, where it says; else 0.
+    stated_cores: int = 0
+    stated_l2_bytes: int = 0
     memory_types: tuple[MemoryType, ...] = ()
 
     @property

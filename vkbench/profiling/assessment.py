@@ -13,7 +13,7 @@ from vkbench.profiling.facts import Facts
 from vkbench.profiling.limits.arithmetic import arithmetic_limits, issue_limit
 from vkbench.profiling.limits.atomics import atomic_limits
 from vkbench.profiling.limits.counters import contradictions
-from vkbench.profiling.limits.limit import Limit, Occupancy
+from vkbench.profiling.limits.limit import OVERSHOOT, Limit, Occupancy
 from vkbench.profiling.limits.memory import memory_limits
 from vkbench.profiling.limits.occupancy import latency_limits, occupancy_of
 from vkbench.profiling.limits.requests import nearest_cache_limits, shared_limits
@@ -37,6 +37,7 @@ class Observed:
     counted: Counted | None
     atomics_ns: Mapping[str, float] = field(default_factory=dict)
     counters: Mapping[str, float] = field(default_factory=dict)  # percent, while it ran
+    external_gbps: float | None = None  # by a phone's counters
     has_proven_counters: bool = False  # their reader has been checked on hardware
     flagged: bool = False
     is_sequence: bool = False
@@ -112,9 +113,11 @@ def assess(observed: Observed, report: Report, source: str | None = None) -> Ass
     if counted:
         occupancy = _occupancy(observed, counted, report)
         limits = _limits(observed, counted, occupancy, report)
-        unused = contradictions(
-            observed.counters, counted, limits, time_ns, report, spills=observed.spills
-        )
+    counters = dict(observed.counters)
+    if "DRAM" in (level, *(each.level for each in limits or ())):
+        counters |= _dram_counter(observed.external_gbps, report)
+    if counted and limits is not None:
+        unused = contradictions(counters, counted, limits, time_ns, report, spills=observed.spills)
         ours = replace(observed, given=replace(given, flops=None, bytes=None)).work
         warnings += cautions.count_warnings(
             counted, roofs.locate(ours, time_ns, report, source), limits
@@ -135,7 +138,7 @@ def assess(observed: Observed, report: Report, source: str | None = None) -> Ass
         cached_share=roofs.cached_share(given, level, report) if level else 0.0,
         cores=trusted_number(report, "CoreCount", "cores"),
         lanes_per_core=trusted_number(report, "AluCount", "fp32_lanes_per_core"),
-        counters={name: value for name, value in observed.counters.items() if name not in unused},
+        counters={name: value for name, value in counters.items() if name not in unused},
         uses_shared_memory=observed.shared_bytes > 0,
         flagged=observed.flagged,
         limits=limits,
@@ -145,6 +148,14 @@ def assess(observed: Observed, report: Report, source: str | None = None) -> Ass
     )
     position = roofs.locate(observed.work, time_ns, report, source)
     return Assessment(facts, judge(facts), position, unused, tuple(warnings))
+
+
+def _dram_counter(external_gbps: float | None, report: Report) -> dict[str, float]:
+    """A phone counts what leaves the GPU. What passes DRAM's roof came from a system cache."""
+    roof = roofs.roofs_for(report, "fp32").roof("DRAM")
+    if external_gbps is None or not roof or external_gbps > OVERSHOOT * roof.value:
+        return {}
+    return {"dram_percent": 100 * external_gbps / roof.value}
 
 
 def _occupancy(observed: Observed, counted: Counted, report: Report) -> Occupancy | None:

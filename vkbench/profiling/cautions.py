@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from vkbench.device.drivers.source import UNPROVEN
 from vkbench.model.findings import Report
 from vkbench.model.notices import Notice
 from vkbench.profiling.buffers import Input
@@ -99,16 +100,17 @@ def count_warnings(
 def distrust(counters: KernelCounters, time_ns: float, start_ns: float = 0.0) -> Notice | None:
     """Why the verdict must do without these counters, if it must. Back to back, dispatches save
     up to `start_ns` each."""
-    if not counters.while_running or counters.time_ns is None:
+    if not counters.while_running and counters.external_gbps is None:
         return None
-    if not (time_ns - start_ns) / MAX_DRIFT <= counters.time_ns <= time_ns * MAX_DRIFT:
+    least_ns, most_ns = (time_ns - start_ns) / MAX_DRIFT, time_ns * MAX_DRIFT
+    if counters.time_ns is not None and not least_ns <= counters.time_ns <= most_ns:
         return Notice(
             "counters-drift",
             f"While counters were read a dispatch took {format_time(counters.time_ns)}, "
             f"not {format_time(time_ns)}, so the verdict does without them.",
             "The clock changed, or the shader's work depends on what it wrote before.",
         )
-    if max(counters.while_running.values()) > MAX_OWN_PERCENT:
+    if max(counters.while_running.values(), default=0) > MAX_OWN_PERCENT:
         return Notice(
             "counters-shared",
             "The counters show more work than this shader can have done, so the verdict does "
@@ -119,6 +121,8 @@ def distrust(counters: KernelCounters, time_ns: float, start_ns: float = 0.0) ->
 
 
 def sensor_warnings(counters: KernelCounters) -> Iterator[Notice]:
+    if source := next((it for it in counters.whole.sources.values() if UNPROVEN in it), None):
+        yield Notice("counters-unproven", f"The counters come from {source}.")
     if counters.whole.sensors.get("throttled_percent", 0) >= THROTTLED_PERCENT:
         seen = "Under this shader, power or heat held the GPU's clock down."
         yield Notice("throttled", seen, "Long runs of it may be slower than the time given.")

@@ -60,6 +60,7 @@ def diagnose(
         counted=None,
         atomics_ns=atomics_ns,
         counters=counters.while_running,
+        external_gbps=counters.external_gbps,
         has_proven_counters=any("NVML" in each for each in counters.whole.sources.values()),
         flagged=trial.flagged,
         is_sequence=len(trial.plan.launches) > 1,
@@ -147,6 +148,7 @@ def _of_longest(
         empty_grid_ns=execution.time_empty(bench, [launch]),
         counted=tally([recordings[index]], geometry_of(report)),
         counters={},
+        external_gbps=None,
         is_sequence=False,
         neighbours=whole.counted,
     )

@@ -29,6 +29,7 @@ MAX_CHAIN = 4096  # the protocol's limit
 # Refilling more than this between dispatches would show in the counters.
 SMALL_BUFFER_BYTES = 64 * KIB
 MIN_DUTY = 0.1  # dividing by less would magnify what the counters saw between dispatches
+_EXTERNAL_RATES = ("dram_read_gbps", "dram_write_gbps")
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,14 @@ def count_while_running(
             whole = recorder.finish()
     batches = load.batches[first:]
     runs, known = sum(each.runs for each in batches), [ns for it in batches for ns in it.times_ns]
+    moved = [whole.derived[name] for name in _EXTERNAL_RATES if name in whole.derived]
+    external_gbps = sum(moved) * whole.seconds * 1e9 / (runs * time_ns) if moved else None
+    own = whole.counters if whole.of_active_cycles else {}  # these have no gaps in them
     if not known or timer == "host":  # the host's clock counts the gaps as well
-        return KernelCounters(whole, runs)
+        return KernelCounters(whole, runs, while_running=own, external_gbps=external_gbps)
     seconds = max(whole.seconds, batches[-1].ended_s - batches[0].began_s)
     duty = min(1.0, sum(known) / len(known) * runs / (seconds * 1e9))
     scaled = {name: value / duty for name, value in whole.counters.items() if duty >= MIN_DUTY}
-    return KernelCounters(whole, runs, median(known), duty, scaled)
+    return KernelCounters(
+        whole, runs, median(known), duty, own or scaled, external_gbps=external_gbps
+    )

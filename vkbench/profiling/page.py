@@ -54,7 +54,7 @@ def profile_page(profile: Profile, pictures: Mapping[str, bytes]) -> str:
         headings=[_COLUMNS[name] for name in columns],
         readings={
             format_reading(name, value): counters.unused.get(name)
-            for name, value in {**counters.whole.counters, **counters.whole.sensors}.items()
+            for name, value in counters.whole.values.items()
         },
         pictures={name: base64.b64encode(data).decode() for name, data in pictures.items()},
         words=wording,

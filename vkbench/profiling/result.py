@@ -59,6 +59,7 @@ class KernelCounters:
     duty: float | None = None  # the share of the time in which the shader ran
     while_running: Mapping[str, float] = field(default_factory=dict)  # counters over `duty`
     unused: Mapping[str, str] = field(default_factory=dict)  # by the verdict, with the reason
+    external_gbps: float | None = None  # past the GPU's last cache, while the shader ran
 
 
 @dataclass(frozen=True)

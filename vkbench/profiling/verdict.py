@@ -7,6 +7,7 @@ from vkbench.profiling.facts import Facts, evidence_of
 from vkbench.profiling.limits.arithmetic import FEWER
 from vkbench.profiling.limits.limit import OVERSHOOT, Bound, Limit
 from vkbench.profiling.limits.memory import FEWER_BYTES
+from vkbench.profiling.limits.pipes import pipe_limits
 from vkbench.profiling.result import Verdict
 from vkbench.profiling.wording import format_share, format_time, label, level_name
 from vkbench.reporting.text import format_number
@@ -132,6 +133,7 @@ def _from_counters(facts: Facts) -> Iterator[Limit]:
         if limit.counter and limit.counter in facts.counters:
             share = facts.counters[limit.counter] / 100
             yield replace(wasteful.get(limit.counter, limit), share=share, firm=True)
+    yield from pipe_limits(facts.counters, facts.limits or ())
 
 
 def _is_same(one: Limit, other: Limit) -> bool:

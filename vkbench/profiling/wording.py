@@ -8,10 +8,12 @@ LABELS = {
     "dram_percent": "DRAM",
     "clock_mhz": "clock",
     "memory_clock_mhz": "memory clock",
+    "load_store_percent": "load/store",
     "power_w": "power",
     "temperature_c": "temperature",
 }
-_UNITS = {"percent": "%", "mhz": " MHz", "w": " W", "c": " °C"}
+_UNITS = {"percent": "%", "mhz": " MHz", "w": " W", "c": " °C", "gbps": " GB/s", "mib": " MiB"}
+_CAPITALS = ("alu", "dram", "fma", "gpu", "l2")
 
 
 def time_unit(time_ns: float) -> tuple[float, str]:
@@ -28,7 +30,9 @@ def format_share(share: float) -> str:
 
 
 def label(name: str) -> str:
-    return LABELS.get(name, name.removesuffix("_percent"))
+    words = name.split("_")
+    words = words[:-1] if len(words) > 1 and words[-1] in _UNITS else words
+    return LABELS.get(name, " ".join(it.upper() if it in _CAPITALS else it for it in words))
 
 
 def level_name(level: str | None) -> str:
@@ -40,7 +44,9 @@ def level_name(level: str | None) -> str:
 
 
 def format_reading(name: str, value: float) -> str:
-    return f"{label(name)} {value:,.0f}{_UNITS.get(name.rpartition('_')[2], '')}"
+    unit = name.rpartition("_")[2]
+    number = format_number(value) if unit == "gbps" else f"{value:,.0f}"
+    return f"{label(name)} {number}{_UNITS.get(unit, '')}"
 
 
 def counted(count: int, noun: str) -> str:

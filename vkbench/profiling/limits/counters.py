@@ -27,6 +27,8 @@ def contradictions(
     least = {
         each.counter: _least_share(each) for each in limits if each.firm and not each.passes_roof
     }
+    if "arithmetic_percent" in counters:
+        least.update(_least_of_pipes(limits).items())
     most, reasons = _most_shares(counted, time_ns, report, spills), {}
     for name, percent in counters.items():
         shown = f"the {label(name)} counter shows {percent:.0f}%"
@@ -34,6 +36,8 @@ def contradictions(
             reasons[name] = f"{shown}, and the counted work needs {format_share(least[name])}"
         elif name in most and percent / 100 > most[name] * TOLERATED_RATIO + TOLERATED_SHARE:
             reasons[name] = f"{shown}, and the counted work explains {format_share(most[name])}"
+    if "arithmetic_percent" in reasons and "special_percent" in counters:  # which is a part of it
+        reasons.setdefault("special_percent", "nor is the special-function counter, a part of it")
     return reasons
 
 
@@ -41,6 +45,18 @@ def _least_share(limit: Limit) -> float:
     """Some counters count lanes and not warps, and a cache may keep some of DRAM's data."""
     share = limit.cured_share if limit.bound == "divergence" else limit.share or 0
     return share * OVERSHOOT / limit.most_share
+
+
+def _least_of_pipes(limits: Sequence[Limit]) -> dict[str, float]:
+    """Mali counts pipes, each of which does several kinds of work."""
+
+    def least(*bounds: str) -> float:
+        sure = (it for it in limits if it.firm and not it.passes_roof and it.bound in bounds)
+        return max(map(_least_share, sure), default=0.0)
+
+    arithmetic = least("compute", "divergence", "special")
+    names = ("arithmetic_percent", "cores_active_percent")
+    return {**dict.fromkeys(names, arithmetic), "special_percent": least("special")}
 
 
 def _most_shares(
@@ -60,13 +76,18 @@ def _most_shares(
     )
     work = {
         "fp32_percent": ("fp32", slots + 2 * counted.matrix_ops),
+        "arithmetic_percent": ("fp32", slots + 2 * counted.matrix_ops),
         "fp64_percent": ("fp64", slots if counted.flops["fp64"] or counted.special_ops else 0),
         "matrix_percent": ("fp16 matrix", counted.matrix_ops + 2 * counted.flops["fp16"]),
     }
     work |= {} if spills else {"dram_percent": ("DRAM", moved)}
     found = roofs.roofs_for(report, "fp32")
-    return {
+    shares = {
         name: amount / time_ns / roof.value
         for name, (unit, amount) in work.items()
         if (roof := found.roof(unit))
     }
+    used = {each.memory for each in counted.accesses}
+    idle = ["texture_percent"] * ("image" not in used)
+    idle += ["load_store_percent"] * (not used and not spills)
+    return shares | dict.fromkeys(idle, 0.0)
