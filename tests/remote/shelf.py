@@ -12,6 +12,7 @@ ASPECTS = ("WarpSizeMethodA", "DispatchLatency")
 ARCH = ("arch", *ASPECTS, "--quick")
 SAXPY = ROOT / "examples" / "saxpy.comp"
 PROFILE_FLAGS = ("--threads", 1024, "--buffers", "4KiB,4KiB", "--push", 2, "--no-ceilings")
+PROFILE_FLAGS += ("--no-count",)
 PROFILE = ("profile", SAXPY, *PROFILE_FLAGS)
 
 

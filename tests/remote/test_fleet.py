@@ -24,6 +24,8 @@ from tests.remote.shelf import (
     is_running,
     statuses,
 )
+from vkbench.fleets import threads
+from vkbench.fleets.jobs import Outcome
 from vkbench.fleets.record import folder_name
 
 
@@ -57,31 +59,30 @@ def test_three_phones_and_a_host_give_one_page_though_one_is_unplugged(
     wait_until(lambda: all(phone.is_idle() for phone in phones) and not sshd.runners())
 
 
-def test_devices_run_at_once_but_one_gpu_under_two_names_takes_turns(attach, tmp_path):
+def test_devices_run_at_once_but_one_gpu_under_two_names_takes_turns(attach, tmp_path, monkeypatch):
     first, other, again = attach_shelf(attach, 3)
     again.properties["ro.serialno"] = first.properties["ro.serialno"]  # by cable and by Wi-Fi
-    both = threading.Barrier(2)
-    met, started, overlaps = [], [], []
+    both, running, seen, lines = threading.Barrier(2), set(), [], set()
 
-    def meet(line):
-        if line.startswith("dispatch") and not met:
+    def run_job(job, *_):
+        running.add(job.member.name)
+        lines.add(job.words)
+        is_early = not seen  # the first two meet, look, and meet again before either ends
+        if is_early:
             both.wait(60)
-            met.append(True)
+        seen.append(running.copy())
+        if is_early:
+            both.wait(60)
+        running.remove(job.member.name)
+        return Outcome(1, "nothing was measured")
 
-    for phone in (first, other, again):
-        phone.on_step = meet
-
-    def progress(name, label, done):
-        if label == "starting" and name != other.serial:
-            runs = [tmp_path / "out" / folder_name(each) for each in started]
-            overlaps.extend(not (run / "profile.json").exists() for run in runs)
-            started.append(name)
-
-    flags = {"threads": 1024, "buffers": ["4KiB"] * 2, "push": 2, "ceilings": False}
-    result = vkbench.fleet("profile", SAXPY, **flags, out=tmp_path / "out", progress=progress)
-    assert result.is_complete and met
-    assert all(row.figures["Time"].value > 0 for row in result.rows)
-    assert overlaps == [False]
+    monkeypatch.setattr(threads, "run_job", run_job)
+    flags = {"threads": (8, 8), "spec": {"TILE": [8, 16]}, "ceilings": False, "cold": True}
+    vkbench.fleet("profile", "a.comp", **flags, arch=None, out=tmp_path / "out")
+    assert other.serial in seen[0] and len(seen[0]) == 2
+    assert len(seen) == 3 and not any({first.serial, again.serial} <= each for each in seen)
+    spelt = "profile a.comp --threads=8 --threads=8 --spec=TILE=8,16 --no-ceilings --cold"
+    assert lines == {tuple(spelt.split())}
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -125,6 +126,10 @@ def test_a_fleet_keeps_to_its_command_and_its_inputs(attach, run_cli, tmp_path):
     again = run_cli(*command, "--fresh", "--android", ready.serial, cwd=tmp_path)
     assert again.returncode == 0, again.stderr
     assert statuses(out) == {ready.serial: "done"}
+    (row,) = vkbench.fleet("report", out).rows
+    saved = json.loads((out / folder_name(ready.serial) / "profile.json").read_bytes())
+    assert row.figures["Time"].value == pytest.approx(saved["time_ns"]["value"] / 1000)
+    assert row.facts["bound"] == saved["verdict"]["bound"]
     assert len(list(out.glob("earlier-*/*/profile.json"))) == 1
 
 

@@ -43,7 +43,8 @@ def measure_fleet(
         if earlier and not fresh:
             _require_same_work(earlier, asked, folder.path)
         found = pool.find(asked.reach)
-        if not earlier:
+        known = earlier.members if earlier and not fresh else {}
+        if not any((folder.path / folder_name(name)).is_dir() for name in known):
             _require_any(found)
         _claim_members(found, earlier, folder.path, fresh)
         carried = replace(asked, members=earlier.members if earlier else {})

@@ -5,6 +5,7 @@ A worker starts the job on a GPU or phone that it can reach, and sends the run's
 
 import contextlib
 import json
+import logging
 import tempfile
 import time
 import uuid
@@ -43,8 +44,11 @@ def open_cluster(address: str) -> Iterator["Cluster"]:
             f"no Dask scheduler answers at {address} ({error}); give the address that "
             "`dask scheduler` printed"
         ) from None
-    with client:
-        yield Cluster(client, address)
+    chatter = logging.getLogger("distributed.client")  # tracebacks of a lost scheduler
+    with contextlib.ExitStack() as stack:
+        stack.callback(chatter.setLevel, chatter.level)
+        chatter.setLevel(logging.CRITICAL)
+        yield Cluster(stack.enter_context(client), address)
 
 
 class Cluster:
@@ -111,6 +115,7 @@ class Cluster:
             for future in waiting.copy():
                 if (answer := _answer(future, alive.isdisjoint(workers[future]))) is not None:
                     waiting.remove(future)
+                    future.release()  # or Dask would run it again, should its worker die
                     yield future, answer
 
     def _alive(self) -> set[str]:

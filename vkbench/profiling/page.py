@@ -11,7 +11,6 @@ from vkbench.profiling.counting.counted import Counted, LineCount
 from vkbench.profiling.limits.limit import Limit
 from vkbench.profiling.result import Profile
 from vkbench.profiling.wording import format_reading, format_share, format_time, label
-from vkbench.reporting.templating import render
 from vkbench.reporting.text import format_number
 
 CONTEXT_LINES = 3  # kept around those with code, where a file is mostly other things
@@ -41,6 +40,8 @@ class Row:
 
 def profile_page(profile: Profile, pictures: Mapping[str, bytes]) -> str:
     """One file that opens offline. `pictures` are PNGs, by name."""
+    from vkbench.reporting.templating import render
+
     counted = profile.counted
     lines = counted.lines if counted else ()
     columns = [name for name in _COLUMNS if any(getattr(each, name) for each in lines)]
