@@ -3,6 +3,7 @@
 #include <mma.h>
 
 #include <chrono>
+#include <cmath>
 #include <cstring>
 #include <string>
 
@@ -187,7 +188,9 @@ static void print_latency_hiding(uint4 *data, const cudaDeviceProp &device) {
     print("one_warp_fma_gflops", fmas[0]);
     const auto print_enough = [](const char *name, const std::vector<double> &rates, double best) {
         const auto first = std::find_if(rates.begin(), rates.end(), [=](double it) { return it >= 0.9 * best; });
-        if (first != rates.end()) print(name, 1 << (first - rates.begin()));
+        if (first == rates.end() || first == rates.begin()) return;
+        const double fewer = 1 << (first - rates.begin() - 1);  // and twice as many are enough
+        print(name, std::ceil(fewer + fewer * (0.9 * best - first[-1]) / (first[0] - first[-1])));
     };
     print_enough("read_warps_ilp1", reads, peak("reads", {pass<false, 4>(data, PASS_BYTES, 32768, 256)}));
     print_enough("fma_warps_ilp1", fmas, *std::max_element(fmas.begin(), fmas.end()));

@@ -57,6 +57,7 @@ def test_a_desktop_chip_is_read_rightly(desktop):
     assert all(desktop.aspects[name].plots and not desktop.aspects[name].unknown for name in NAMES)
     assert desktop.finding("MemoryTypes", "host_gpu_read_gbps").value == pytest.approx(24, rel=0.02)
     flying = desktop.finding("LatencyHiding", "bytes_in_flight_per_core")
+    assert flying.high < 1.5 * flying.low
     assert flying.low <= 0.9 * PLAIN.dram_gbps * PLAIN.dram_ns / PLAIN.cores <= flying.high
 
 
@@ -127,7 +128,7 @@ def test_the_advice_follows_the_findings(desktop):
         "stage_or_map": "map",
         "readback_memory": "host_cached",
         "gather_or_scatter": "gather",
-        "loads_in_flight": 256,
+        "loads_in_flight": 224,
         "shared_budget": 50,
     }
     assert expected.items() <= advice.items()
@@ -154,7 +155,7 @@ def test_of_types_that_tie_a_cached_one_is_advised_for_reading_back():
 def test_each_aspect_is_exported(desktop):
     facts = json.loads(vkbench.export(desktop))
     jsonschema.validate(facts, export_schema() | {"additionalProperties": False})
-    assert (facts["shared_bytes_per_core"], facts["fma_warps_ilp1"]) == (100 * KIB, 16)
+    assert (facts["shared_bytes_per_core"], facts["fma_warps_ilp1"]) == (100 * KIB, 15)
     wanted = "next_submission_us host_cached_cpu_read_gbps stride8_write_gbps slowdown_2_ways"
     assert {*wanted.split(), "advised_stage_or_map"} <= facts.keys()
 

@@ -110,7 +110,7 @@ def decision_truths(chip):
         yield Truth("MemoryTypes", "device_gpu_read_gbps", chip.dram_gbps, SPEED)
         yield Truth("MemoryTypes", "device_mapped_cpu_write_gbps", chip.host_gbps, SPEED)
         yield Truth("MemoryTypes", "device_mapped_cpu_read_gbps", chip.uncached_read_gbps, SPEED)
-    # Anything from the warps that reach nine tenths to the next count that is tried.
+    # Anything from the warps that reach nine tenths to twice those that fill the engines.
     waiting = max(chip.fma_cycles, chip.warp_issue_cycles) / chip.issue_cycles
     warps = chip.engines * max(1, waiting)
     yield Truth("LatencyHiding", "fma_warps_ilp1", math.floor(0.9 * warps), most=2 * warps)

@@ -5,9 +5,11 @@ The grid gives each core just so many warps, whose threads each have 1 to 8 inde
 be dealt to the cores evenly; where they are not, more warps seem to be needed, never fewer.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import pandas as pd
 
@@ -114,16 +116,23 @@ def sweep(probe: Probe) -> None:
     )
 
 
+def _crossing(rates: dict[int, float], wanted: float) -> int | None:
+    """On the line between two counts that were tried. The curve bends down, so it is no later."""
+    for (fewer, low), (more, high) in pairwise([(0, 0.0), *sorted(rates.items())]):
+        if high >= wanted:
+            return math.ceil(fewer + (more - fewer) * (wanted - low) / (high - low))
+    return None
+
+
 def _enough_warps(rates: dict[int, Estimate], best: Estimate, meaning: str, plot: str) -> Finding:
-    """Its interval runs from just past the last count that surely falls short."""
-    enough = [warps for warps, rate in rates.items() if rate.value >= ENOUGH * best.value]
-    if not enough:
+    value = _crossing({warps: it.value for warps, it in rates.items()}, ENOUGH * best.value)
+    if value is None:
         share = max(rate.value for rate in rates.values()) / best.value
         raise InconclusiveError(f"even {max(rates)} warps reach only {share:.0%} of the best rate")
-    value = min(enough)
-    short = [each for each in rates if each < value and rates[each].high < ENOUGH * best.low]
-    sure = [each for each in enough if rates[each].low >= ENOUGH * best.high]
-    low, high = max(short, default=0) + 1, min(sure, default=None)
+    high = _crossing({warps: it.low for warps, it in rates.items()}, ENOUGH * best.high)
+    # A rate grows at most in step with the warps.
+    needs = [warps * ENOUGH * best.low / it.high for warps, it in rates.items() if warps < value]
+    low = min(value, math.ceil(max(needs, default=1)))
     return Finding(value, "warps", low, high, meaning=meaning, plot=plot)
 
 
@@ -182,7 +191,7 @@ def _bytes_in_flight(reading: Reading, width: int) -> Finding:
         found,
         value=value,
         unit="B",
-        low=found.low and found.low * warp_bytes,
+        low=max(1, (found.low or 0) - 1) * warp_bytes,  # warps were rounded up
         high=found.high and found.high * warp_bytes,
         meaning=f"Loads that a core must have under way for {ENOUGH:.0%} of DRAM's best rate.",
     )
