@@ -7,6 +7,7 @@
 layout(local_size_x = 128) in;
 layout(constant_id = 0) const bool IN_SHARED = false;
 layout(constant_id = 1) const bool USES_RESULT = false;
+layout(constant_id = 2) const bool INCREMENTS = false;  // a GPU may merge those within a warp
 layout(set = 0, binding = 1) readonly buffer Table { uint table[]; };
 layout(set = 0, binding = 2) buffer Words { uint words[]; };
 layout(push_constant) uniform Push { uint iterations, done, rows, width, span, one, zero; };
@@ -16,7 +17,7 @@ shared uint shared_words[SHARED_WORDS];
 
 void main() {
     uint warp = gl_GlobalInvocationID.x / width, lane = gl_GlobalInvocationID.x % width;
-    uint held[HELD], seen = 0u, turns = 0u;
+    uint held[HELD], seen = 0u, turns = 0u, term = INCREMENTS ? 1u : one;
     [[unroll]] for (uint k = 0u; k < HELD; k++) {
         uint number = warp * HELD + k, word = table[number % rows * width + lane];
         held[k] = word == NONE || word < APART ? word : word - APART + number / rows % COPIES * span;
@@ -24,8 +25,8 @@ void main() {
     [[dont_unroll]] for (; turns < iterations; turns++) {
         [[unroll]] for (uint k = 0u; k < HELD; k++) {
             if (held[k] == NONE) continue;
-            uint old = IN_SHARED ? atomicAdd(shared_words[held[k]], one)
-                                 : atomicAdd(words[held[k]], one);
+            uint old = IN_SHARED ? atomicAdd(shared_words[held[k]], term)
+                                 : atomicAdd(words[held[k]], term);
             if (USES_RESULT) seen ^= old;
         }
     }

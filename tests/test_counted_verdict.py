@@ -256,7 +256,7 @@ def test_a_proven_counter_that_shows_far_less_leaves_the_verdict_unclear(assesse
     ("name", "time_ns", "pipes", "summary"),
     [
         ("fp32", FMA_NS / BUSY, {"arithmetic": 93, "special": 1}, "bound by fp32 compute"),
-        ("fp32", FMA_NS / 0.5, {"arithmetic": 85}, "bound by the rate of instructions"),
+        ("fp32", FMA_NS / 0.5, {"arithmetic": 85}, "bound by instruction issue"),
         ("fp32", FMA_NS / 0.3, {"arithmetic": 30, "load_store": 90}, "bound by the load/store"),
         ("half", HALF_NS / BUSY, {"arithmetic": 91}, "bound by divergence"),
     ],

@@ -11,6 +11,8 @@ from tests.counting_support import Maze, count, geometry, recorded, require_vali
 from tests.profile_support import EXAMPLES, glsl, spirv
 from vkbench.kernels.glsl import find_tool
 from vkbench.kernels.source import load_shader
+from vkbench.kernels.spirv.codes import Op
+from vkbench.kernels.spirv.module import Module
 from vkbench.model.errors import ProofError, UnsupportedError
 from vkbench.profiling import execution
 from vkbench.profiling.counting import recording
@@ -264,6 +266,26 @@ def test_what_a_compiler_can_remove_is_not_needed(counted):
     assert not {"int32 add", "int32 mul"} & found.needed.keys()
     inner = found.accesses[1]
     assert inner.needed_warps == inner.warps / 4
+
+
+def test_only_an_addition_of_a_product_may_be_fused(counted):
+    found = counted("""float twice(float v) { return -(2.0 * v); }
+    void main() {
+        vec2 apart = vec2(x[ID], x[ID + 64u]) - x[0], held[1] = vec2[](apart * apart);
+        x[ID] = twice(held[0].y + x[1]) + x[2] + x[3];
+    }""")
+    needed = {name: each.lanes / 64 for name, each in found.needed.items() if "fp32" in name}
+    assert needed == {"fp32 mul": 3, "fp32 add": 2, "fp32 lone_add": 3}
+
+
+def test_on_a_gpu_only_loops_that_index_registers_stay_unrolled(bench, monkeypatch):
+    workspace = workspace_of(EXAMPLES / "matmul_tiled.comp", ["4KiB"] * 3, push=[32], spec={0: 2})
+    monkeypatch.setattr(bench.gpu, "info", replace(bench.device, kind="discrete"))
+    made = recorded(bench, workspace)
+    rolled = [each.statements[-2].place.line for each in made.copy.program.needlessly_unrolled]
+    assert rolled == [21, 26]
+    assert [words[2] for words in Module(made.copy.code).find(Op.LOOP_MERGE)].count(1) == 6
+    assert tally([made], geometry(bench)).flops["fp32"] == 2 * 32**3
 
 
 @pytest.mark.parametrize("parts", [1, 3])

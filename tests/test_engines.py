@@ -22,7 +22,7 @@ from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
 from vkbench.model.units import KIB, MIB
 from vkbench.probe.running import read_aspect, sweep_aspect
-from vkbench.profiling.limits.atomics import ROWS, replay_job
+from vkbench.profiling.limits.atomics import ROWS, Form, replay_job
 
 # ruff: noqa: F811 - fixtures
 # Shaders that need an optional feature, an image or a uniform buffer.
@@ -91,7 +91,11 @@ def programs():
             random,
             Dispatch(Kernel("profile_compare"), 2, (words, other, tally), (1024, 32, 8, 0, 0)),
         ],
-        steps_of(replay_job(np.arange(ROWS * 8).reshape(ROWS, 8) % 99, "buffer", True, 256)[0]),
+        steps_of(
+            replay_job(np.arange(ROWS * 8).reshape(ROWS, 8) % 99, "buffer", Form(True, False), 256)[
+                0
+            ]
+        ),
         [Dispatch(Kernel("profile_empty", (4, 2, 1)), (3, 2, 1), (tally,))],
     ]
     found = {}

@@ -75,8 +75,9 @@ def _explanations(facts: Facts, firm: Sequence[Limit]) -> Iterator[Limit]:
     """In falling order of certainty."""
     yield from (each for each in firm if _share(each) >= BOUND_SHARE)
     limits, fill, occupancy = facts.limits or (), _fill(facts), facts.occupancy
+    is_miscounted = any(each.firm and each.passes_roof for each in limits)
     # Latency is what is left once every roof is known to be far.
-    is_all_known = not any(it.share is None or (it.firm and it.passes_roof) for it in limits)
+    is_all_known = not is_miscounted and all(each.share is not None for each in limits)
     is_possible = is_all_known and not facts.flagged
     waits = [
         it for it in limits if it.bound == "latency" and _share(it) >= WAITING_SHARE and is_possible
@@ -94,7 +95,7 @@ def _explanations(facts: Facts, firm: Sequence[Limit]) -> Iterator[Limit]:
     if waits and occupancy and occupancy.filled_share <= LOW_OCCUPANCY:
         name = "too little parallelism: the grid has too few threads to hide latency"
         yield Limit("parallelism", name, None, advice=_SPREAD, cured_share=occupancy.filled_share)
-    for each in sorted(limits, key=_share, reverse=True):
+    for each in sorted(() if is_miscounted else limits, key=_share, reverse=True):
         if not (each.firm or each.passes_roof) and _share(each) / working >= BOUND_SHARE:
             yield replace(each, name=f"{each.name}, most likely")
     if not _outrun(limits):

@@ -24,6 +24,7 @@ class Editor:
         self._decorations: list[Instruction] = []
         self._declarations: list[Instruction] = []
         self._inserted: dict[int, list[Instruction]] = defaultdict(list)
+        self._replaced: dict[int, Instruction] = {}
         self._functions: list[Instruction] = []
         self._code, self._interface = self._functions, list[int]()
         self._main = module.main
@@ -94,6 +95,9 @@ class Editor:
         """Later code goes after this one of the module's instructions, and what was put there."""
         self._code = self._inserted[position]
 
+    def replace(self, position: int, op: int, *operands: int) -> None:
+        self._replaced[position] = Instruction(op, operands)
+
     def emit(self, op: int, *operands: int) -> None:
         self._code.append(Instruction(op, operands))
 
@@ -147,7 +151,7 @@ class Editor:
 
     def assemble(self) -> bytes:
         """Other entry points are left out, since they would have to list the new variables."""
-        old = self._module.instructions
+        old = [self._replaced.get(at, each) for at, each in enumerate(self._module.instructions)]
         before = {
             0: self._capabilities,
             next(at for at, each in enumerate(old) if each.op in _TYPES): self._decorations,

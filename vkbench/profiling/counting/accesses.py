@@ -10,6 +10,7 @@ from vkbench.kernels.spirv.layout import Layout
 
 Memory = Literal["buffer", "shared", "uniform", "image"]
 Direction = Literal["load", "store", "atomic"]
+OWN = (Storage.FUNCTION, Storage.PRIVATE)  # of one invocation
 CHAINS = (Op.ACCESS_CHAIN, Op.IN_BOUNDS_ACCESS_CHAIN)
 ATOMICS = (
     *range(Op.ATOMIC_EXCHANGE, Op.ATOMIC_XOR + 1),

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 
 from vkbench.kernels.spirv.codes import BuiltIn, Decoration, Op, Storage
 from vkbench.kernels.spirv.flow import Block, Flow, Function, Statement
-from vkbench.profiling.counting.accesses import ATOMICS, MATRIX_LOADS, Accesses, Pointer
+from vkbench.profiling.counting.accesses import ATOMICS, MATRIX_LOADS, OWN, Accesses, Pointer
 from vkbench.profiling.counting.operations import PACKED_DOTS
 
 # A value's sources are bits: these three, and one for each loop in whose turns it varies.
@@ -23,7 +23,6 @@ _SAME_IN_A_WARP = (
 # Composites, images, conversions and arithmetic, then OpCopyLogical.
 _PURE = {*range(Op.ACCESS_CHAIN, Op.CONTROL_BARRIER), 400, Op.EXT_INST, *PACKED_DOTS}
 _BARRIERS = (Op.CONTROL_BARRIER, Op.MEMORY_BARRIER)
-_OWN = (Storage.FUNCTION, Storage.PRIVATE)
 # Where an instruction has literals, the operands that are values.
 _VALUES: dict[int, slice] = {
     Op.EXT_INST: slice(2, None),
@@ -38,6 +37,8 @@ _VALUES: dict[int, slice] = {
     Op.COPY_MEMORY: slice(0),
     Op.FUNCTION_CALL: slice(0),
 }
+# Then composites, a conversion between floats, and a negation.
+_COPIES = (Op.LOAD, Op.VARIABLE, Op.PHI, Op.FUNCTION_CALL, Op.SELECT, *range(77, 85), 115, 127)
 _CONTROL = range(Op.LOOP_MERGE, Op.UNREACHABLE + 1)
 Node = Hashable  # an id, a statement with no result, or a tuple that names something between them
 Versions = dict[int, Node]  # what each of a function's variables holds
@@ -93,6 +94,19 @@ class Dependence:
     def is_data(self, node: Node) -> bool:
         """Whether it goes into a value that is stored, not just into addresses or conditions."""
         return node in self._stored
+
+    def origins(self, name: int) -> list[Statement]:
+        """The instructions whose results it may be, by way of variables, calls and composites."""
+        made, seen, waiting = [], set[Node]([name]), list[Node]([name])
+        for node in waiting:
+            statement = self._flow.definitions.get(node) if isinstance(node, int) else None
+            if statement and statement.op not in _COPIES:
+                made.append(statement)
+                continue
+            fresh = [each for each in self._values.get(node, ()) if each not in seen]
+            seen.update(fresh)
+            waiting += fresh
+        return made
 
     def first_equals(self) -> dict[int, int]:
         """For each result, the first in its block that is computed from the same values."""
@@ -193,7 +207,7 @@ class Dependence:
             names = [name for name in operands[2:] if self._is_pointer(name)]
         else:
             names = [operands[0]] if op in (Op.STORE, Op.COPY_MEMORY) else []
-        return [each for each in map(self._accesses.pointer, names) if each.storage in _OWN]
+        return [each for each in map(self._accesses.pointer, names) if each.storage in OWN]
 
     def _is_pointer(self, name: int) -> bool:
         declared = self._flow.module.types.get(self._flow.type_of.get(name, 0))
@@ -238,7 +252,7 @@ class Dependence:
     def _read(self, node: Node, name: int, versions: Versions) -> None:
         pointer = self._accesses.pointer(name)
         self._guides[node].append(name)
-        if pointer.storage in _OWN:
+        if pointer.storage in OWN:
             self._read_from[node] = versions.get(pointer.root, pointer.root)
             self._values[node].append(self._read_from[node])
         elif pointer.storage == Storage.INPUT:

@@ -61,13 +61,16 @@ class Instrumented:
         return self.counters + 1 + SAMPLE_WORDS * number
 
 
-def instrument(program: Program, binding: int, *, with_samples: bool = True) -> Instrumented:
-    """`binding` is free in set 0. Samples of addresses need subgroup ballots."""
+def instrument(
+    program: Program, binding: int, *, with_samples: bool = True, rolled: bool = False
+) -> Instrumented:
+    """`binding` is free in set 0. Samples of addresses need subgroup ballots. If `rolled`, loops
+    are unrolled only where that keeps an array in registers, and the copy compiles much sooner."""
     blocks = tuple(dict.fromkeys(program.counted_as.values()))
     located = [each for each in program.accesses.all if each.pointer and with_samples]
     deepest = set(sorted(located, key=lambda each: -_depth(each.statement.block))[:MAX_SAMPLED])
     shape = Instrumented(b"", program, blocks, tuple(each for each in located if each in deepest))
-    return Instrumented(_Writer(shape, binding).code(), program, blocks, shape.sampled)
+    return Instrumented(_Writer(shape, binding).code(rolled), program, blocks, shape.sampled)
 
 
 def _depth(block: Block) -> int:
@@ -94,8 +97,11 @@ class _Writer:
         self._marks, self._free_bits = 0, count(step=2)
         self._last: dict[tuple[int, str], int] = {}  # addresses, by variable and direction
 
-    def code(self) -> bytes:
+    def code(self, rolled: bool) -> bytes:
         edit, program = self._edit, self._program
+        for loop in program.needlessly_unrolled if rolled else ():
+            merge = loop.statements[-2]
+            edit.replace(merge.position, merge.op, *merge.operands[:2], _DONT_UNROLL)
         edit.require(_SUBGROUP_BASIC)
         if self._shape.sampled:
             edit.require(_SUBGROUP_BALLOT)

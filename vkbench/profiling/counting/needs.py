@@ -43,8 +43,15 @@ class Needs:
                 kind = "mul"
             if operation.number.startswith("int") and kind in ("add", "mul", "other"):
                 kind = self._integer_kind(statement, kind)
+            if statement.op in (Op.F_ADD, Op.F_SUB) and not self._may_fuse(statement):
+                kind = "lone_add"
             if kind:
                 yield operation._replace(kind=kind), share * count
+
+    def _may_fuse(self, addition: Statement) -> bool:
+        origins = (each for name in addition.operands for each in self._dependence.origins(name))
+        kinds = (it.kind for each in origins for it in self._program.operations.of(each))
+        return any(kind in ("mul", "div") for kind in kinds)
 
     def _is_wanted(self, statement: Statement) -> bool:
         return statement.op == Op.CONTROL_BARRIER or self._dependence.is_live(node_of(statement))

@@ -10,7 +10,7 @@ from vkbench.kernels.spirv.flow import Block, Flow, Function, Statement
 from vkbench.kernels.spirv.layout import Layout
 from vkbench.kernels.spirv.lines import Lines
 from vkbench.kernels.spirv.module import Module
-from vkbench.profiling.counting.accesses import MATRIX_STORES, Accesses
+from vkbench.profiling.counting.accesses import CHAINS, MATRIX_STORES, OWN, Accesses
 from vkbench.profiling.counting.dependence import OTHER_GROUPS, RUNTIME, Dependence
 from vkbench.profiling.counting.operations import Operations
 
@@ -45,6 +45,19 @@ class Program:
 
     def is_unrolled(self, loop: Block) -> bool:
         return bool(loop.statements[-2].operands[2] & _UNROLL) and self.is_fixed(loop)
+
+    @property
+    def needlessly_unrolled(self) -> list[Block]:
+        """The loops that index no array of the shader's own, which unrolling keeps in registers."""
+        chains = (each for each in self.flow.statements if each.op in CHAINS)
+        pointers = (self.accesses.pointer(each.result) for each in chains)
+        indices = [index for each in pointers if each.storage in OWN for index in each.indices]
+        return [
+            loop
+            for loop in self.flow.blocks
+            if loop.continues and self.is_unrolled(loop)
+            if not any(self.dependence.varies_in(index, loop) for index in indices)
+        ]
 
     @property
     def has_callbacks(self) -> bool:

@@ -114,7 +114,12 @@ def _copy_of(launch: BoundLaunch, device: DeviceInfo) -> Instrumented:
     chosen = {each.number: each.word for each in launch.interface.constants}
     try:
         program = Program(module, chosen, shader.name)
-        copy = instrument(program, binding, with_samples="subgroupBallot" in device.features)
+        copy = instrument(
+            program,
+            binding,
+            with_samples="subgroupBallot" in device.features,
+            rolled=not device.is_software,  # lavapipe allows loops only so many turns
+        )
     except (LookupError, ValueError, RecursionError, NotEvaluatedError) as error:
         raise UnsupportedError(f"vkbench cannot follow its SPIR-V ({error!r})") from error
     if len(copy.code) > MAX_SHADER_BYTES:

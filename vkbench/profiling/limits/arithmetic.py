@@ -69,7 +69,7 @@ def arithmetic_limits(counted: Counted, time_ns: float, report: Report) -> Itera
 def _fused(amounts: Amounts, number: str) -> float:
     """Instructions, if each multiplication that can be is fused with an addition."""
     adds, muls, fmas = (amounts.get(f"{number} {kind}", 0) for kind in ("add", "mul", "fma"))
-    return fmas + max(adds, muls)
+    return fmas + max(adds, muls) + amounts.get(f"{number} lone_add", 0)
 
 
 def _units(amounts: Amounts) -> Iterator[_Unit]:
@@ -129,7 +129,9 @@ def issue_limit(counted: Counted, time_ns: float, report: Report) -> Limit | Non
     issued = _fused(slots, "fp32") + _fused(slots, "fp64") + _fused(slots, "fp16") / 2
     for name, amount in slots.items():
         number, _, kind = name.partition(" ")
-        if kind != "matrix" and not (number in FLOAT_TYPES and kind in ("add", "mul", "fma")):
+        if kind != "matrix" and not (
+            number in FLOAT_TYPES and kind in ("add", "lone_add", "mul", "fma")
+        ):
             issued += amount / {"index": 2, "dot": 8}.get(kind, 1)
     for access in counted.accesses:
         pattern = access.pattern

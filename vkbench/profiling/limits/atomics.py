@@ -1,12 +1,15 @@
 """The roof of a shader's atomics, which depends on where they land: measured by replaying that."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkbench.analysis.estimator import estimate
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Write
+from vkbench.kernels.spirv.codes import Op
+from vkbench.kernels.spirv.flow import Statement
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.checksum import Checksum
 from vkbench.measure.job import Job
@@ -15,6 +18,7 @@ from vkbench.model.table import SampleTable
 from vkbench.profiling.counting.counted import Counted
 from vkbench.profiling.counting.dependence import LANE
 from vkbench.profiling.counting.patterns import IDLE, Table, samples_of
+from vkbench.profiling.counting.program import Program
 from vkbench.profiling.counting.recording import Recording
 from vkbench.profiling.limits.limit import Limit, where
 from vkbench.profiling.wording import format_share
@@ -36,6 +40,12 @@ _ADVICE = {
     "buffer": "Combine updates in a subgroup or shared memory first, and spread hot words apart.",
     "shared": "Combine updates in registers or a subgroup first, or keep copies of hot words.",
 }
+_INCREMENT = 232  # OpAtomicIIncrement
+
+
+class Form(NamedTuple):
+    uses_result: bool
+    increments: bool
 
 
 def replay_atomics(bench: DeviceBench, recordings: Sequence[Recording]) -> dict[str, float]:
@@ -43,8 +53,8 @@ def replay_atomics(bench: DeviceBench, recordings: Sequence[Recording]) -> dict[
     points, table = {}, SampleTable()
     for memory in _ADVICE:
         if drawn := _draw(recordings, memory):
-            rows, is_used = drawn
-            job, warps = replay_job(rows, memory, is_used, OVERFILL * bench.busy_threads())
+            rows, form = drawn
+            job, warps = replay_job(rows, memory, form, OVERFILL * bench.busy_threads())
             job = job.pinned(bench.device, rows.shape[1], WORKGROUP_SIZE)
             points[memory] = Point(job, memory), warps
     if points:
@@ -55,9 +65,9 @@ def replay_atomics(bench: DeviceBench, recordings: Sequence[Recording]) -> dict[
     }
 
 
-def _draw(recordings: Sequence[Recording], memory: str) -> tuple[Table, bool] | None:
-    """Sampled executions, each as often as it stands for, and whether all use their results."""
-    tables, weights, used = [], [], []
+def _draw(recordings: Sequence[Recording], memory: str) -> tuple[Table, Form] | None:
+    """Sampled executions, each as often as it stands for, and the fastest form among them."""
+    tables, weights, forms = [], [], []
     width = recordings[0].subgroup_size
     for recording in recordings:
         dependence = recording.copy.program.dependence
@@ -74,16 +84,21 @@ def _draw(recordings: Sequence[Recording], memory: str) -> tuple[Table, bool] | 
                 weights.append(
                     samples.weights / samples.weights.sum() * recording.warps(statement.block)
                 )
-                used.append(dependence.is_used(statement.result))
+                forms.append(_form_of(statement, recording.copy.program))
     if not tables:
         return None
     ends = np.cumsum(np.concatenate(weights))
     picked = np.searchsorted(ends, (np.arange(ROWS) + 0.5) / ROWS * ends[-1])
     words = np.vstack(tables)
     rows = words % SHARED_WORDS if memory == "shared" else _packed(words)
-    return np.where(words == IDLE, NONE, rows)[np.random.default_rng(0).permutation(picked)], all(
-        used
-    )
+    form = Form(all(each.uses_result for each in forms), any(each.increments for each in forms))
+    return np.where(words == IDLE, NONE, rows)[np.random.default_rng(0).permutation(picked)], form
+
+
+def _form_of(atomic: Statement, program: Program) -> Form:
+    term = program.module.constants.get(atomic.operands[-1])
+    adds_one = atomic.op == Op.ATOMIC_I_ADD and term is not None and term.words[1:] == (1,)
+    return Form(program.dependence.is_used(atomic.result), adds_one or atomic.op == _INCREMENT)
 
 
 def _packed(words: Table) -> NDArray[np.int64]:
@@ -97,13 +112,13 @@ def _packed(words: Table) -> NDArray[np.int64]:
     return packed
 
 
-def replay_job(rows: Table, memory: str, is_used: bool, threads: int) -> tuple[Job, int]:
+def replay_job(rows: Table, memory: str, form: Form, threads: int) -> tuple[Job, int]:
     groups, width = max(1, threads // WORKGROUP_SIZE), rows.shape[1]
     span = int((rows[rows != NONE] % APART).max() // BLOCK_WORDS + 1) * BLOCK_WORDS
     table = Buffer(f"{memory} atomics' addresses", 4 * rows.size)
     words = Buffer(f"{memory} atomics' words", 4 * span * COPIES, "private")
     proof = Checksum(groups * WORKGROUP_SIZE, lambda iterations: iterations)
-    kernel = Kernel("profile_atomics", (memory == "shared", is_used))
+    kernel = Kernel("profile_atomics", (memory == "shared", *form))
     step = Dispatch(kernel, groups, (proof.buffer, table, words), (ROWS, width, span, 1, 0))
     setup = Write(table, rows.astype("<u4").tobytes())
     return Job(step, proof, (setup,), min_samples=3), groups * WORKGROUP_SIZE // width

@@ -41,7 +41,8 @@ class Limit:
 
     @property
     def passes_roof(self) -> bool:
-        return (self.share or 0) > self.most_share
+        """Latency has none: its share passes 1 wherever a warp overlaps its own waits."""
+        return self.bound != "latency" and (self.share or 0) > self.most_share
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,8 @@ def _merged_bytes(access: AccessCount, segment_bytes: int) -> float:
 
 
 def _evidence(unit: str, share: float, *, firm: bool) -> str:
-    assuming = "" if firm else ", if the compiler merges none"
-    return f"Its requests keep {unit} busy for {format_share(share)} of the time{assuming}."
+    busy = f"keep {unit} busy for {format_share(share)} of the time"
+    return f"Its requests {busy} at least." if firm else f"If none are merged, its requests {busy}."
 
 
 def nearest_cache_limits(counted: Counted, time_ns: float, report: Report) -> Iterator[Limit]:

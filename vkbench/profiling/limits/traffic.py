@@ -10,6 +10,7 @@ from vkbench.profiling.limits.limit import Limit, where
 from vkbench.profiling.roofs import Work
 
 SPAN_SAMPLES = 16  # with fewer, the addresses that were seen say little of the range of all
+WHOLE_SHARE = 0.9  # a sample that spans so much has merely missed the ends
 Measure = Callable[[Pattern], float]  # bytes, for one warp
 
 
@@ -47,7 +48,8 @@ def _traffic(resource: str, accesses: Sequence[AccessCount], geometry: Geometry)
     seen = [it for each in accesses if (it := each.pattern) and it.samples >= SPAN_SAMPLES]
     bounds = [sectors, accesses[0].resource_bytes or sectors]
     if len(seen) == len(accesses):
-        bounds.append(sum(it.span_bytes * (it.samples + 1) / (it.samples - 1) for it in seen))
+        span_bytes = sum(it.span_bytes * (it.samples + 1) / (it.samples - 1) for it in seen)
+        bounds += [span_bytes] * (span_bytes < WHOLE_SHARE * min(bounds))
     return Traffic(resource, accesses, asked, sectors, min(bounds))
 
 
