@@ -75,7 +75,7 @@ class Governor:
             self.reference.size()
         self.reference.try_joining()
         if other and self.reference.joins and self.reference.is_like(other.reference):
-            self.reference.share_fixed_cost(other.reference)
+            self.reference.align_with(other.reference)
             self._best_ns, self._held_ns = other._best_ns, other._held_ns
         self.start_afresh()
 

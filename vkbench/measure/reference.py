@@ -27,7 +27,6 @@ LONG_LOOKS = 3
 LOADS = 3  # in a row, so that their median outvotes an interruption
 EMPTY_RUNS = 8
 FIXED_JITTER_NS = 5000
-SAME_FIXED_NS = 1000
 SAME_CLOCK = 0.05
 SURVEY_RUNS = 9
 JOINED_AGREEMENT = (0.8, 1.05)  # a dispatch behind another starts sooner, never much later
@@ -51,8 +50,8 @@ class Reference:
 
     @property
     def steps(self) -> list[Step]:
-        """Its dispatch comes last. An empty one takes what the start of a submission costs."""
-        return self._steps(self._job, [0] * self.joins + [self._iterations])
+        """Its dispatch comes last. One iteration first pays for the submission and cold code."""
+        return self._steps(self._job, [1] * self.joins + [self._iterations])
 
     def read(self, result: Result) -> float:
         """The looping time of the dispatch in `steps`; 0 if its timestamps cannot be true."""
@@ -94,11 +93,11 @@ class Reference:
     def is_like(self, other: "Reference") -> bool:
         return self.steps == other.steps
 
-    def share_fixed_cost(self, other: "Reference") -> None:
-        """Where the two differ by no more than noise, which would pass for a change of clock."""
-        self.times(1)
-        if abs(self.fixed_ns - other.fixed_ns) < SAME_FIXED_NS:
-            self.fixed_ns = other.fixed_ns
+    def align_with(self, other: "Reference") -> None:
+        """Makes both read alike at one clock. Empty dispatches alone leave them 0.5% apart."""
+        theirs_ns, ours_ns = (median(each.times(SURVEY_RUNS)) for each in (other, self))
+        if abs(ours_ns - theirs_ns) < FIXED_JITTER_NS:
+            self.fixed_ns = max(1.0, self.fixed_ns + ours_ns - theirs_ns)
 
     def size_like(self, other: "Reference") -> None:
         self._job, self.busy_threads = other._job, other.busy_threads
