@@ -31,6 +31,7 @@ from vkbench.probe import (
     attempt,
     estimated,
     flagged_warning,
+    of_the_host,
     points,
     select,
     time_estimate,
@@ -92,9 +93,10 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         rows = select(table, between)
         with attempt(reading, name):
             slope_ns, warning = _slope_ns(rows)
-            reading.findings[name] = estimated(
+            found = estimated(
                 slope_ns.scaled(1e-3), "us", meaning, better="lower", plot=PLOT, warning=warning
             )
+            reading.findings[name] = of_the_host(found) if between == "submission" else found
         if len(rows):
             in_us = rows.assign(work_per_iteration=1000)
             curves.append(points(in_us, "dispatches").series(f"{between} between"))

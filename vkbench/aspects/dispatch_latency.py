@@ -26,6 +26,7 @@ from vkbench.probe import (
     Schedule,
     estimated,
     flagged_warning,
+    of_the_host,
     points,
     select,
     time_estimate,
@@ -71,7 +72,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         latency = estimated(
             found, "us", meaning, better="lower", plot=PLOT, warning=flagged_warning(rows)
         )
-        reading.findings[name] = latency
+        reading.findings[name] = of_the_host(latency) if series == "round_trip" else latency
         in_us = select(table, series).assign(work_per_iteration=1000)
         curves.append(
             points(in_us, "workgroups").series(series.replace("_", " ").replace("gpu", "GPU"))

@@ -14,6 +14,7 @@ from typing import Literal
 import pandas as pd
 
 from vkbench.aspects import uncached
+from vkbench.aspects.transfer import HOST_BOUND
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.kernels.streams import VECTOR_SUM, TileShape, read_job, write_job
 from vkbench.model.device import DeviceInfo
@@ -38,6 +39,7 @@ from vkbench.probe import (
     Reading,
     Step,
     Verdict,
+    of_the_host,
     rate_finding,
     remarks,
     select,
@@ -172,6 +174,8 @@ def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, cells = Reading(), dict[str, dict[str, float]]()
+    copies = context.earlier["Transfer"].findings.values() if "Transfer" in context.earlier else ()
+    is_bus_uneven = any(HOST_BOUND in (each.warning or "") for each in copies)
     for kind in KINDS:
         for move, meaning in MOVES.items():
             series = f"{kind}_{move}"
@@ -184,7 +188,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 if move.startswith("gpu"):
                     doubt = _doubt(rows, int(rows["flags"].iloc[0]), found, context)
                     found = rate_finding(rows, "GB/s", said, PLOT, doubt)
-                reading.findings[f"{series}_gbps"] = found
+                by_host = move.startswith("cpu") or (kind.startswith("host") and is_bus_uneven)
+                reading.findings[f"{series}_gbps"] = of_the_host(found) if by_host else found
                 cells.setdefault(kind.replace("_", " "), {})[move] = float(found.value)
     if not cells:
         raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))

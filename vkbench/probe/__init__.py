@@ -42,6 +42,7 @@ from vkbench.probe.findings import (
     estimated,
     exact,
     latency_findings,
+    of_the_host,
     rate_finding,
     warp_size,
 )
@@ -142,6 +143,7 @@ __all__ = [
     "largest_workgroup",
     "latency_findings",
     "marker",
+    "of_the_host",
     "optional",
     "points",
     "rate_estimate",

@@ -13,6 +13,8 @@ from vkbench.probe.aspect import Context, InconclusiveError
 from vkbench.probe.peak import flagged_warning
 from vkbench.probe.table import rate_estimate
 
+HOST_FACTOR = 1.2  # by which another placement of a process may change it
+
 
 @contextmanager
 def attempt(reading: Reading, *names: str) -> Iterator[None]:
@@ -21,6 +23,13 @@ def attempt(reading: Reading, *names: str) -> Iterator[None]:
         yield
     except InconclusiveError as error:
         reading.unknown.update({name: str(error) for name in names if name not in reading.findings})
+
+
+def of_the_host(found: Finding) -> Finding:
+    """A figure that the host sets. A run's rounds share one placement on its cores and memory."""
+    ends = float(found.value) / HOST_FACTOR, float(found.value) * HOST_FACTOR
+    low, high = found.low and min(found.low, *ends), found.high and max(found.high, *ends)
+    return replace(found, low=low, high=high, basis="host")
 
 
 def exact(value: float, unit: str, meaning: str, **more: Any) -> Finding:

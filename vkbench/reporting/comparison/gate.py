@@ -82,7 +82,7 @@ def _figures(
         elif before.warning or key in base.unconfirmed:
             yield Outcome(key, None, "in doubt in A")
         elif after and _host_set_it(before, after):
-            yield Outcome(key, None, f"since in {side.letter} {HOST_BOUND}")
+            yield Outcome(key, None, f"since the host set it in {side.letter}")
         elif guarding.least_threshold(before) <= threshold:
             yield (
                 guarding.judged(key, before, after, threshold)
@@ -97,8 +97,8 @@ def _figures(
 
 def _host_set_it(before: Finding, after: Finding) -> bool:
     """Within what the placement of a process's pages can cost. A slower link loses half."""
-    is_bound = HOST_BOUND in (after.warning or "")
-    return is_bound and guarding.loss(before, before.value, after.value) <= sweeps.PLACEMENT
+    by_host = after.basis == "host" or HOST_BOUND in (after.warning or "")
+    return by_host and guarding.loss(before, before.value, after.value) <= sweeps.PLACEMENT
 
 
 def _rerun(kind: Kind, side: Side, figures: Sequence[Figure]) -> list[str]:
