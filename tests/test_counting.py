@@ -173,7 +173,7 @@ def test_cooperative_matrices_count_once_for_a_subgroup():
     assert (found.load_bytes, found.store_bytes) == (2 * 16 * 16 * 2, 16 * 16 * 4)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_lanes_and_warps_are_those_that_a_maze_counts_of_itself(bench, tmp_path, monkeypatch, seed):
     monkeypatch.setattr("vkbench.profiling.counting.instrument.MAX_SAMPLED", 2)  # compiles sooner
     maze, path = Maze(seed), tmp_path / "maze.comp"

@@ -9,7 +9,7 @@ from functools import cache
 
 from vkbench.kernels.spirv.codes import Op
 from vkbench.kernels.spirv.flow import Block, Function, Statement
-from vkbench.profiling.counting.dependence import LANE, RUNTIME, Node, node_of
+from vkbench.profiling.counting.graph import LANE, RUNTIME, Node, node_of
 from vkbench.profiling.counting.operations import Operation
 from vkbench.profiling.counting.recording import Recording
 

@@ -11,7 +11,8 @@ from vkbench.kernels.spirv.layout import Layout
 from vkbench.kernels.spirv.lines import Lines
 from vkbench.kernels.spirv.module import Module
 from vkbench.profiling.counting.accesses import CHAINS, MATRIX_STORES, OWN, Accesses
-from vkbench.profiling.counting.dependence import OTHER_GROUPS, RUNTIME, Dependence
+from vkbench.profiling.counting.dependence import Dependence
+from vkbench.profiling.counting.graph import OTHER_GROUPS, RUNTIME
 from vkbench.profiling.counting.operations import Operations
 
 _UNROLL = 1  # of a loop's control

@@ -19,7 +19,7 @@ from vkbench.profiling.counting.counted import (
     Need,
     Pattern,
 )
-from vkbench.profiling.counting.dependence import LANE
+from vkbench.profiling.counting.graph import LANE
 from vkbench.profiling.counting.instrument import MAX_SAMPLED
 from vkbench.profiling.counting.lanes import idle_lanes, lane_use
 from vkbench.profiling.counting.needs import Needs

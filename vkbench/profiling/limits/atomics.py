@@ -16,7 +16,7 @@ from vkbench.measure.job import Job
 from vkbench.measure.rounds import Point, Schedule, run_rounds
 from vkbench.model.table import SampleTable
 from vkbench.profiling.counting.counted import Counted
-from vkbench.profiling.counting.dependence import LANE
+from vkbench.profiling.counting.graph import LANE
 from vkbench.profiling.counting.patterns import IDLE, Table, samples_of
 from vkbench.profiling.counting.program import Program
 from vkbench.profiling.counting.recording import Recording
