@@ -6,9 +6,10 @@ from functools import cache
 
 import pytest
 
-from benchmarks.verdicts import SHADERS
+from benchmarks.verdicts import REAL, SHADERS, TWELVE, judge_saved
 from tests.counting_support import count, recorded, workspace_of
 from tests.profile_support import EXAMPLES
+from tests.released import FIXTURES
 from vkbench.model.device import DeviceInfo
 from vkbench.model.findings import AspectResult, Finding, Report
 from vkbench.model.units import KIB
@@ -289,6 +290,15 @@ def test_a_phones_external_traffic_is_held_against_dram_only_for_large_data(asse
     assert counters == {"dram_percent": pytest.approx(100 * BUSY)}
     assert assessed("reread", time_ns, external_gbps=gbps).facts.counters == {}
     assert assessed("stream", time_ns, external_gbps=3 * DRAM).facts.counters == {}
+
+
+def test_the_benchmarks_shaders_are_named_from_what_an_h100_gave():
+    found = judge_saved(FIXTURES / "h100-verdicts")
+    assert {name: outcome for name, (outcome, _) in found.items()} == dict.fromkeys(
+        TWELVE | REAL, "right"
+    )
+    assert found["gemm"][1].summary.startswith("bound by latency at 6% occupancy")
+    assert any("fit in the level 2 cache" in line for line in found["matvec"][1].evidence)
 
 
 def test_counts_come_back_from_json(assessed):
