@@ -19,7 +19,7 @@ from vkbench.reporting.trusted import trusted, trusted_word
 ASPECTS = ("Occupancy", "RegCount", "SharedCapacity", "DispatchLatency")
 MOSTLY_NEW = 0.5  # sectors for each load; with fewer, the nearest cache answers most
 _ADVICE = {
-    "registers": "Keep fewer values live in each thread: a smaller tile, or less unrolling.",
+    "registers": "Keep fewer values live in each thread, or load data well before it is used.",
     "shared memory": "Use less shared memory in each workgroup, or give it more threads.",
     "workgroup size": "Choose a workgroup size of which a core holds more threads.",
 }
