@@ -87,6 +87,11 @@ def test_spirv_from_other_builds(bench, tmp_path, options, optimized):
     assert bool(found.notes) != bool(options)
 
 
+def test_lines_that_a_directive_renumbers_get_no_other_lines_text(counted):
+    (line,) = counted("#line 2\nvoid main() { x[ID] += 1.0; }").lines
+    assert (line.line, line.executions, line.text) == (2, 64, "")
+
+
 def test_calls_and_includes(counted, tmp_path):
     (tmp_path / "twice.glsl").write_text("float twice(float v) {\n  return v + v;\n}\n")
     found = counted("""#include "twice.glsl"

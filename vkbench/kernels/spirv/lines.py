@@ -1,5 +1,6 @@
 """Where a module's instructions come from, by OpLine or by NonSemantic.Shader.DebugInfo.100."""
 
+import re
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from vkbench.kernels.spirv.module import Instruction, Module, literal_text
 
 _DEBUG_INFO = "NonSemantic.Shader.DebugInfo.100"
 _SOURCE, _SOURCE_CONTINUED, _LINE, _NO_LINE = 35, 102, 103, 104
+_RENUMBERS = re.compile(r"^[ \t]*#[ \t]*line\b", re.MULTILINE)  # then numbers are not of this text
 
 
 class Place(NamedTuple):
@@ -26,7 +28,8 @@ class Lines:
         self._silent = {each for each, name in sets.items() if name.startswith("NonSemantic.")}
         self._debug_info = {each for each, name in sets.items() if name == _DEBUG_INFO}
         self._files: dict[int, str] = {}
-        self.sources = {file: _without_preamble(text) for file, text in self._read().items()}
+        texts = {file: _without_preamble(text) for file, text in self._read().items()}
+        self.sources = {file: text for file, text in texts.items() if not _RENUMBERS.search(text)}
 
     def is_debug(self, instruction: Instruction) -> bool:
         op, words = instruction.op, instruction.words
