@@ -59,7 +59,8 @@ def occupancy_of(
     groups, cause, detail = min(held, key=lambda each: each[0])
     groups = max(1, int(groups))
     share, resident = min(1, groups * threads / most), min(groups * cores, workgroups) * threads
-    detail = f"With {detail}, a core holds {count_of(groups, 'workgroup')}"
+    bound = "" if file and registers and (capacity or not shared_bytes) else "at most "
+    detail = f"With {detail}, a core holds {bound}{count_of(groups, 'workgroup')}"
     return Occupancy(
         share, cause if share < 1 else None, detail, resident / cores / most, spills, resident
     )
