@@ -115,8 +115,8 @@ class Operations:
     def _product(self, statement: Statement) -> dict[Operation, int]:
         left, number = self._flow.type_of[statement.operands[0]], self._number(statement.type)
         rows, columns = self._layout.shape(left)
-        inner = {Op.OUTER_PRODUCT: 1, Op.VECTOR_TIMES_MATRIX: rows}.get(Op(statement.op), columns)
-        size = self.size(statement.type)
+        inners: dict[int, int] = {Op.OUTER_PRODUCT: 1, Op.VECTOR_TIMES_MATRIX: rows}
+        inner, size = inners.get(statement.op, columns), self.size(statement.type)
         return {
             Operation("mul", number): size * inner,
             Operation("add", number): size * (inner - 1),
