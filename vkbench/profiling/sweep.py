@@ -1,13 +1,18 @@
 """Picks the best value of a swept constant, among those that do the same work."""
 
 from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
 
 from vkbench.kernels.arguments import Number, constant_value
+from vkbench.kernels.spirv.codes import Op
 from vkbench.kernels.spirv.reflection import spec_constants
 from vkbench.measure.bench import DeviceBench
 from vkbench.model.notices import Notice
 from vkbench.profiling.checking import find_mismatch, matching, read_results
-from vkbench.profiling.execution import blaming, run_once
+from vkbench.profiling.equivalence import is_regrouped, is_reordered
+from vkbench.profiling.execution import blaming, run_once, run_steps
 from vkbench.profiling.result import ConstantSweep, SweepPoint
 from vkbench.profiling.trials import Trial, alive
 from vkbench.profiling.workspace import Workspace
@@ -79,9 +84,32 @@ def _differing(bench: DeviceBench, model: Trial, rivals: Sequence[Trial]) -> dic
     for each in others:
         with blaming(each.subject):
             run_once(bench, workspace := Workspace(each.plan))
-            if wrong := find_mismatch(bench, workspace, matching(each.plan, reference) or ()):
+            wrong = find_mismatch(bench, workspace, matching(each.plan, reference) or ())
+            if wrong and not _is_equivalent(bench, workspace, model, reference):
                 found[each] = f"its output is not that of {_value(model)}: {wrong}"
     return found
+
+
+def _is_equivalent(
+    bench: DeviceBench, workspace: Workspace, model: Trial, reference: Sequence[NDArray[Any]]
+) -> bool:
+    """After a run: whether its output is the model's, in another order or other partial results."""
+    (launch,), tolerance = workspace.plan.launches, workspace.plan.tolerance
+    may_reorder = bool(launch.shader.module.find(Op.ATOMIC_I_ADD))
+    threads = model.launch.workgroups * model.launch.workgroup_threads
+    may_regroup = launch.grid != model.launch.grid and model.footprint.changed_words <= threads / 2
+    if not (may_reorder or may_regroup):
+        return False
+    results = read_results(bench, workspace)
+    run_steps(bench, workspace, workspace.reset())
+    return all(
+        not tolerance.exceeded(found.ravel(), wanted.ravel()).any()
+        or (may_reorder and is_reordered(found, wanted, tolerance))
+        or (may_regroup and is_regrouped(found, wanted, before, tolerance))
+        for found, wanted, before in zip(
+            results, reference, read_results(bench, workspace), strict=True
+        )
+    )
 
 
 def _is_default(trial: Trial) -> bool:
