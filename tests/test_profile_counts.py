@@ -13,6 +13,7 @@ from tests.test_profile import LAVAPIPE, native, profile  # noqa: F401 - fixture
 from vkbench import Buffer, Case, Launch
 from vkbench.cli.profile_view import describe
 from vkbench.profiling.counting import recording
+from vkbench.profiling.counting.operations import Operations
 
 # ruff: noqa: F811
 
@@ -81,6 +82,12 @@ def test_a_shader_that_cannot_be_counted_is_still_timed(profile, tmp_path, monke
     assert result.time_ns.value > 0 and result.counted is None
     assert "its copy would pass the limit of 1 KiB" in result.unavailable["counted work"]
     assert "its copy would pass" in (tmp_path / "profile.html").read_text("utf-8")
+
+
+def test_an_instruction_that_is_not_understood_costs_only_the_count(profile, tmp_path, monkeypatch):
+    monkeypatch.setattr(Operations, "_number", lambda _self, type_id: {}[type_id])
+    result = profile(glsl(tmp_path, SCATTER), workgroups=2, buffers=["8KiB"], count=True)
+    assert result.counted is None and "cannot follow" in result.unavailable["counted work"]
 
 
 def test_the_benchmark_judges_what_it_saved_as_the_profile_did(

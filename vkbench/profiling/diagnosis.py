@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from vkbench.measure.bench import DeviceBench
 from vkbench.model.errors import MeasurementError, UsageError
@@ -9,7 +10,7 @@ from vkbench.model.findings import Report
 from vkbench.model.progress import Progress
 from vkbench.profiling import execution, roofs
 from vkbench.profiling.assessment import Assessment, Observed, assess, geometry_of
-from vkbench.profiling.counting.recording import Recording, record
+from vkbench.profiling.counting.recording import Recording, following_spirv, record
 from vkbench.profiling.counting.tally import tally
 from vkbench.profiling.limits.atomics import replay_atomics
 from vkbench.profiling.limits.occupancy import ASPECTS as OCCUPANCY_ASPECTS
@@ -46,6 +47,13 @@ def diagnose(
     """`given` has an empty precision where the user chose none."""
     progress("counting", 0.0)
     recordings, unavailable = _record_all(bench, trial, workspace) if count else ([], {})
+    report, counted_with = saved or Report(bench.device, {}), cache(partial(tally, recordings))
+    try:
+        with following_spirv():
+            if recordings:
+                counted_with(geometry_of(report))
+    except UsageError as error:
+        recordings, unavailable = [], {"counted work": _uncounted(trial.plan.name, error)}
     has_roofs = saved is not None or ceilings
     atomics_ns = _replay(bench, recordings, unavailable) if has_roofs else {}
     launch = trial.launch
@@ -67,12 +75,11 @@ def diagnose(
     )
 
     def observe(report: Report) -> Observed:
-        counted = tally(recordings, geometry_of(report)) if recordings else None
+        counted = counted_with(geometry_of(report)) if recordings else None
         commonest = counted and not given.flops and counted.commonest_precision
         precision = given.precision or commonest or launch.interface.precision
         return replace(bare, counted=counted, given=replace(given, precision=precision))
 
-    report = saved or Report(bench.device, {})
     source = (saved.path or "a run in memory") if saved else None
     if saved is None and ceilings:
         report, source = _measure_roofs(bench, observe, report, progress), roofs.MEASURED_NOW
@@ -92,8 +99,12 @@ def _record_all(
             recordings.append(record(bench, workspace, index, time_ns.value))
         except (UsageError, MeasurementError) as error:
             name = trial.plan.launches[index].shader.name
-            return [], {"counted work": f"{name} cannot be counted: {error}"}
+            return [], {"counted work": _uncounted(name, error)}
     return recordings, {}
+
+
+def _uncounted(name: str, error: Exception) -> str:
+    return f"{name} cannot be counted: {error}"
 
 
 def _replay(

@@ -2,7 +2,8 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -104,6 +105,15 @@ def record(bench: DeviceBench, workspace: Workspace, index: int, time_ns: float)
     )
 
 
+@contextmanager
+def following_spirv() -> Iterator[None]:
+    """A module may hold anything, and what is not understood must cost only the count."""
+    try:
+        yield
+    except (LookupError, ValueError, RecursionError, NotEvaluatedError) as error:
+        raise UnsupportedError(f"vkbench cannot follow its SPIR-V ({error!r})") from error
+
+
 def _copy_of(launch: BoundLaunch, device: DeviceInfo) -> Instrumented:
     shader, module = launch.shader, launch.shader.module
     if (binding := launch.free_binding) is None:
@@ -113,7 +123,7 @@ def _copy_of(launch: BoundLaunch, device: DeviceInfo) -> Instrumented:
     if shader.source and shader.compilation:  # what is timed stays as the user would build it
         module = load_shader(shader.source, replace(shader.compilation, with_lines=True)).module
     chosen = {each.number: each.word for each in launch.interface.constants}
-    try:
+    with following_spirv():
         program = Program(module, chosen, shader.name)
         copy = instrument(
             program,
@@ -121,8 +131,6 @@ def _copy_of(launch: BoundLaunch, device: DeviceInfo) -> Instrumented:
             with_samples="subgroupBallot" in device.features,
             rolled=not device.is_software,  # lavapipe allows loops only so many turns
         )
-    except (LookupError, ValueError, RecursionError, NotEvaluatedError) as error:
-        raise UnsupportedError(f"vkbench cannot follow its SPIR-V ({error!r})") from error
     if len(copy.code) > MAX_SHADER_BYTES:
         raise UnsupportedError(f"its copy would pass the limit of {format_bytes(MAX_SHADER_BYTES)}")
     return copy
