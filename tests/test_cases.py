@@ -161,6 +161,51 @@ def test_a_value_with_another_output_cannot_win_a_sweep(profile, tmp_path, value
     assert result.sweep.best not in wrong and "sweep-outputs-differ" in kinds(result)
 
 
+PARTIAL = """if (gl_LocalInvocationID.x != 0) return;
+    float total = 0.0;
+    for (uint k = 0; k < gl_WorkGroupSize.x; k++) total = %s;
+    y[gl_WorkGroupID.x] = total;"""
+
+
+@pytest.mark.parametrize(
+    ("body", "wrong"),
+    [
+        (PARTIAL % "total + x[i + k]", set()),
+        (PARTIAL % "max(total, x[i + k])", set()),
+        (PARTIAL % "total + x[i + k % 32]", {64}),
+        ("if (gl_LocalInvocationID.x == 0) y[gl_WorkGroupID.x] = 1.0;", {16, 64}),
+        ("if (gl_LocalInvocationID.x < 32) y[i / 32 + i] = max(0.0, x[i]) * SIZE;", {16, 64}),
+        ("y[(i + SIZE) % 256] = x[i]; atomicAdd(next, 1);", set()),  # as a list's order may change
+        ("y[(i + SIZE) % 256] = x[i];", {16, 64}),
+        ("y[atomicAdd(next, 1)] = x[i] * (SIZE == 16 ? 2 : 1);", {16}),
+    ],
+)
+def test_partial_results_and_appended_lists_may_differ_in_a_sweep(profile, tmp_path, body, wrong):
+    head = """layout(local_size_x = 32, local_size_x_id = 0) in;
+    #define SIZE gl_WorkGroupSize.x
+    layout(binding = 0) readonly buffer X { float x[]; };
+    layout(binding = 1) writeonly buffer Y { float y[]; };
+    layout(binding = 2) buffer N { uint next; };
+    void main() { uint i = gl_GlobalInvocationID.x;"""
+    given = {"threads": 256, "buffers": [1024, 2048, "4:zeros"], "spec": {0: [16, 32, 64]}}
+    result = profile(glsl(tmp_path, head + body + "}"), **given)
+    assert {each.value for each in result.sweep.points if each.excluded} == wrong
+
+
+def test_an_expect_of_inputs_alone_is_refused(profile, tmp_path):
+    source, result = Buffer(x := floats(256)), Buffer(1024)
+    with pytest.raises(vkbench.UsageError, match=r"checks nothing; the output is in binding 1"):
+        profile(Case(scaling(tmp_path, source, result), {source: x}))
+
+
+def test_a_compiler_that_crashes_is_named(tmp_path, monkeypatch):
+    (compiler := tmp_path / "glslc").write_text("#!/bin/sh\nkill -9 $$\n")
+    compiler.chmod(0o755)
+    monkeypatch.setattr(compiling, "find_compilers", lambda: [str(compiler)])
+    with pytest.raises(vkbench.UsageError, match="glslc crashed"):
+        load_shader(glsl(tmp_path, "void main() {}"))
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32"])
 def test_the_device_and_numpy_agree_on_what_is_wrong(profile, tmp_path, dtype):
     body = "layout(binding = 0) buffer B { uint8_t b[]; }; void main() { b[0] = b[0]; }"

@@ -14,10 +14,12 @@ import vkbench
 from tests.profile_support import EXAMPLES, glsl
 from tests.test_profile import LAVAPIPE, native  # noqa: F401 - a fixture
 from vkbench.api import tune as api
+from vkbench.cli.values import assignments
 from vkbench.device.session import Session
 from vkbench.device.steps import Dispatch, Fill
 from vkbench.model.findings import Report
-from vkbench.tuning import run, trying
+from vkbench.profiling.case_file import case_to_profile
+from vkbench.tuning import run, trying, wording
 
 # ruff: noqa: F811
 
@@ -215,7 +217,7 @@ def test_a_function_and_a_spent_budget(tune):
 
     result = tune(case, {"block": [32, 64], "unused": range(1000)}, budget=1e-3)
     assert result.best.params == {"block": 64, "unused": 0} and not result.exhausted
-    assert result.to_frame()["status"].tolist() == ["ok"]
+    assert result.to_frame()["status"].tolist() == ["ok"] and not result.effects
     assert "block=64" in repr(replace(result, files=()))
 
 
@@ -227,6 +229,8 @@ def test_a_function_and_a_spent_budget(tune):
         ('"block"', '"bloc"', {}, "SPACE has bloc, which is no parameter"),
         ("np.zeros_like", "np.zero_like", {}, "line 10: AttributeError"),
         ("1: out", "7: out", {}, "line 11: the shader has no binding 7"),
+        ("[32, 64]", "[lambda: 32, lambda: 64]", {}, "two values of block that are both called"),
+        ("", "", {"resume": True, "fresh": True}, "give one of them"),
         ("", "", {"budget": 0}, "--budget takes"),
         ("", "", {"part": (3, 2)}, "--part takes"),
         ("", "", {"candidates": [{"block": 1, "way": "right"}]}, "one of SPACE's values"),
@@ -236,6 +240,21 @@ def test_a_mistake_is_named(tune, case_file, old, new, given, message):
     case_file.write_text(CASE.replace(old, new))
     with pytest.raises(vkbench.UsageError, match=message):
         tune(case_file, **given)
+
+
+def test_printed_params_stand_for_the_values_of_the_space(tune, case_file):
+    space = 'SPACE = {"kind": [np.float16], "cap": [np.inf, -np.inf, None], "tile": [(8, 8)]}'
+    start = "def case(block=64, way='right', kind=np.float32, cap=0, tile=(1, 1)):"
+    start += "\n    assert kind(1) and (cap is None or cap + 1) and hash(tile)"
+    lines = CASE.splitlines()
+    case_file.write_text("\n".join([*lines[:3], space, lines[4], start, *lines[7:]]))
+    result = tune(case_file, finalists=1)
+    assert {each.params["cap"] for each in result.trials} == {"inf", "-inf", None}
+    assert [each.parameter for each in result.effects] == ["cap"]
+    for trial in result.trials:
+        typed = assignments(wording.assignments(trial.params).split(","), "--params")
+        assert case_to_profile(case_file, typed)[2]["kind"] is np.float16
+    assert tune(case_file, params=typed).counts == {"ok": 1}
 
 
 def test_the_command_prints_flags_that_profile_takes(run_cli, case_file, tmp_path):

@@ -16,7 +16,7 @@ from vkbench.kernels.glsl import TargetEnv
 from vkbench.measure.bench import DeviceBench, open_bench
 from vkbench.model.errors import DeviceLostError, UsageError
 from vkbench.model.findings import Report
-from vkbench.model.json_values import json_params
+from vkbench.model.json_values import json_params, key_of
 from vkbench.model.notices import Notice
 from vkbench.model.progress import Progress
 from vkbench.model.shell import quoted
@@ -31,7 +31,7 @@ from vkbench.profiling.workspace import flush_bytes
 from vkbench.tuning import output, wording
 from vkbench.tuning.result import Best, Spending, Tuning, effects_of
 from vkbench.tuning.run import SMALL_SPACE, Limits, Run
-from vkbench.tuning.space import Params, Space, checked_space, key_of
+from vkbench.tuning.space import Params, Space, checked_space
 from vkbench.tuning.suggestions import advised_numbers
 from vkbench.tuning.trying import Candidate, Trier
 
@@ -91,11 +91,14 @@ def tune(
     """
     began = time.monotonic()
     _validate(budget, timeout, part, finalists, seed)
+    if resume and fresh:
+        raise UsageError("--resume goes on with a tuning, and --fresh forgets it; give one of them")
     forget_digests()
     source = case_source(case)
     subject = f"{source.path}: SPACE" if space is None else "space"
-    source.require_taken(params or {}, "--params")
-    values = checked_space(source.space if space is None else space, params or {}, subject)
+    source = source if space is None else replace(source, space=space)
+    fixed = source.own(params or {})
+    values = checked_space(source.space, fixed, subject)
     source.require_taken(values.values, "SPACE")
     only = None if candidates is None else [_in_space(each, values) for each in candidates]
     has_end = exhaustive or only is not None or values.size <= SMALL_SPACE
@@ -116,14 +119,7 @@ def tune(
             trier = Trier(bench, shaders, flush_bytes(bench.device) * cold, timeout)
             batch = BATCHES.get(bench.device.kind, SMALL_BATCH)
             limits = Limits(began, budget, batch, part or (1, 1))
-            run = Run(
-                source,
-                values,
-                params or {},
-                trier,
-                limits,
-                progress or (lambda _label, _done: None),
-            )
+            run = Run(source, values, fixed, trier, limits, progress or (lambda *_: None))
             blank = _blank(source, values, run.default, shaders, bench, cold, seed)
             if folder and not fresh:
                 run.resume(output.earlier_trials(folder.path, blank))

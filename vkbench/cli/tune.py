@@ -117,7 +117,7 @@ def describe(tuning: "Tuning") -> Iterator[str]:
         sections[status.title()] = [*lines, *[f"and {more:,} more"] * (more > 0)]
     if best:
         losses = [f"{each.parameter} {wording.percent(each.loss)}" for each in tuning.effects]
-        lead = "its worst value loses" + " at most" * (not tuning.exhausted)
+        lead = "its worst value loses" + " so far" * (not tuning.exhausted)
         sections["Matters"] = [f"{lead}: {', '.join(losses)}"] * bool(losses)
         sections["Best"] = [best.flags, *(f"{it.shader} {it.flags}" for it in best.launches)]
         times = wording.best_time(best, cold=tuning.cold), wording.gain(tuning)

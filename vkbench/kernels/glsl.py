@@ -102,6 +102,8 @@ def compile_glsl(path: Path, how: Compilation = Compilation()) -> bytes:
             if not done.returncode and output.exists():
                 return output.read_bytes()
             refusals[compiler] = done.stdout.replace(str(copy), str(path))
+            if done.returncode < 0:
+                refusals[compiler] += f"\n{compiler} crashed; put a newer one on PATH"
     raise UsageError(_explain(refusals, path))
 
 

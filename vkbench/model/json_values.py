@@ -19,11 +19,24 @@ def json_ready(value: Any) -> Any:
 
 def json_params(params: Mapping[str, Any]) -> dict[str, Any]:
     """A user's values, which may be any objects: those that JSON lacks become text."""
-    text = json.dumps(
-        json_ready({name: _named(value) for name, value in params.items()}), default=str
-    )
-    return dict(json.loads(text))
+    return {name: _json_param(value) for name, value in params.items()}
 
 
-def _named(value: Any) -> Any:
-    return getattr(value, "__name__", value)  # a type or a function, whose text holds an address
+def _json_param(value: Any) -> Any:
+    if type(value) in (int, bool, str):
+        return value
+    if hasattr(value, "__name__"):  # a type or a function, whose text holds an address
+        return value.__name__
+    if isinstance(value, Mapping):
+        return {str(key): _json_param(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_json_param(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _json_param(value.tolist())
+    is_odd = isinstance(value, float) and not math.isfinite(value)
+    return str(value) if is_odd else json.loads(json.dumps(value, default=str))
+
+
+def key_of(params: Mapping[str, Any]) -> str:
+    """Equal for parameters as they are given and as they were saved."""
+    return json.dumps(json_params(params), sort_keys=True)

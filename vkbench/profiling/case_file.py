@@ -13,6 +13,7 @@ from typing import Any
 
 from vkbench.files import read_text
 from vkbench.model.errors import UsageError
+from vkbench.model.json_values import key_of
 from vkbench.model.notices import log
 from vkbench.model.tracebacks import located
 from vkbench.model.units import MIB
@@ -54,6 +55,19 @@ class CaseSource:
                 f"it takes {known}"
             )
 
+    def own(self, params: Params) -> dict[str, Any]:
+        """The objects that --params stands for: `float16` is np.float16, if SPACE holds that."""
+        self.require_taken(params, "--params")
+        space, chosen = self.space if isinstance(self.space, Mapping) else {}, dict(params)
+        for name, given in params.items():
+            listed = space[name] if isinstance(space.get(name), list | tuple) else ()
+            known = [*listed, self.defaults.get(name, given)] * isinstance(
+                given, str | list | tuple
+            )
+            key = key_of({name: given})
+            chosen[name] = next((it for it in known if key_of({name: it}) == key), given)
+        return chosen
+
     def build(self, params: Params) -> Case | None:
         with _running(self.path, self.folder, self.function):
             case = self.function(**params)
@@ -87,7 +101,7 @@ def case_source(given: Path | str | CaseFunction) -> CaseSource:
     if not callable(function := getattr(module, "case", None)):
         raise UsageError(f"{path} should define a function `case`, which returns a vkbench.Case")
     statements = map(ast.unparse, ast.parse(text).body)
-    code = "\n".join(each for each in statements if not each.startswith("SPACE = "))
+    code = "\n".join(each for each in statements if not each.startswith(("SPACE = ", "SPACE: ")))
     return CaseSource(path.name, function, getattr(module, "SPACE", None), path, path.parent, code)
 
 
@@ -98,8 +112,7 @@ def case_to_profile(given: Any, params: Params) -> tuple[Case, str | None, dict[
             raise UsageError("params is for a case file or a function, and this Case is built")
         return given, None, {}
     source = case_source(given)
-    source.require_taken(params, "--params")
-    chosen = {**source.defaults, **params}
+    chosen = {**source.defaults, **source.own(params)}
     if (case := source.build(chosen)) is None:
         said = ", ".join(f"{name}={value}" for name, value in chosen.items())
         raise UsageError(f"{source.name}: case({said}) returns None; choose other --params")

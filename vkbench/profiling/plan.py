@@ -112,6 +112,12 @@ def plan_case(case: Case, shaders: Shaders, name: str | None = None) -> Plan:
             if given not in inputs:
                 raise UsageError("expect has a Buffer or an Image that no launch is given")
             expectations.append(expecting(inputs[given], np.asarray(array), tolerance))
+        written = [each for each in inputs.values() if each.slot.writes]
+        if expectations and written and not any(it.input.slot.writes for it in expectations):
+            raise UsageError(
+                f"expect has only {expectations[0].input.slot}, which no launch writes, so it "
+                f"checks nothing; the output is in {written[-1].slot}"
+            )
     name = name or " + ".join(dict.fromkeys(each.shader.name for each in launches))
     return Plan(name, tuple(launches), inputs, tuple(expectations), tolerance)
 

@@ -151,6 +151,7 @@ def effects_of(space: Mapping[str, Sequence[Any]], trials: Sequence[Trial]) -> t
             its = [it for it in trials if it.params.get(name) == value and it.status != "skipped"]
             times = [each.time_ns.value for each in its if each.time_ns]
             choices.append(Choice(value, len(its), min(times, default=None)))
-        if len(values) > 1 and (bests := [each.best_ns for each in choices if each.best_ns]):
+        is_varied = sum(each.tried > 0 for each in choices) > 1
+        if is_varied and (bests := [each.best_ns for each in choices if each.best_ns]):
             effects.append(Effect(name, max(bests) / min(bests) - 1, tuple(choices)))
     return tuple(sorted(effects, key=lambda each: -each.loss))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from vkbench.model.errors import UnsupportedError, UsageError
-from vkbench.model.json_values import json_params
+from vkbench.model.json_values import json_params, key_of
 from vkbench.model.progress import Progress
 from vkbench.model.views import counted
 from vkbench.profiling.case_file import CaseSource
@@ -15,7 +15,7 @@ from vkbench.profiling.wording import format_time
 from vkbench.tuning import suggestions
 from vkbench.tuning.result import Trial
 from vkbench.tuning.search import POPULATION, Search
-from vkbench.tuning.space import Params, Point, Space, key_of
+from vkbench.tuning.space import Params, Point, Space
 from vkbench.tuning.trying import FINAL_ROUNDS, Candidate, Trier
 from vkbench.tuning.wording import assignments
 

@@ -1,6 +1,5 @@
 """The values that each parameter may take. A point is an index into each one's list."""
 
-import json
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence, Sized
@@ -12,17 +11,12 @@ from typing import Any
 import numpy as np
 
 from vkbench.model.errors import UsageError
-from vkbench.model.json_values import json_params
+from vkbench.model.json_values import json_params, key_of
 
 MAX_VALUES = 4096  # of one parameter
 MAX_LISTED = 1_000_000  # combinations; a larger space is drawn from, and never runs out
 Point = tuple[int, ...]
 Params = Mapping[str, Any]
-
-
-def key_of(params: Params) -> str:
-    """Equal for parameters as they are given and as they were saved."""
-    return json.dumps(json_params(params), sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -96,5 +90,18 @@ def checked_space(given: object, fixed: Params, subject: str) -> Space:
         if not (isinstance(its, Sized) and 1 <= len(its[: MAX_VALUES + 1]) <= MAX_VALUES):
             raise UsageError(f"{subject} takes 1 to {MAX_VALUES:,} values for {name}")
         listed = its.tolist() if isinstance(its, np.ndarray) else its
-        values[name] = list({key_of({name: each}): each for each in listed}.values())
+        values[name] = _distinct(name, listed, subject)
     return Space(values)
+
+
+def _distinct(name: str, values: Sequence[Any], subject: str) -> list[Any]:
+    """Trials are saved by their values' text, which two lambdas share."""
+    kept: dict[str, Any] = {}
+    for each in values:
+        first, saved = kept.setdefault(key_of({name: each}), each), json_params({name: each})[name]
+        if isinstance(saved, str) and first is not each and first != each:
+            raise UsageError(
+                f"{subject} has two values of {name} that are both called {saved}; "
+                "list a word for each, and let case() look it up"
+            )
+    return list(kept.values())
