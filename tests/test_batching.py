@@ -4,19 +4,26 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 
 from tests.faults.fake_gpu import DEVICE, FakeGpu, work
 from tests.faults.tap import tap  # noqa: F401
+from tests.probe_support import SHADER
 from tests.runner_support.harness import VALIDATION, every_kind_of_object, talk
 from tests.simulation.chips import PLAIN
 from tests.simulation.gpu import run_aspects, simulated
 from vkbench.aspects.registry import STANDARD
 from vkbench.device.gpu import Gpu
+from vkbench.device.shaders import load_shader
 from vkbench.device.steps import Buffer, Dispatch, Fill, Kernel, Read, Timing, expecting, in_parts
 from vkbench.device.stopwatch import Stopwatch
 from vkbench.device.submissions import submissions
+from vkbench.kernels.spirv.codes import Decoration
+from vkbench.kernels.spirv.module import Module
+from vkbench.kernels.spirv.reflection import reflect
+from vkbench.measure import lockstep
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.busy import busy_job
 from vkbench.measure.rounds import Point, Schedule, run_rounds
@@ -25,6 +32,7 @@ from vkbench.measure.verdict_slots import reading_proofs_together
 from vkbench.model.table import SampleTable
 from vkbench.model.target import Target
 from vkbench.model.units import MIB
+from vkbench.probe import Shader
 
 # ruff: noqa: F811 - fixtures
 SMALL, LARGE = Buffer("small", 64), Buffer("large", 64 * MIB)
@@ -112,13 +120,72 @@ def test_more_points_take_no_more_requests(monkeypatch):
     assert requests(30) == requests(1)
 
 
-def test_the_whole_chip_takes_few_requests():
+@pytest.fixture(scope="module")
+def whole_chip():
+    """The steps of each request."""
     with simulated(PLAIN) as bench:
         asked, run = [], bench.gpu.run
-        bench.gpu.run = lambda steps, engine: asked.append(len(steps)) or run(steps, engine)
+        bench.gpu.run = lambda steps, engine: asked.append(steps) or run(steps, engine)
         results = run_aspects(bench, STANDARD)
     assert results["CoreCount"].findings["cores"].value == PLAIN.cores
-    assert len(asked) < 900
+    return asked
+
+
+def test_the_whole_chip_takes_few_requests(whole_chip):
+    assert len(whole_chip) < 900
+
+
+def test_shaders_keep_the_promises_that_spare_kompute_a_barrier(whole_chip):
+    dispatches = [each for steps in whole_chip for each in steps if isinstance(each, Dispatch)]
+    read_only = {(each.kernel.shader, at) for each in dispatches for at in each.kernel.read_only}
+    coherent = {
+        (each.kernel.shader, at)
+        for each in dispatches
+        for at, bound in enumerate(each.bindings)
+        if isinstance(bound, Buffer) and bound.coherent
+    }
+    assert {("in_flight", 1), ("intensity", 1)} <= read_only
+    for shader, at in read_only:
+        writes = reflect(Module(load_shader(shader)), {}).slots[at].writes
+        assert writes == (shader == "chase.buffer"), shader  # its store never runs
+    only_by_atomics = {shader.split(".")[0] for shader, at in coherent - declared(coherent)}
+    assert only_by_atomics == {"atomic", "link"}
+
+
+def test_a_users_shader_is_not_taken_to_declare_its_proof_coherent(tmp_path):
+    own = "layout(binding = 0) buffer P { uint p[]; };\n#define prove(it) p[0] += it"
+    (tmp_path / "own.comp").write_text(SHADER.replace('#include "proof.glsl"', own))
+    given = {"push": [16], "constants": {0: 32}, "buffers": [SMALL]}
+    job = Shader(tmp_path / "own.comp").job(DEVICE, 1, proves=lambda count: count, **given)
+    assert not job.step.bindings[0].coherent
+    assert job.check.after()[0].bindings[0] == job.step.bindings[0]
+
+
+def declared(bindings):
+    """Those of these pairs of a shader and a binding that it declares `coherent`."""
+    found = set()
+    for shader in {shader for shader, _ in bindings}:
+        module = Module(load_shader(shader))
+        for variable, (block, *_) in module.variables.items():
+            if Decoration.COHERENT in module.decorations.get((block, 0), ()):
+                found.add((shader, module.decoration(variable, Decoration.BINDING)))
+    return found
+
+
+@pytest.mark.parametrize("most_steps", [7, 11])
+def test_a_request_that_is_cut_keeps_each_proof_its_own(monkeypatch, most_steps):
+    monkeypatch.setattr(lockstep, "MAX_REQUEST_STEPS", most_steps)
+    job = busy_job(4, 1)
+
+    def proving(count):
+        steps = [*job.check.before(), job.with_iterations(count), *job.check.after()]
+        answer = yield lockstep.Turn((), steps)
+        return job.check.judge([count], answer.results[-1:]).errors
+
+    with closing(Gpu(Target(device="llvmpipe", engine="native"))) as gpu:
+        turns = lockstep.Lockstep(gpu, "native", Mock())
+        errors = turns.run({count: proving(count) for count in range(1, 9)})
+    assert errors == dict.fromkeys(range(1, 9), 0)
 
 
 def test_proofs_that_are_read_together_stay_each_its_own():

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import ClassVar
 
 from vkbench.device.steps import Buffer, Dispatch, Kernel, Read, Step
 from vkbench.measure.job import Verdict
@@ -20,14 +21,14 @@ _COLLECT = Kernel("collect_proof")
 
 
 @lru_cache
-def _words(threads: int) -> Buffer:
+def _words(threads: int, coherent: bool) -> Buffer:
     count = max(_MIN_WORDS, 1 << (threads - 1).bit_length())
-    return Buffer("proof", 4 * count, "private", coherent=True)
+    return Buffer("proof", 4 * count, "private", coherent=coherent)
 
 
 @lru_cache
-def _collecting(threads: int) -> Dispatch:
-    return Dispatch(_COLLECT, _GROUPS, (_words(threads), VERDICTS), (threads, 0))
+def _collecting(threads: int, coherent: bool) -> Dispatch:
+    return Dispatch(_COLLECT, _GROUPS, (_words(threads, coherent), VERDICTS), (threads, 0))
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,15 @@ class Checksum:
     threads: int
     expected: Callable[[int], int]  # what one thread proves in a dispatch of so many iterations
     per_sample: bool = False
+    _COHERENT: ClassVar[bool] = True  # as proof.glsl declares it
 
     @property
     def buffer(self) -> Buffer:
-        return _words(self.threads)
+        return _words(self.threads, self._COHERENT)
 
     def before(self) -> Sequence[Step]:
         """Collecting clears the words."""
-        return [_collecting(self.threads)]
+        return [_collecting(self.threads, self._COHERENT)]
 
     def after(self) -> Sequence[Step]:
         return [*self.before(), _READ]

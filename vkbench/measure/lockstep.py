@@ -4,13 +4,13 @@ A sampler is a generator that yields what it wants done, and is sent the results
 """
 
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
 from vkbench.device.gpu import Gpu
-from vkbench.device.steps import Result, Step
+from vkbench.device.steps import Read, Result, Step
 from vkbench.measure.governor import Governor
 from vkbench.measure.verdict_slots import reading_proofs_together
 from vkbench.model.errors import MeasurementError
@@ -37,6 +37,17 @@ class Answer:
 
 
 Turns = Generator[Turn, Answer, Outcome]
+
+
+def _cut(steps: Sequence[Step]) -> Iterator[Sequence[Step]]:
+    """Into requests. A read stays with the step before it, which chose a verdict's slot."""
+    start = 0
+    while start < len(steps):
+        end = start + MAX_REQUEST_STEPS
+        while end < len(steps) and isinstance(steps[end], Read):
+            end += 1
+        yield steps[start:end]
+        start = end
 
 
 class Lockstep(Generic[Owner]):
@@ -82,11 +93,7 @@ class Lockstep(Generic[Owner]):
             steps += self._reference.steps
             references.append(len(steps) - 1)
         began, run = time.monotonic(), partial(self._gpu.run, engine=self._engine)
-        results = [
-            result
-            for at in range(0, len(steps), MAX_REQUEST_STEPS)
-            for result in reading_proofs_together(run, steps[at : at + MAX_REQUEST_STEPS])
-        ]
+        results = [each for part in _cut(steps) for each in reading_proofs_together(run, part)]
         seconds = (time.monotonic() - began) / len(turns)
         for at, setup in setups:
             self._setup_times.learn(setup, results[at : at + len(setup)])

@@ -125,6 +125,8 @@ class Shader:
 class _TellingChecksum(Checksum):
     """In a new shader a wrong proof is a mistake to be found, so this one gives the words."""
 
+    _COHERENT = False  # a user's SPIR-V may declare the buffer without that
+
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
         verdict = super().judge(dispatched, reads)
         ranges = [pair for pair in struct.iter_unpack("<II", reads[0]) if pair[0] <= pair[1]]
