@@ -60,6 +60,8 @@ def test_hoppers_registers_and_tiles(hopper):
     assert expected.items() <= values(hopper).items()
     (steps,) = (piece.text for piece in advise(hopper) if piece.name == "occupancy_steps")
     assert "100% at 25, 75% at 29" in steps  # and not the dip at 17
+    (budget,) = (piece.text for piece in advise(hopper) if piece.name == "register_budget")
+    assert "It did with 25 too" in budget
 
 
 def test_a_tile_is_held_to_the_registers():

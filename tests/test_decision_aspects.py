@@ -18,6 +18,7 @@ from tests.simulation.vendors import VENDOR_CHIPS
 from vkbench.aspects import access_patterns, latency_hiding, memory_types
 from vkbench.aspects.registry import ASPECTS, STANDARD
 from vkbench.aspects.user_files import load_catalog
+from vkbench.cli.summary import report_lines
 from vkbench.formats.exports import export_schema
 from vkbench.kernels.access import Pattern, access_job
 from vkbench.kernels.evidence import Premises
@@ -86,8 +87,13 @@ def test_what_a_driver_keeps_back_costs_little_of_the_shared_capacity():
 
 
 def test_the_diagram_shows_a_cores_shared_memory(desktop):
-    sizes = {box.title: box.size.text for box in map_memory(desktop).boxes}
-    assert sizes["Shared memory"].split() == ["100", "KiB"]
+    (shared,) = (box for box in map_memory(desktop).boxes if box.title == "Shared memory")
+    assert shared.size.text.split() == ["100", "KiB"]
+    assert shared.details[0][1].text == "as the driver allots"
+
+
+def test_the_terminal_says_that_the_driver_sets_the_shared_capacity(desktop):
+    assert "The chip may have much more" in " ".join(" ".join(report_lines(desktop)).split())
 
 
 def test_shared_memory_that_is_a_cache_has_no_capacity():
@@ -132,6 +138,14 @@ def test_the_advice_follows_the_findings(desktop):
         "shared_budget": 50,
     }
     assert expected.items() <= advice.items()
+
+
+def test_the_advice_to_map_names_the_heap_and_the_type_that_staging_would_reach(desktop):
+    piece = next(each for each in advise(desktop) if each.name == "stage_or_map")
+    assert "its heap of 256 MiB has room" in piece.text
+    assert set(piece.inputs) == {
+        f"MemoryTypes.{it}_gpu_read_gbps" for it in ("device", "device_mapped")
+    }
 
 
 def test_with_no_mapped_device_memory_the_advice_is_to_stage():

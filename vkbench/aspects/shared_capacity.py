@@ -40,6 +40,10 @@ LIGHT_BYTES = 4 * WORKGROUP_SIZE
 SPLITS = 4  # of the last step at once, which saves round trips
 SCHEDULE = Schedule(2)
 LAUNCHED_SHARE = 0.8  # a count above this may be of what was launched, and not of what fits
+DRIVERS_SHARE = (
+    "This is the shared memory that the driver gives Vulkan's first compute queue. The chip may "
+    "have much more, which another queue or API can reach."
+)
 
 
 def _resident(taken: Measurement) -> dict[str, int]:
@@ -89,7 +93,7 @@ def _capacity(counts: dict[int, int]) -> Finding:
         raise InconclusiveError(
             f"no use of it costs a workgroup: it holds {format_bytes(held)} or more, or is a cache"
         )
-    meaning = "Shared memory that a core's workgroups held together. A driver may keep some back."
+    meaning = "Shared memory that the driver let a core's workgroups hold together."
     return Finding(
         held, "B", held, max(held, counts[step[0]] * step[1]), meaning=meaning, plot=PLOT
     )
@@ -127,6 +131,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
         for name, size in ends.items():
             reading.findings[name] = _workgroups(counts, size, rows["workgroups"].max() / cores)
         reading.findings["shared_bytes_per_core"] = _capacity(counts)
+        reading.notes.append(DRIVERS_SHARE)
     return reading
 
 

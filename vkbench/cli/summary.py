@@ -29,6 +29,7 @@ _DETAIL = re.compile(
     r"|(best|worst)_(contention|padding)|resident_threads|\w*\d+x\d+x\d+\w*|\w+_cycles"
     r"|level\d+_kernel_\w+|stride(2|4|8|16)_\w+|slowdown_(4|8|16)_ways|\w+_ilp[28]|one_warp_\w+"
 )
+_ALWAYS_NOTED = ("SharedCapacity",)  # or the driver's share would pass for the chip's
 _TYPES = ("fp16", "fp32", "fp64", "int16", "int32", "int64")
 _OPERATIONS = ("add", "mul", "fma", "div", "rsqrt", "exp", "sin")
 _INSTRUCTION = re.compile(rf"({'|'.join(_TYPES)})_({'|'.join(_OPERATIONS)})_gops")
@@ -85,7 +86,7 @@ def _aspect(name: str, result: AspectResult, verbose: bool) -> Iterator[str]:
         for reason in dict.fromkeys(result.unknown.values()):
             keys = ", ".join(key for key, why in result.unknown.items() if why == reason)
             yield from _wrap(f"{keys}: cannot tell: {reason}", "  ", "    ")
-    for note in result.notes if verbose else ():
+    for note in result.notes if verbose or name in _ALWAYS_NOTED else ():
         yield from _wrap(f"Note: {note}", "  ", "    ")
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from vkbench.aspects.memory_types import KINDS
+from vkbench.aspects.memory_types import KINDS, kind_of, largest_heaps
 from vkbench.model.findings import Report
 from vkbench.model.units import format_bytes
 from vkbench.reporting.advice.piece import WORTHWHILE, Advice, gain, inputs_of
@@ -50,11 +50,14 @@ def placement(report: Report) -> Iterator[Advice]:
     reads = _rates(report, "gpu_read")
     mapped = {kind: it for kind, it in reads.items() if kind not in ("device", "host_unmapped")}
     if mapped:
-        kind, best = _fastest(mapped), reads[_fastest(reads)]
+        unmapped = {kind: it for kind, it in reads.items() if kind not in mapped} or reads
+        kind, best = _fastest(mapped), unmapped[_fastest(unmapped)]
         words, rate = kind.replace("_", " "), mapped[kind]
+        heaps = {kind_of(flags): size for flags, size in largest_heaps(report.device).items()}
+        heap = f"its heap of {format_bytes(heaps[kind])}" if kind in heaps else "its heap"
         choice = "map"
         text = (
-            f"Write what the GPU will read straight into {words} memory, while its heap has room: "
+            f"Write what the GPU will read straight into {words} memory, while {heap} has room: "
             "no type is clearly faster for a shader, so staging only adds a copy."
         )
         if best.low > WORTHWHILE * rate.high:

@@ -49,6 +49,8 @@ def registers(report: Report) -> Iterator[Advice]:
 def _counted_budget(seen: Trusted) -> Advice:
     words, formula = math.floor(seen.low), f"low({seen.key})"
     text = f"The probe kept full occupancy with {words} live words beside its own registers."
+    if seen.value > words:
+        text += f" It did with {seen.value:.0f} too, but the compiler may take more than it needs."
     return Advice("register_budget", words, "registers", text, formula, {formula: seen.low})
 
 
@@ -110,7 +112,8 @@ def enough_occupancy(report: Report) -> Iterator[Advice]:
         each = math.floor(shared.value / resident.value)
         text = (
             f"Up to about {each} B of shared memory for each thread, or "
-            f"{format_bytes(256 * each)} for a workgroup of 256, leave full occupancy."
+            f"{format_bytes(256 * each)} for a workgroup of 256, leave full occupancy: the "
+            f"driver gives a core {format_bytes(shared.value)}, whatever the chip has."
         )
         formula = f"floor({shared.key} / {resident.key})"
         yield Advice("shared_budget", each, "B", text, formula, inputs_of(shared, resident))

@@ -58,7 +58,7 @@ def shared_tiles(report: Report) -> Iterator[Advice]:
     formula, inputs = f"{across} * thread_tile", {"thread_tile": side}
     if core := trusted(report, "SharedCapacity.shared_bytes_per_core"):
         resident = int(core.value // (SLICES_HELD * WORD_BYTES * tile * depth))
-        text += f" A core has room for {resident} so deep, and for more that are shallower."
+        text += f" A core's shared memory holds {resident} of them, or more if shallower."
         inputs |= inputs_of(core)
     yield Advice("shared_tile", tile, "words a side", text, formula, inputs)
 

@@ -64,6 +64,8 @@ def _footnote(memory: Memory, drawing: Drawing) -> str:
     ]
     if any(len(box.lanes) > 1 and box is not memory.dram for box in memory.boxes):
         notes.append("Outer levels of equal size are drawn as one.")
+    if any(box.is_allotted for box in memory.boxes):
+        notes.append("Shared memory is what the driver gives a core; the chip may have more.")
     if not all(box.found for box in memory.boxes) or not all(link.rate for link in memory.links):
         notes.append("Dashed is unknown.")
     if any(box.size.text.endswith("*") for box in memory.boxes):

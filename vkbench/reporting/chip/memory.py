@@ -29,6 +29,7 @@ class Box:
     details: list[tuple[int | None, Fact]] = field(default_factory=list)  # each with its lane
     found: bool = True
     depth: int = 0
+    is_allotted: bool = False  # by the driver, out of what the chip has
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def _shared(report: Report) -> Box:
 
     counted = fact(report.finding("SharedCapacity", "shared_bytes_per_core"), unit="B")
     size = counted or fact(found("shared_bytes"), "{}*", "B") or unknown("size unknown")
-    box = Box("Shared memory", size, [SHARED])
+    box = Box("Shared memory", size, [SHARED], is_allotted=counted is not None)
     _add_latency(report, box, SHARED, found("latency_ns"))
     if banks := fact(found("banks"), "{} banks"):
         box.details.append((SHARED, banks))
@@ -187,6 +188,8 @@ def _shared(report: Report) -> Box:
     if not box.details:
         box.details.append((None, unknown("latency unknown")))
         box.found = False
+    if counted:
+        box.details.insert(0, (None, Fact("as the driver allots", plot=counted.plot)))
     return box
 
 
