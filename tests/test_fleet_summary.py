@@ -10,7 +10,7 @@ import pytest
 import vkbench
 from tests import made_reports
 from tests.made_reports import NASTY, exact, rate, save_run, with_findings
-from tests.released import HEATMAP
+from tests.released import HEATMAP, RUN
 from tests.remote.shelf import csv_rows
 from vkbench.api import fleet_run
 from vkbench.cli import fleet as fleet_command
@@ -79,6 +79,35 @@ def test_a_missing_core_is_marked_with_the_driver_that_differs(tmp_path, capsys)
     shown = capsys.readouterr().out
     assert "*130" in shown and "differs in its driver (Maker 550.0)" in " ".join(shown.split())
     assert max(map(len, shown.splitlines()[:-1])) <= 80
+
+
+def only(**aspects):
+    return replace(made_reports.desktop(), aspects=aspects)
+
+
+def test_the_phone_that_throttles_most_is_marked(tmp_path):
+    def held(percent):
+        kept = made_reports.measured(compute_sustained_percent=rate(percent, "%"))
+        return only(**made_reports.desktop().aspects, Sustain=kept)
+
+    assert outliers(summary(tmp_path, held(90), held(91), held(55))) == {"node2": ["Compute keeps"]}
+
+
+def test_a_short_run_shows_what_it_was_made_for(tmp_path, capsys):
+    def textures(bilinear, **doubt):
+        found = made_reports.measured(bilinear_gtexels=rate(bilinear, "Gtexel/s", **doubt))
+        return only(CoreCount=made_reports.measured(cores=exact(4, "cores")), TextureRate=found)
+
+    result = summary(tmp_path, *map(textures, [10, 10, 5]), textures(3, warning="It was busy."))
+    assert [*result.rows[0].figures] == ["Cores", "bilinear_gtexels"]
+    assert outliers(result) == {"node2": ["bilinear_gtexels"]}
+    assert run("report", tmp_path / "runs", "-o", tmp_path / "out") == 0
+    assert "† In doubt" in capsys.readouterr().out
+
+
+def test_every_headline_is_a_finding_of_a_real_run(tmp_path):
+    (row,) = vkbench.fleet("report", RUN, out=tmp_path / "out").rows
+    assert len(row.figures) == 12 and row.figures["Warp"].value == 32
 
 
 def test_one_gpu_in_two_makes_of_phone_is_two_models(tmp_path):

@@ -1,8 +1,11 @@
 """`vkbench fleet --scheduler`, on a real Dask cluster that listens on loopback."""
 
+import functools
 import json
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import psutil
@@ -21,12 +24,21 @@ from tests.remote.shelf import (
     statuses,
     write_case,
 )
+from vkbench.fleets.cluster import open_cluster
+from vkbench.fleets.members import Reach
 from vkbench.fleets.record import folder_name
 
 SOON = {
     "distributed.scheduler.locks.lease-timeout": "5s",
     "distributed.scheduler.locks.lease-validation-interval": "1s",
     "distributed.worker.profile.enabled": False,
+}
+ON_LOOPBACK = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+    "memory_limit": 0,
 }
 
 
@@ -35,14 +47,7 @@ def cluster(adb, sshd, tmp_path):
     """Its workers inherit the way to the tests' adb server and sshd."""
     with (
         dask.config.set({**SOON, "temporary-directory": str(tmp_path / "dask")}),
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-        ) as started,
+        LocalCluster(n_workers=2, **ON_LOOPBACK) as started,
         Client(started, set_as_default=False) as client,
     ):
         client.wait_for_workers(2)
@@ -98,16 +103,26 @@ def test_a_split_tuning_outlives_a_killed_worker(attach, cluster, tmp_path):
     assert shared.devices == 2 and shared.is_final and len(shared.settings) == 4
 
 
-def test_a_device_whose_workers_are_all_lost_is_resumed(phone, adb, cluster, tmp_path):
+def test_three_phones_and_a_host_give_one_page_past_a_pulled_cable_and_lost_workers(
+    attach, adb, cluster, tmp_path
+):
+    phone, *others = attach_shelf(attach, 3)
+    names = ["board", phone.serial, *(each.serial for each in others)]
     out, address = tmp_path / "out", cluster.scheduler.address
     settings = {"scheduler": address, "out": out}
 
+    @functools.cache
+    def scratch():
+        (flag,) = (word for word in command_line(job_of(phone)) if word.startswith("--out="))
+        return Path(flag.removeprefix("--out="))
+
     def unplug_in_the_second_aspect(line):
-        if any(tmp_path.glob(f"dask/**/{ASPECTS[0]}.csv")):
+        if line.startswith("dispatch") and (scratch() / f"{ASPECTS[0]}.csv").exists():
             phone.pull_cable()
 
-    phone.on_step = lambda line: line == "end" and unplug_in_the_second_aspect(line)
-    vkbench.fleet(*ARCH, local=False, **settings)
+    phone.on_step = unplug_in_the_second_aspect
+    vkbench.fleet(*ARCH, ssh="board", local=False, **settings)
+    assert statuses(out) == dict.fromkeys(names, "done") | {phone.serial: "failed"}
     assert "was disconnected" in csv_rows(out)[phone.serial]["reason"]
     run = out / folder_name(phone.serial)
     finished = (run / f"{ASPECTS[0]}.csv").read_bytes()
@@ -121,7 +136,7 @@ def test_a_device_whose_workers_are_all_lost_is_resumed(phone, adb, cluster, tmp
         assert not running.done(), running.result().rows
         for worker in workers:
             worker.kill()
-        (row,) = running.result().rows
+        (row,) = (each for each in running.result().rows if each.status != "done")
     released.set()
     assert "its Dask worker was lost" in row.reason
 
@@ -130,4 +145,19 @@ def test_a_device_whose_workers_are_all_lost_is_resumed(phone, adb, cluster, tmp
     cluster.wait_for_workers(2)  # their nannies start new ones
     assert vkbench.fleet(resume=True, **settings).is_complete
     assert (run / f"{ASPECTS[0]}.csv").read_bytes() == finished
-    assert (run / "report.html").exists()
+    page = (out / "fleet.html").read_text("utf-8")
+    assert all(f'href="{folder_name(name)}/report.html"' in page for name in names)
+
+
+def test_a_fleet_waits_a_while_for_the_first_worker(tmp_path, monkeypatch):
+    with (
+        dask.config.set({**SOON, "temporary-directory": str(tmp_path / "dask")}),
+        LocalCluster(n_workers=0, processes=False, protocol="tcp://", **ON_LOOPBACK) as started,
+        open_cluster(started.scheduler_address) as pool,
+    ):
+        with monkeypatch.context() as patch, pytest.raises(vkbench.UsageError, match="no workers"):
+            patch.setattr("vkbench.fleets.cluster.CONNECT_SECONDS", 0.1)
+            pool.find(Reach())
+        monkeypatch.setattr("vkbench.fleets.cluster.CONNECT_SECONDS", 120)
+        threading.Timer(0.5, started.scale, [1]).start()
+        assert pool.find(Reach()) == []

@@ -1,9 +1,8 @@
 """Measures aspects one after another, and saves and draws each as it ends."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import pandas as pd
@@ -17,7 +16,7 @@ from vkbench.api.resuming import plan_run, reread
 from vkbench.aspects.registry import Catalog
 from vkbench.formats.run_folder import RunFolder, claim
 from vkbench.measure.job import Bench, ClockWatching
-from vkbench.model.errors import DeviceLostError, VkbenchError
+from vkbench.model.errors import DeviceLostError, VkbenchError, advising
 from vkbench.model.findings import Report
 from vkbench.model.notices import Notice, log
 from vkbench.model.progress import Progress
@@ -49,7 +48,7 @@ def run_request(
         folder.save_report(plan.report)
         folder.drop_stale(keep=plan.report.aspects)
         log.info("Measuring %s into %s", bench.device.label, folder.path)
-        with _saying_how_to_resume(folder, request):
+        with advising(_how_to_resume(folder, request)):
             report = _measure_all(
                 aspects, plan.report, bench, folder, pace, request.catalog, painter
             )
@@ -65,19 +64,10 @@ def run_request(
     return report
 
 
-@contextmanager
-def _saying_how_to_resume(folder: RunFolder, request: Request) -> Iterator[None]:
+def _how_to_resume(folder: RunFolder, request: Request) -> str:
     without = " without --fresh or --clear," if request.fresh or request.clear else ""
     either = "--resume, or with " if request.out is None else ""
-    resume = f"To resume, repeat the command{without} with {either}--out {quoted(folder.path)}"
-    try:
-        yield
-    except KeyboardInterrupt as stop:
-        stop.add_note(resume)
-        raise
-    except VkbenchError as error:
-        error.args = (f"{str(error).rstrip('.')}. {resume}",)
-        raise
+    return f"To resume, repeat the command{without} with {either}--out {quoted(folder.path)}"
 
 
 def _measure_all(

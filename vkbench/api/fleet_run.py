@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +17,7 @@ from vkbench.fleets.running import Running
 from vkbench.fleets.saved import rows_of_fleet
 from vkbench.fleets.threads import ThreadPool
 from vkbench.formats.folders import PAGE, NewFolder, OutputFolder, open_folder
-from vkbench.model.errors import UsageError, VkbenchError
+from vkbench.model.errors import UsageError, advising
 from vkbench.model.notices import log
 from vkbench.model.shell import quoted
 from vkbench.model.views import counted
@@ -49,7 +49,7 @@ def measure_fleet(
         _claim_members(found, earlier, folder.path, fresh)
         carried = replace(asked, members=earlier.members if earlier else {})
         running = Running(with_members(carried, found, folder.path), folder, pool, progress)
-        with _saying_how_to_resume(folder.path, scheduler):
+        with advising(f"To go on, run `{resume_command(folder.path, scheduler)}`"):
             _run_jobs(running, found, folder.path)
         record = running.record
         _refuse_bad_input(record, running.outcomes, folder)
@@ -123,19 +123,6 @@ def _note_finished_runs(running: Running) -> None:
 
             if (saved := saved_run(run)) and is_finished(saved):
                 running.note(name, status="done", reason=None)
-
-
-@contextlib.contextmanager
-def _saying_how_to_resume(folder: Path, scheduler: str | None) -> Iterator[None]:
-    resume = f"To go on, run `{resume_command(folder, scheduler)}`"
-    try:
-        yield
-    except KeyboardInterrupt as stop:
-        stop.add_note(resume)
-        raise
-    except VkbenchError as error:
-        error.args = (f"{error}. {resume}",)
-        raise
 
 
 def _run_jobs(running: Running, found: Sequence[Member], folder: Path) -> None:

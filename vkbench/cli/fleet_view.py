@@ -11,6 +11,7 @@ from vkbench.fleets.jobs import FleetProgress
 from vkbench.model.shell import quoted
 from vkbench.reporting.fleet.model import Fleet, Group
 from vkbench.reporting.fleet.wording import cell_text, columns, compromise_text, outlier_text
+from vkbench.reporting.text import DOUBT
 
 WIDTH = 80
 MAX_CELL = 24  # a longer one, such as a tuning's parameters, gets a line of its own
@@ -67,11 +68,16 @@ def _logged() -> FleetProgress:
 
 def fleet_lines(fleet: Fleet) -> Iterator[str]:
     yield from _wrap(fleet.tally)
+    has_doubt = False
     for group in (each for each in fleet.groups if any(row.figures for row in each.rows)):
         yield ""
         model = f"{len(group.rows)} x {group.model}" if len(group.rows) > 1 else group.model
         yield from _wrap(": ".join(filter(None, (model, group.work))))
-        yield from _table(group, with_rows=len(fleet.rows) <= MAX_LISTED)
+        table = list(_table(group, with_rows=len(fleet.rows) <= MAX_LISTED))
+        has_doubt |= any(DOUBT in line for line in table)
+        yield from table
+    if has_doubt:
+        yield from ("", f"{DOUBT} In doubt, and left out of the median; the page says why.")
     for each in fleet.compromises:
         setting = f"--params {quoted(each.settings[0].params)}" if each.settings else ""
         yield from ("", plain(f"One setting for all {each.devices} devices: {setting}").rstrip())
@@ -94,7 +100,7 @@ def _table(group: Group, with_rows: bool) -> Iterator[str]:
         cells = ("*" * (title in odd) + cell_text(row.figures.get(title)) for title in units)
         table.append([row.name, *cells])
     if len(group.rows) > 1 and group.typical:
-        medians = (cell_text(group.typical.get(title)).rstrip("†") for title in units)
+        medians = (cell_text(group.typical.get(title)).rstrip(DOUBT) for title in units)
         table.append(["median", *medians])
     table = [[plain(cell) for cell in line] for line in table if any(line)]
     widths = [2 + max(map(len, column)) for column in zip(*table, strict=True)]

@@ -57,6 +57,8 @@ class Cluster:
 
     def find(self, reach: Reach) -> list[Member]:
         """Each worker looks at its own machine. A listed host is asked once, and serves any."""
+        with contextlib.suppress(TimeoutError):  # one may have been started just now
+            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         workers = sorted(self._client.nthreads())
         if not workers:
             raise UsageError(

@@ -7,35 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from vkbench.formats.documents import build, read_object
-from vkbench.formats.exports import export_schema
 from vkbench.formats.folders import PAGE, REPORT
 from vkbench.formats.heatmap_json import RECORD, load_record
 from vkbench.formats.report_json import read_report
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
 from vkbench.model.estimate import Estimate
-from vkbench.model.findings import Finding, Report
+from vkbench.model.findings import Finding
 from vkbench.model.heatmap import LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.views import counted
 from vkbench.reporting.fleet.model import RAN_SLOW, Row, model_of, time_figure
 
 KINDS = {REPORT: "arch", RECORD: "heatmap", "profile.json": "profile", "tune.json": "tune"}
-# The page's columns for `arch`, each with its name in an export.
-_HEADLINES = {
-    "fp32": "fp32_gflops",
-    "fp16": "fp16_gflops",
-    "DRAM read": "dram_read_gbps",
-    "Cores": "cores",
-    "Warp": "warp_size",
-    "fp16 matrix": "fp16_matrix_gflops",
-    "Buffer read": "buffer_max_read_gbps",
-    "Image read": "image_max_read_gbps",
-    "Shared read": "shared_read_gbps",
-    "DRAM latency": "dram_latency_ns",
-    "Atomic latency": "atomic_device_latency_ns",
-    "Dispatch": "dispatch_round_trip_us",
-}
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -69,6 +53,7 @@ def _view(file: Path, *names: str) -> str:
 
 def _arch(file: Path, row: Row) -> Row:
     from vkbench.reporting.facts import facts
+    from vkbench.reporting.fleet.figures import arch_figures
 
     report = read_report(file)
     known = {name: each for name, each in facts(report).items() if name != "format"}
@@ -81,26 +66,15 @@ def _arch(file: Path, row: Row) -> Row:
         row = replace(row, status="failed", reason=f"{', '.join(failed)} failed")
     conditions = {"driver": report.device.driver} if report.origin == "vkbench" else {}
     conditions["sampling"] = "quick" if report.settings.get("quick") else "full"
-    figures = {title: _headline(report, name, known) for title, name in _HEADLINES.items()}
     return replace(
         row,
         model=model_of(report.device),
         conditions=conditions,
-        figures={title: each for title, each in figures.items() if each},
+        figures=arch_figures(report, known),
         facts=known,
         warnings=report.warnings,
         view=_view(file, PAGE),
     )
-
-
-def _headline(report: Report, name: str, known: Mapping[str, Any]) -> Finding | None:
-    if name == "warp_size":  # where its two methods agree
-        size = known.get(name)
-        return size and Finding(size, "", size, size)
-    found = report.finding(*export_schema()["properties"][name]["finding"].split("."))
-    if found and found.unit == "cores":
-        return replace(found, unit="")
-    return found
 
 
 @dataclass(frozen=True)

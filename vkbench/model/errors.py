@@ -1,5 +1,8 @@
 """Every error that vkbench raises on purpose. Its message is one line, fit to show a user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class VkbenchError(Exception):
     exit_code = 1
@@ -45,3 +48,16 @@ class WorkerError(MeasurementError):
 
 class DeviceLostError(VkbenchError):
     """The device is gone for good: it was lost twice, or its connection dropped."""
+
+
+@contextmanager
+def advising(advice: str) -> Iterator[None]:
+    """An error or Ctrl-C within gains this sentence, such as how to resume."""
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        stop.add_note(advice)
+        raise
+    except VkbenchError as error:
+        error.args = (f"{str(error).rstrip('.')}. {advice}",)
+        raise
