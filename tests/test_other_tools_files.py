@@ -68,6 +68,8 @@ def test_a_console_log_of_a_pointer_chase(tmp_path):
         ("size (B),latency\n" + rows("{b},{us:.5f}"), "--units us"),
         ("Memory bandwidth (up to 65536 K):\n" + rows(), "speaks of 'bandwidth'"),
         ("Latency (ns), size (KB)\n" + rows(), "swapped"),
+        ("Latency with sizes in KB\n1,\n" + rows(), "line 2: 'latency' has no value"),
+        ("Latency with sizes in KB\n1,NaN\n" + rows(), "line 2: 'NaN'"),
         (rows("{kib}KiB,{ns}").replace("64KiB", "64"), "line 6: '64' lacks a unit"),
         ("size,latency\n" + rows("{kib}KiB,{ns} cycles"), "line 2: '25.03 cycles'"),
     ],

@@ -78,12 +78,23 @@ def read_sheet(
         return _read_rows(path, text, separator, header, line)
     for line, separator, cells in top:
         if implied := implied_header(cells):
-            above = [row for at, by, row in top if at < line and by == separator]
+            earlier = {at: row for at, by, row in top if at < line and by == separator}
+            first = line
+            # A row that starts with a number and lacks the next is damaged data, and no title.
+            while (row := earlier.get(first - 1)) and implied_header(row[:1] * len(implied)):
+                if separator not in _line(text, first - 1):
+                    break
+                first -= 1
+            above = [row for at, row in earlier.items() if at < first]
             if above and _is_unknown_header(above[-1], implied):
                 break
             titles = tuple(", ".join(row) for row in above)
-            return replace(_read_rows(path, text, separator, implied, line - 1), titles=titles)
+            return replace(_read_rows(path, text, separator, implied, first - 1), titles=titles)
     return Sheet(path, ",", [], 1, [], [])
+
+
+def _line(text: str, number: int) -> str:
+    return text.split("\n", number)[number - 1]
 
 
 def _is_unknown_header(cells: list[str], implied: list[str]) -> bool:
