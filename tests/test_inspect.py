@@ -48,6 +48,10 @@ def test_its_case_file_runs(profile, tmp_path):
     assert result.params == {"constant_1": 0.5, "local_size_x": 4, "local_size_y": 4}
 
 
+def test_floats_that_are_changed_in_place_do_not_start_as_zeros():
+    assert "fill='random'),  # y" in vkbench.inspect(EXAMPLES / "saxpy.comp").case_file
+
+
 def test_the_command_needs_no_driver(run_cli, tmp_path, monkeypatch):
     for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
         monkeypatch.setenv(name, str(tmp_path / "none.json"))

@@ -139,6 +139,11 @@ def test_without_expect_the_defaults_are_the_reference(tune, case_file):
         tune(case_file, {"way": ["other"] * 2 + ["wrong"]})
 
 
+def test_a_reference_that_shows_no_work_is_pointed_out(tune, case_file):
+    case_file.write_text(CASE.replace(", expect={out: 2 * x}", "").replace("arange", "zeros"))
+    assert "no-output" in {each.kind for each in tune(case_file, {"block": [64]}).warnings}
+
+
 def test_an_input_that_one_candidate_damaged_does_not_fail_the_next(
     tune, case_file, native, monkeypatch
 ):

@@ -187,6 +187,8 @@ def _resource(slot: Slot, axes: int) -> str:
     size_bytes = slot.fixed_bytes + count * slot.stride_bytes
     # A block with no open array holds parameters, and random ones could make a loop endless.
     fill = "" if slot.stride_bytes else ", fill='zeros'"
+    if slot.stride_bytes and slot.reads and slot.writes and "float" in (slot.element or ""):
+        fill = ", fill='random'"  # from zeros, a wrong candidate often leaves zeros too
     return f"vkbench.Buffer({size_bytes}{fill})"
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from vkbench.device.steps import Buffer, Fill, Timing
 from vkbench.measure.bench import DeviceBench
 from vkbench.model.errors import ProofError, UsageError
+from vkbench.model.notices import Notice
 from vkbench.profiling.checking import find_mismatch, matching, read_results
-from vkbench.profiling.execution import run_steps
+from vkbench.profiling.execution import run_once, run_steps
 from vkbench.profiling.expectation import Expectation
 from vkbench.profiling.loop_cap import require_whole_loops
 from vkbench.profiling.workspace import TALLY, Workspace, digest_of
@@ -38,6 +39,12 @@ class Judge:
         self._reference = read_results(self._bench, workspace)
         if not self._reference:
             raise NoReferenceError("the case writes nothing, so no candidate can be checked")
+        if not run_once(self._bench, workspace).changed_words:
+            seen = (
+                "The default parameters change no buffer, so a candidate that does nothing passes."
+            )
+            advice = "Give the case real data, push constants and an `expect`."
+            self._bench.notices.add(Notice("no-output", seen, advice=advice))
         require_whole_loops(self._bench, workspace)
         self._run(workspace)
         if wrong := find_mismatch(self._bench, workspace, self._expectations(workspace)):

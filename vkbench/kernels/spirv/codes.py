@@ -31,7 +31,6 @@ class Op(IntEnum):
     TYPE_FLOAT = 22
     TYPE_VECTOR = 23
     TYPE_MATRIX = 24
-    TYPE_IMAGE = 25
     TYPE_SAMPLER = 26
     TYPE_SAMPLED_IMAGE = 27
     TYPE_ARRAY = 28

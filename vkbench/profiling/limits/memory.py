@@ -56,7 +56,8 @@ def _moved_once(
     touched = sum(each.touched_bytes for each in traffic)
     useful = sum(min(each.asked_bytes, each.touched_bytes) for each in traffic)
     share, cached = touched / time_ns / roof.value, roofs.cached_share(home, level, report)
-    held = f"fit in the {level} cache" if level.startswith("level") else f"come from {level}"
+    source = level if level == "DRAM" else f"the {level}"
+    held = f"fit in {source} cache" if level.startswith("level") else f"come from {source}"
     evidence = (
         f"Its {format_bytes(working_set_bytes(traffic))} {held}; moving them once takes "
         f"{format_rate(touched / time_ns, 'GB/s')}, {format_share(share)} of that roof."
