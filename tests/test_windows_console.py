@@ -8,8 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from vkbench.api.arch_run import _saying_how_to_resume
-from vkbench.model.errors import DeviceLostError
+from vkbench.api.arch_run import _how_to_resume
 
 
 @pytest.mark.parametrize(
@@ -26,11 +25,10 @@ def test_the_resume_hint_is_quoted_for_the_users_shell(monkeypatch, platform, fo
         SimpleNamespace(path=PureWindowsPath(folder)),
         SimpleNamespace(fresh=0, clear=0, out=None),
     )
-    with monkeypatch.context() as patch, pytest.raises(DeviceLostError) as caught:
+    with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", platform)
-        with _saying_how_to_resume(saved, request):
-            raise DeviceLostError("gone")
-    assert str(caught.value).endswith(f"--out {word}")
+        hint = _how_to_resume(saved, request)
+    assert hint.endswith(f"--out {word}")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
