@@ -165,6 +165,26 @@ def test_the_aspect_reads_its_findings_from_its_table():
     assert result.plots[0].cells[0][4] == pytest.approx(merging_rate(16, 1))
 
 
+def test_a_step_is_found_where_each_pass_has_one_sample_of_a_cell():
+    bench = MadeUpBench()
+    bench.effort = 0.25
+    result = run_aspect(bench)
+    assert {job.min_samples for job in bench.jobs if job.step.push[:2] == (2, 2)} == {1}
+    steps = [result.findings[name] for name in ("break_contention", "merge_contention")]
+    assert [(each.value, each.basis) for each in steps] == [(4, "edge"), (32, "edge")]
+
+
+def test_a_step_that_only_one_allocation_shows_is_withheld(monkeypatch):
+    def rate(contention, padding):
+        is_first = bench.jobs[-1].step.bindings[0].name.endswith(" 0")
+        return merging_rate(contention, padding) if is_first else 12_500
+
+    monkeypatch.setattr("tests.atomic_support.merging_rate", rate)
+    bench = MadeUpBench()
+    bench.effort = 0.25
+    assert {"break_contention", "merge_contention"} <= set(run_aspect(bench).unknown)
+
+
 def test_the_aspect_states_its_extremes_from_fresh_allocations():
     bench = MadeUpBench(placement=lambda name: 0.9 + 0.05 * (int(name.split()[-1]) % 5))
     findings = run_aspect(bench).findings

@@ -117,7 +117,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     if adds.empty:
         raise InconclusiveError(NO_ROWS)
     swept = _as_sweep(adds, context.device.label)
-    found = read_findings(swept, context.settings["sensitivity"])
+    found = read_findings(swept, context.settings["sensitivity"], steps_are_confirmed=True)
     findings = _layout_findings(found, swept.paddings)
     for name in ("best", "worst"):
         if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):

@@ -79,22 +79,26 @@ class _UnknownError(Exception):
     """Why a finding cannot be given."""
 
 
-def read_findings(sweep: LayoutSweep, min_step: float = MIN_STEP) -> Findings:
-    cells = [cell for cell in sweep.measured if cell.is_firm]
+def read_findings(
+    sweep: LayoutSweep, min_step: float = MIN_STEP, *, steps_are_confirmed: bool = False
+) -> Findings:
+    """A step may rest on lone samples if the caller will look for it in a second pass."""
+    firm = [cell for cell in sweep.measured if cell.is_firm]
+    stepping = [it for it in sweep.measured if not it.flagged] if steps_are_confirmed else firm
     found: dict[str, Any] = {}
     unknown: dict[str, str] = {}
-    readers: dict[str, Callable[[], Any]] = {
-        "best": lambda: _extreme(cells, min_step, best=True),
-        "worst": lambda: _extreme(cells, min_step, best=False),
-        "merge": lambda: _merge(cells),
-        "contention_break": lambda: _break(cells, found.get("merge"), min_step),
-        "settled_padding": lambda: _settling(cells, min_step),
+    readers: dict[str, tuple[list[Cell], Callable[[list[Cell]], Any]]] = {
+        "best": (firm, lambda cells: _extreme(cells, min_step, best=True)),
+        "worst": (firm, lambda cells: _extreme(cells, min_step, best=False)),
+        "merge": (stepping, _merge),
+        "contention_break": (stepping, lambda cells: _break(cells, found.get("merge"), min_step)),
+        "settled_padding": (firm, lambda cells: _settling(cells, min_step)),
     }
-    for name, read in readers.items():
+    for name, (cells, read) in readers.items():
         try:
             if len(cells) < (1 - MAX_DISTURBED_SHARE) * len(sweep.measured):
                 raise _UnknownError("too many cells have one sample, or ran on a slowed device")
-            found[name] = read()
+            found[name] = read(cells)
         except _UnknownError as why:
             unknown[name] = str(why)
     findings = Findings(**found, unknown=unknown)
