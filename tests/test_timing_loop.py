@@ -214,6 +214,13 @@ def test_wander_comes_from_the_clocks_that_experiments_started_at(monkeypatch):
     assert taken.wander == pytest.approx(0.003, rel=0.05)
 
 
+@pytest.mark.parametrize(("kind", "wander"), [("discrete", 0.006), ("cpu", 0)])
+def test_a_load_that_moves_the_clock_may_stop_a_step_away(monkeypatch, kind, wander):
+    bench = warm(FakeGpu(monkeypatch, replace(DEVICE, kind=kind)))
+    assert bench.measure(work(moves_clock=True)).wander == wander
+    assert bench.measure(work()).wander == 0
+
+
 def test_a_surge_in_the_warm_up_is_outvoted(monkeypatch):
     gpu = FakeGpu(monkeypatch, replace(DEVICE, kind="discrete"))
     slow_down(gpu, 0.97)

@@ -209,7 +209,9 @@ class DeviceBench:
             cause = "It is throttling, or another program is using it."
             self.notices.add(Notice("clock-sag", seen, cause, "Measure again when it is idle."))
         wanders = [each.wander for each in self._governors.values()]
-        if not job.moves_clock:
+        if job.moves_clock:
+            wanders.append(governor.clock_step)
+        else:
             wanders.append(governor.surge(take.reference_ns))
             self._clocks.append((governor, take.lasting_reference_ns))
         return Measurement(

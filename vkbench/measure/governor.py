@@ -128,6 +128,11 @@ class Governor:
         """How far above the usual clock this was, as a share; a rerun will not be."""
         return self.deviation(reference_ns) if self.excursion(reference_ns) == "surge" else 0.0
 
+    @property
+    def clock_step(self) -> float:
+        """As a share. Under a load that moves the clock, heat decides at which step it stops."""
+        return EXCURSION_TOLERANCE if self._has_usual_clock else 0.0
+
     def wait_out_excursion(self) -> bool:
         """Under load, for as long as the run can afford."""
         retries, surged = self._retries, False

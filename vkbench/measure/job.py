@@ -54,7 +54,7 @@ class Job:
     prefers_native: bool = False  # it would time Kompute's own calls; a forced engine still wins
     worst_ns_per_iteration: float | None = None  # a safe bound: skips it if one dispatch will do
     wants_best_clock: bool = False  # a peak: wait out a dip too small to count as throttling
-    moves_clock: bool = False  # its load does, alike in every run: a surge is no excursion
+    moves_clock: bool = False  # its load does, in every run: a surge is no excursion
     resumes: bool = False  # `done` holds the iterations of the sample's earlier parts, not 0
     min_iterations: int = 1  # a wish: it yields to the longest dispatch allowed
     max_iterations: int = MAX_LOOP_TURNS  # for one dispatch

@@ -50,7 +50,7 @@ class Reference:
 
     @property
     def steps(self) -> list[Step]:
-        """Its dispatch comes last. One iteration first pays for the submission and cold code."""
+        """Its dispatch comes last. A brief one takes what the start of a submission costs."""
         return self._steps(self._job, [1] * self.joins + [self._iterations])
 
     def read(self, result: Result) -> float:
