@@ -138,6 +138,14 @@ def test_half_width_engines_without_a_shader_clock_give_no_sure_lane_count(fma_c
     assert "fp32_lanes_per_core" in found.unknown or lanes.low <= chip.lanes < lanes.high
 
 
+def test_latencies_are_in_cycles_of_the_shader_clock():
+    results = found_on(PLAIN, BUFFER, "AluCount")
+    alu, chase = results["AluCount"].findings, results[BUFFER].findings
+    mhz = 1e3 * chase["level1_latency_cycles"].value / chase["level1_latency_ns"].value
+    assert mhz == pytest.approx(alu["shader_clock_mhz"].value, rel=1e-9)
+    assert mhz != pytest.approx(alu["clock_mhz"].value, rel=1e-9)
+
+
 def test_a_device_that_stays_shared_gives_no_wrong_edge_and_names_the_cause():
     results = found_on(PLAIN, "CoreCount", BUFFER, conditions=CONDITIONS["heavy"])
     for truth in truths(PLAIN):

@@ -237,11 +237,10 @@ def _read_clock(
         raise InconclusiveError(
             "an engine takes several cycles to issue a warp, and no shader clock says how many"
         )
-    if tick_ns and matches:
+    counted = tick_ns.inverted().scaled(1e3) if tick_ns and matches else None
+    if counted:
         meaning = "The rate of the shader clock, which here counts the core's cycles."
-        reading.findings["shader_clock_mhz"] = estimated(
-            tick_ns.inverted().scaled(1e3), "MHz", meaning
-        )
+        reading.findings["shader_clock_mhz"] = estimated(counted, "MHz", meaning)
     else:
         reading.notes.append(
             "No shader clock confirms that an engine issues a warp in one cycle. "
@@ -263,7 +262,7 @@ def _read_clock(
             better="higher",
         ),
         fma_latency_cycles=estimated(
-            latency_ns.times(clock).scaled(1e-3),
+            latency_ns.times(counted or clock).scaled(1e-3),
             "cycles",
             "The wait between an fp32 FMA and one that needs its result.",
             source="derived",

@@ -57,7 +57,9 @@ def latency_findings(
 ) -> dict[str, Finding]:
     """A latency in nanoseconds and, where the clock is known, in cycles."""
     found = {f"{prefix}latency_ns": estimated(time_ns, "ns", meaning, better="lower", plot=plot)}
-    clock = context.finding("AluCount", "clock_mhz")
+    # The shader clock counts cycles. The other is worked out from a rate, and reads low.
+    counted = context.finding("AluCount", "shader_clock_mhz")
+    clock = counted or context.finding("AluCount", "clock_mhz")
     if clock and clock.low and clock.high:
         cycles = time_ns.times(Estimate(float(clock.value), clock.low, clock.high)).scaled(1e-3)
         found[f"{prefix}latency_cycles"] = estimated(
