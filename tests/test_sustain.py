@@ -55,7 +55,8 @@ def test_a_chip_that_keeps_its_peak_gives_a_bound_and_needs_no_rest():
     for load in LOADS:
         onset = result.findings[f"{load}_throttle_seconds"]
         assert (onset.low >= SECONDS, onset.high, onset.basis) == (True, None, "bound")
-        assert result.findings[f"{load}_sustained_percent"].value == pytest.approx(100, abs=1)
+        share = result.findings[f"{load}_sustained_percent"]
+        assert share.low < 99 < share.value <= share.high == 100
     assert gpu.clock.pauses == []
 
 

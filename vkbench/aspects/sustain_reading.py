@@ -1,5 +1,6 @@
 """Reads the slices of `Sustain`: each load's peak, when it was lost, and the rate that lasted."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -90,15 +91,18 @@ def _read_load(load: str, table: pd.DataFrame, context: Context, reading: Readin
     peak, lasting = _mean_rate(rows.loc[best - width + 1 : best]), _mean_rate(ending)
     share = lasting.over(peak)
 
-    def rate(found: Estimate, its_unit: str, meaning: str) -> Finding:
+    def rate(found: Estimate, its_unit: str, meaning: str, most: float = math.inf) -> Finding:
         """The blocks of one hold share its starting temperature, as a rerun would not."""
-        once = replace(found.widened(ASSUMED_HALF_WIDTH), basis="assumed")
-        return estimated(once, its_unit, meaning, better="higher")
+        once = found.widened(ASSUMED_HALF_WIDTH)
+        value, low, high = (min(each, most) for each in (once.value, once.low, once.high))
+        return estimated(Estimate(value, low, high), its_unit, meaning, better="higher")
 
+    # No spell beats the best, though noise in the two means can make it seem to.
+    percent = rate(share.scaled(100), "%", "That, as a share of the best.", most=100.0)
     found = {
         f"{load}_peak_{suffix}": rate(peak, unit, f"The best spell of the {load} load."),
         f"{load}_sustained_{suffix}": rate(lasting, unit, "Its mean rate in the last quarter."),
-        f"{load}_sustained_percent": rate(share.scaled(100), "%", "That, as a share of the best."),
+        f"{load}_sustained_percent": percent,
     }
     with attempt(reading, name := f"{load}_throttle_seconds"):
         onset = _onset(rows, windows / windows.max(), width, share)
