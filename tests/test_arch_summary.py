@@ -47,6 +47,14 @@ def test_the_summary_shows_headlines_levels_bounds_and_doubts():
     assert not any("fp32_fma_latency_ns" in line or "A note" in line for line in lines)
 
 
+def test_neighbours_with_one_warning_share_it():
+    warnings = {"a": "Shared.", "b": "Shared.", "c": None, "d": "Shared."}
+    findings = {key: Finding(1.0, "ns", 1, 1, warning=each) for key, each in warnings.items()}
+    lines = words(report_lines(Report(REPORT.device, {"Gflops": measured(**findings)})))
+    listed = [line if line[0] == "!" else line[0] for line in lines[lines.index("Gflops") + 1 :]]
+    assert listed == ["a", "b", "! The 2 above: Shared.", "c", "d", "! Shared."]
+
+
 def test_verbose_shows_every_finding_and_note():
     text = "\n".join(report_lines(REPORT, verbose=True))
     assert all(name in text for result in REPORT.aspects.values() for name in result.findings)

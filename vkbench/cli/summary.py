@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,17 +78,24 @@ def _aspect(name: str, result: AspectResult, verbose: bool) -> Iterator[str]:
         yield from _wrap(name)
     if is_grid:
         yield from _instruction_grid(result)
-    for key, finding in shown.items():
-        interval = "the driver's word" if finding.source == "driver" else format_interval(finding)
-        yield from _row((f"  {key}", format_finding(finding), interval), _FINDINGS)
-        if finding.warning:
-            yield from _wrap(f"! {finding.warning}", "    ", "      ")
+    yield from _finding_rows(shown)
     if result.status == "measured" and not is_grid:
         for reason in dict.fromkeys(result.unknown.values()):
             keys = ", ".join(key for key, why in result.unknown.items() if why == reason)
             yield from _wrap(f"{keys}: cannot tell: {reason}", "  ", "    ")
     for note in result.notes if verbose or name in _ALWAYS_NOTED else ():
         yield from _wrap(f"Note: {note}", "  ", "    ")
+
+
+def _finding_rows(findings: Mapping[str, Finding]) -> Iterator[str]:
+    """Neighbours with the same warning share it."""
+    for warning, group in groupby(findings.items(), lambda item: item[1].warning):
+        for key, each in (alike := list(group)):
+            interval = "the driver's word" if each.source == "driver" else format_interval(each)
+            yield from _row((f"  {key}", format_finding(each), interval), _FINDINGS)
+        if warning:
+            whose = f"The {len(alike)} above: " if len(alike) > 1 else ""
+            yield from _wrap(f"! {whose}{warning}", "    ", "      ")
 
 
 def _stands_out(key: str, finding: Finding) -> bool:
