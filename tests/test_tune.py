@@ -201,6 +201,15 @@ def test_it_resumes_and_refuses_the_trials_of_other_code(tune, case_file, tmp_pa
     assert tune(case_file, {"block": [64]}, out=out, fresh=True).counts == {"ok": 1}
 
 
+@pytest.mark.parametrize("cold", [False, True])
+def test_the_finals_allow_for_emptying_the_caches(tune, case_file, monkeypatch, cold):
+    triers = []
+    monkeypatch.setattr(api, "flush_bytes", lambda device: 1 << 20)
+    monkeypatch.setattr(api, "Trier", lambda *it: triers.append(trying.Trier(*it)) or triers[0])
+    tune(case_file, {"block": [64]}, cold=cold)
+    assert (triers[0].sample_seconds > triers[0].best_ns / 1e9) == cold
+
+
 def test_defaults_that_are_not_valid_are_skipped(tune, case_file):
     result = tune(case_file, {"block": [64]}, params={"way": "invalid"})
     assert (result.best, result.counts) == (None, {"skipped": 1})

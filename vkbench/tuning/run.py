@@ -230,7 +230,7 @@ class Run:
 
     @property
     def _finalist_seconds(self) -> float:
-        return (1 + FINAL_ROUNDS) * (ROUND_SECONDS + ROUND_DISPATCHES * self._trier.best_ns / 1e9)
+        return (1 + FINAL_ROUNDS) * (ROUND_SECONDS + ROUND_DISPATCHES * self._trier.sample_seconds)
 
     @property
     def _finals_seconds(self) -> float:

@@ -78,6 +78,12 @@ class Trier:
         self._needs_recovery = False
         self.best_ns = math.inf
         self.compile_seconds = self.run_seconds = 0.0
+        self._flushes_seconds: list[float] = []
+
+    @property
+    def sample_seconds(self) -> float:
+        """What a sample of the best candidate costs, with emptying the caches before it."""
+        return self.best_ns / 1e9 + min(self._flushes_seconds, default=0.0)
 
     def plan(self, candidates: Sequence[Candidate]) -> None:
         """Compiles their GLSL, and refuses those that pass a limit of the device."""
@@ -118,10 +124,14 @@ class Trier:
         is_hopeless = first_ns > HOPELESS * self.best_ns and not self._bench.device.is_software
         brief = replace(job, min_samples=1 if is_hopeless else FEW_SAMPLES, max_seconds=0)
         for _ in range(2):
+            began = time.monotonic()
             run_rounds(self._bench, [point := Point(brief)], table := SampleTable(), ONCE)
             (taken,) = table.rounds(point.label)
             each.rounds.append(taken)
-            self.run_seconds += sum(sample.time_ns for sample in taken.samples) / 1e9
+            self.run_seconds += (timed := sum(sample.time_ns for sample in taken.samples) / 1e9)
+            if self._flush_bytes:
+                untimed = time.monotonic() - began - timed
+                self._flushes_seconds.append(untimed / len(taken.samples))
             if taken.ns_per_iteration > CONTENDER * taken.slowdown * self.best_ns:
                 break
             brief = replace(job, max_seconds=0)
