@@ -8,8 +8,10 @@ import pytest
 import vkbench
 from tests.faults.tap import command, iterations, kinds, tap, with_iterations  # noqa: F401
 from vkbench.aspects.registry import ASPECTS
+from vkbench.device.stopwatch import Stopwatch
 from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
+from vkbench.measure.reference import Reference
 from vkbench.model.errors import ProofError
 from vkbench.probe.running import read_aspect, sweep_aspect
 
@@ -41,6 +43,24 @@ def test_wrong_timestamps_give_way_to_the_hosts_clock(tap, name):
         taken = bench.measure(JOB)
     assert (taken.timer, "host-timing" in kinds(bench.notices)) == ("host", True)
     assert all(sample.time_ns == sample.host_ns > 0 for sample in taken.samples)
+
+
+@pytest.mark.parametrize(("pace", "is_faulted"), [(0.1, True), (1.0, False)])
+@pytest.mark.parametrize("turn_ns", [12_000_000, 30_000_000])
+def test_timestamps_are_judged_where_the_load_is_as_short_as_the_reference(
+    tap, pace, is_faulted, turn_ns
+):
+    serial = count(1)
+
+    def by_turns(worker, line, *_):
+        start, host_ns = next(serial) << 32, iterations(line) * turn_ns
+        return start, start + pace * host_ns, host_ns
+
+    tap.describe(timestamp_bits=64, timestamp_period_ns=1.0)
+    with open_bench(NATIVE, quick=True) as bench:
+        tap.retime(by_turns)
+        unsized = Reference(bench.gpu, "native", Stopwatch(bench.device))
+        assert bool(unsized.timestamp_fault()) == is_faulted
 
 
 @pytest.mark.parametrize("name", ["equal", "backwards", "stale"])

@@ -1,5 +1,6 @@
 """The reference kernel: a short dispatch that fills the chip, and a long one that loads it."""
 
+import math
 from collections.abc import Sequence
 from statistics import median
 
@@ -20,6 +21,7 @@ MAX_GROWTH = 16  # from one dispatch to the next, while the timestamps may be ly
 MAX_OVERSHOOT = 16  # the search for the grid may take this many times the reference's time
 SUBMISSION_JITTER_NS = 300_000
 CLOSE_AGREEMENT = 0.05  # clocks this close over one load need no longer look
+MIN_CONTRAST = 2  # over dispatches of like length, a clock of any pace agrees with the host's
 LONG_LOOK_NS = 40e6  # long against the time that a host takes to wake up
 LONG_AGREEMENT = 0.08
 HOST_JITTER_NS = 2e6  # what a busy host may add to even the best of a few dispatches
@@ -141,11 +143,13 @@ class Reference:
     def timestamp_fault(self) -> str | None:
         """What is wrong with the timestamps, if they keep disagreeing with the host's clock."""
         timings = self._run(self._job, [self._iterations] * 5 + [self._load_iterations] * 3, True)
-        if self._stopwatch.fault(timings[:5], timings[5:], CLOSE_AGREEMENT) is None:
+        short, long = timings[:5], timings[5:]
+        load_ns = min(each.host_ns for each in long)
+        is_telling = load_ns > MIN_CONTRAST * min(each.host_ns for each in short)
+        if self._stopwatch.fault(short, long, CLOSE_AGREEMENT) is None and is_telling:
             return None
-        load_ns = min(each.host_ns for each in timings[5:])
         growth = max(1, min(LONG_LOOK_NS, self._max_ns / 4) / load_ns)
-        iterations = min(MAX_LOOP_TURNS, int(self._load_iterations * growth))
+        iterations = min(MAX_LOOP_TURNS, math.ceil(self._load_iterations * growth))
         slack = max(LONG_AGREEMENT, HOST_JITTER_NS / (load_ns * iterations / self._load_iterations))
         for _ in range(LONG_LOOKS):
             timings = self._run(self._job, [self._iterations] * 5 + [iterations] * 3, True)
