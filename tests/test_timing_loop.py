@@ -348,3 +348,17 @@ def test_a_large_fixed_cost_does_not_end_the_calibration_early(gpu):
     gpu.stretch = lambda step, time_ns: time_ns + 300_000 * is_work(step)
     taken = DeviceBench(gpu).measure(work(25_000, target_ms=1.25))
     assert taken.samples[0].time_ns > 1.25e6 / 2
+
+
+@pytest.mark.parametrize("effort", [0.3, 1.0])
+def test_a_job_that_leads_in_keeps_no_sample_that_paid_for_the_job_before(gpu, effort):
+    bench, follows_work = warm(gpu), [False]
+
+    def stretch(step, ns):
+        is_first, follows_work[0] = is_work(step) and not follows_work[0], is_work(step)
+        return ns * (1.04 if is_first else 1)
+
+    bench.effort, gpu.stretch = effort, stretch
+    plain, led_in = (bench.measure(work(leads_in=each)).samples for each in (False, True))
+    assert max(each.ns_per_iteration for each in plain) > 1.03 * TRUE.expected
+    assert all(each.ns_per_iteration == TRUE for each in led_in)

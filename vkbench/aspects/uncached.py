@@ -71,8 +71,9 @@ def as_setup(job: Job) -> tuple[Step, ...]:
 
 
 def briefly(job: Job) -> Job:
-    """Three samples a round. Kompute would compile anew for each of the many grids."""
-    return replace(job, min_samples=3, max_seconds=0.0, prefers_native=True)
+    """Three samples a round, after a pass that writes back what another job left in the caches.
+    Kompute would compile anew for each of the many grids."""
+    return replace(job, min_samples=3, max_seconds=0.0, prefers_native=True, leads_in=True)
 
 
 def drop_if_refused(probe: Probe, point: Point, fault: Fault) -> bool:

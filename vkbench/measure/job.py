@@ -63,6 +63,7 @@ class Job:
     min_samples: int = 5
     max_seconds: float = 0.03  # sampling goes on until the median is steady, or this long
     holds_load: bool = False  # throttling is its subject: no retake, pause or flag for the clock
+    leads_in: bool = False  # a batch's first sample pays for the job before, so it is not kept
 
     def with_iterations(self, iterations: int, done: int = 0) -> Dispatch | Copy:
         if not self.looped or isinstance(self.step, Copy):

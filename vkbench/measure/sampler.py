@@ -260,7 +260,7 @@ class Sampler:
         base = max(1, self._part // BASE_SHARE) if self.job.differential else 0
         pattern = [[base], parts] if base else [parts]
         # Caches hold another kernel's code and data at first, and a difference would magnify that.
-        lead_in = [[base]] if base and self._joins else []
+        lead_in = pattern[:1] if self._joins and (base or self.job.leads_in) else []
         ran, answer = yield from self._run(lead_in + pattern * count)
         take.references_ns += answer.references_ns
         take.longest_dispatch_ns = max(take.longest_dispatch_ns, *(each.longest_ns for each in ran))
