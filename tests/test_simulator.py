@@ -11,6 +11,7 @@ from tests.simulation.conditions import CONDITIONS
 from tests.simulation.gpu import SimulatedGpu
 from vkbench.kernels.ring import Ring, Warming, chase_job, dense_ring
 from vkbench.measure.busy import busy_job
+from vkbench.model.samples import Measurement, Sample
 from vkbench.model.units import KIB, MIB
 
 
@@ -75,3 +76,13 @@ def test_a_light_neighbour_evicts_a_ring_between_dispatches(monkeypatch, warmed_
         times_ns(warm_gpu(monkeypatch, each), step, 200)[100:] for each in ("quiet", "light")
     )
     assert low < max(shared) / max(alone) < high
+
+
+def test_a_ring_that_takes_longer_to_warm_is_chased_for_longer():
+    pilot = Measurement((Sample(64, 64 * 3000 + 300_000, 16, 16 * 3000 + 300_000),), "native")
+    warming = Warming().after(pilot, 200)
+    small, large = (
+        chase_job(dense_ring("image", size * MIB), PLAIN.info, size * MIB, warming)[0].iterations
+        for size in (10, 48)
+    )
+    assert (small, large) == (64, pytest.approx(200, abs=1))

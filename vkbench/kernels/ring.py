@@ -34,6 +34,7 @@ _MAX_WARMING_TURNS = 20_000
 _LOADS_PER_SETUP_DISPATCH = 1 << 20
 _TWO_LAPS_BYTES = 128 * MIB  # a freshly written ring lingers in the last cache for a lap
 _MIN_ITERATIONS = 64
+_CHASED_SHARE = 1 / 3  # of the warming's time: a difference cancels that, but not its jitter
 _STEERED = (("constant", AMD), ("buffer", QUALCOMM))  # see chase.comp
 _CURSOR = Buffer("cursor", 4, "private")
 
@@ -76,6 +77,7 @@ class Warming:
     ns_per_iteration: float | None = None
     setup_loads: int = _LOADS_PER_SETUP_DISPATCH
     most_threads: int = 1024
+    iterations_per_block: float = 0.0  # the least that a ring's warming calls for
 
     @property
     def is_slow(self) -> bool:
@@ -97,7 +99,12 @@ class Warming:
         """The pilot chases a dense ring of PILOT_BLOCKS."""
         laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / _warming_ns(pilot)
         blocks, iterations = int(PILOT_BLOCKS * max(1, laps)), pilot.samples[0].iterations
-        return Warming(blocks, iterations, pilot.ns_per_iteration, self.setup_loads)
+        warmed = Warming(blocks, iterations, pilot.ns_per_iteration, self.setup_loads)
+        chased = _CHASED_SHARE * _warming_ns(pilot) / pilot.ns_per_iteration
+        return replace(warmed, iterations_per_block=chased / PILOT_BLOCKS)
+
+    def iterations_for(self, blocks: int) -> int | None:
+        return self.iterations and max(self.iterations, int(self.iterations_per_block * blocks))
 
 
 def _warming_ns(chase: Measurement) -> float:
@@ -179,7 +186,7 @@ def chase_job(
         chase(_LAPS * ring.blocks if warm_inside else 0),
         proof,
         tuple(setup),
-        iterations=known.iterations,
+        iterations=known.iterations_for(ring.blocks),
         known_ns_per_iteration=known.ns_per_iteration,
         min_iterations=_MIN_ITERATIONS,
         max_iterations=40_000,  # leaves room for the warming loop in lavapipe's count
