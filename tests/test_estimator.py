@@ -97,3 +97,17 @@ def test_jitter_in_the_start_of_both_halves_does_not_bias_a_difference():
     pairs = [(344_100, 93_700), (348_000, 93_700), (347_800, 90_200)]
     taken = Measurement(tuple(Sample(768, long, 192, short) for long, short in pairs), "native")
     assert estimate([taken] * 3).value == pytest.approx((348_000 - 93_700) / 576)
+
+
+@pytest.mark.parametrize(
+    ("times", "slowdowns", "least"),
+    [
+        ((1000, 1000, 1000), (1.01, 1.01, 1.0), 1000),  # no faster at the best clock
+        ((1000, 1000, 1000), (1.01, 1.01, 1.01), 990),
+        ((1000, 1000, 1000), (1.04, 1.04, 1.0), 961),  # more than jitter
+        ((1000, 1000, 1000, 1000, 1200), (1.01, 1.01, 1.01, 1.01, 1.0), 990),  # an outlier
+    ],
+)
+def test_an_interval_reaches_as_far_as_a_slow_clock_can_have_cost(times, slowdowns, least):
+    rounds = [taken(ns, ns, ns, slowdown=it) for ns, it in zip(times, slowdowns, strict=True)]
+    assert estimate(rounds).low == pytest.approx(least, abs=1)

@@ -16,6 +16,7 @@ ASSUMED_HALF_WIDTH = 0.02  # stands in for that scatter, where there are fewer r
 SUBMISSION_DOUBT = 0.5  # work may cost this much more or less to submit than an empty dispatch
 STEADY_HALF_WIDTH = 0.01
 DISAGREEMENT = 1.1  # of two rounds this far apart, the slower was disturbed
+_REFERENCE_JITTER = 0.015  # a larger slowdown is real, whatever a single round shows
 # An interruption adds more than this share of a dispatch, and than so many spreads of the fastest.
 _MIN_INTERRUPTION, _FENCE_SPREADS = 0.01, 6
 # Student's t at 95%, by degrees of freedom; beyond these, 2.2 is near enough.
@@ -109,6 +110,19 @@ def _submitting_ns(rounds: Sequence[Measurement]) -> float:
     return median(0.0 if each.base_iterations else each.base_time_ns for each in firsts)
 
 
+def _slowdown(rounds: Sequence[Measurement], shares: Sequence[float], most_share: float) -> float:
+    """The most that a slow clock added to the value, of which each round's time is a share.
+
+    The reference jitters by as much as a step of the clock. Each round that is no outlier gives a
+    bound, and one that was no faster at a better clock shows that the clock cost no more.
+    """
+    usual = median(each.slowdown for each in rounds)
+    if len(rounds) < MIN_ROUNDS or usual > 1 + _REFERENCE_JITTER:
+        return usual
+    pairs = zip(rounds, shares, strict=True)
+    return min(usual, *(it.slowdown / min(1, share) for it, share in pairs if share <= most_share))
+
+
 def estimate(
     rounds: Sequence[Measurement],
     assumed: float = ASSUMED_HALF_WIDTH,
@@ -136,7 +150,7 @@ def estimate(
         doubt = 1 + doubt_ns / span_ns
         low, high, basis = low / doubt, high * doubt, "assumed"
     # Where the reference kernel ran slow, the truth may be that much faster.
-    slowdown = median(each.slowdown for each in rounds)
+    slowdown = _slowdown(rounds, [each / value for each in medians], high / value)
     # Rounds of one second share a clock that a rerun will not have.
     wander = 1 + max(each.wander for each in rounds)
     low, high = min(low, value / tick) / slowdown / wander, max(high, value * tick) * wander
