@@ -1,5 +1,6 @@
 """Searches and readers, on benches whose true rates are known."""
 
+import itertools
 import math
 from dataclasses import replace
 from itertools import count
@@ -209,6 +210,22 @@ def test_a_transfer_that_depends_on_its_allocation_is_a_bound(step):
     assert (peak.basis, bool(peak.warning)) == (
         ("bound", True) if step > 0.01 else ("rounds", False)
     )
+
+
+@pytest.mark.parametrize(
+    ("slow_rounds", "basis"), [(range(1, 14), "rounds"), (range(1, 999), "bound")]
+)
+def test_a_transfer_outlasts_a_spell_of_the_host_or_is_a_bound(slow_rounds, basis):
+    finals = itertools.count()
+
+    def rule(job):
+        is_final = job.wants_best_clock and "host" in job.step.source.name
+        return job.step.size_bytes / (15 if is_final and next(finals) in slow_rounds else 20)
+
+    peak = run_aspect("Transfer", RuledBench(rule)).findings["host_to_device_gbps"]
+    assert peak.basis == basis
+    assert peak.value == pytest.approx(20 if basis == "rounds" else 15, rel=0.005)
+    assert peak.high is None or peak.high < 1.005 * peak.low
 
 
 def test_transfer_keeps_what_fitted_in_memory():

@@ -13,7 +13,7 @@ from typing import Literal
 
 import pandas as pd
 
-from vkbench.aspects import uncached
+from vkbench.aspects import bus_spells, uncached
 from vkbench.aspects.transfer import HOST_BOUND
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.kernels.streams import VECTOR_SUM, TileShape, read_job, write_job
@@ -153,13 +153,17 @@ def sweep(probe: Probe) -> None:
         if flags & VISIBLE
     }
     probe.run(pilots.values(), ONCE, recover)
-    timed = [point for each in heaps.items() for point in _gpu_points(probe, *each)]
+    timed, crossing = list[Point](), list[Point]()
+    for flags, heap_bytes in heaps.items():
+        is_crossing = _is_across_bus(flags, probe.device)
+        (crossing if is_crossing else timed).extend(_gpu_points(probe, flags, heap_bytes))
     for (flags, half), pilot in pilots.items():
         if probe.rounds(pilot):
             fitting = min(MAX_COPY_BYTES, max(PILOT_BYTES, COPY_NS / probe.time_ns(pilot)))
             series = pilot.label.series.removesuffix(" pilot")
             timed.append(_cpu_point(flags, half, uncached.floor_power_of_two(fitting), series))
     probe.run(timed, uncached.schedule(probe), recover)
+    probe.run(crossing, bus_spells.SCHEDULE, recover)
 
 
 def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> str | None:
@@ -172,10 +176,18 @@ def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> 
     return None
 
 
+def _gpu_rate(rows: pd.DataFrame, kind: str, meaning: str, context: Context) -> Finding:
+    flags = int(rows["flags"].iloc[0])
+    quiet = bus_spells.outside_spells(rows) if _is_across_bus(flags, context.device) else rows
+    rate = partial(rate_finding, rows if quiet is None else quiet, "GB/s", meaning, PLOT)
+    found = rate(_doubt(rows, flags, rate(), context))
+    copies = context.earlier["Transfer"].findings.values() if "Transfer" in context.earlier else ()
+    is_bus_uneven = quiet is None or any(HOST_BOUND in (each.warning or "") for each in copies)
+    return of_the_host(found) if kind.startswith("host") and is_bus_uneven else found
+
+
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, cells = Reading(), dict[str, dict[str, float]]()
-    copies = context.earlier["Transfer"].findings.values() if "Transfer" in context.earlier else ()
-    is_bus_uneven = any(HOST_BOUND in (each.warning or "") for each in copies)
     for kind in KINDS:
         for move, meaning in MOVES.items():
             series = f"{kind}_{move}"
@@ -184,12 +196,11 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             elif len(rows := select(table, series)):
                 size = format_bytes(rows["size_bytes"].iloc[0])
                 said = meaning.format(kind=kind.replace("_", " "), size=size)
-                found = rate_finding(rows, "GB/s", said, PLOT)
                 if move.startswith("gpu"):
-                    doubt = _doubt(rows, int(rows["flags"].iloc[0]), found, context)
-                    found = rate_finding(rows, "GB/s", said, PLOT, doubt)
-                by_host = move.startswith("cpu") or (kind.startswith("host") and is_bus_uneven)
-                reading.findings[f"{series}_gbps"] = of_the_host(found) if by_host else found
+                    found = _gpu_rate(rows, kind, said, context)
+                else:
+                    found = of_the_host(rate_finding(rows, "GB/s", said, PLOT))
+                reading.findings[f"{series}_gbps"] = found
                 cells.setdefault(kind.replace("_", " "), {})[move] = float(found.value)
     if not cells:
         raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))

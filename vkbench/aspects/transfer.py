@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from vkbench.aspects import bus_spells
 from vkbench.kernels.pattern import PatternArrived, fill_pattern
 from vkbench.model.errors import AllocationError
 from vkbench.model.units import KIB, MIB, format_bytes
@@ -21,11 +22,9 @@ from vkbench.probe import (
     Curve,
     Finding,
     Job,
-    Measurement,
     Point,
     Probe,
     Reading,
-    Schedule,
     points,
     read_peak,
     rounds_by,
@@ -39,10 +38,8 @@ LONG_NS = 2.5e6  # the next size would take more than the 10 ms that a step aims
 BRIEF_BYTES = 256 * KIB  # no link takes long over these, so they go together
 SAMPLES = 3
 FINAL_SAMPLES = 5  # the host's other work slows many of them
-SCHEDULE = Schedule(3, 5, half_width=0.004)
 ALLOCATIONS = 2  # both are held, or the driver would hand out the same pages again
 OUT_OF_CACHE = 8  # the most by which a larger copy may be slower for each byte
-EVEN_RATIO = 1.03  # where the link sets the rate, rounds differ by under 1%
 HOST_BOUND = "the host's memory sets the rate"
 
 
@@ -102,17 +99,19 @@ def sweep(probe: Probe) -> None:
     sizes = [size for size in SIZES_BYTES if size <= limit_bytes]
     # The largest gives the figure: a smaller copy may be faster because a cache holds it.
     finals = [_final(direction, _climb(probe, direction, sizes)) for direction in DIRECTIONS]
-    probe.run(finals, SCHEDULE)
+    probe.run(finals, bus_spells.SCHEDULE)
 
 
-def _bound_if_uneven(peak: Finding, rounds: list[Measurement]) -> Finding:
-    """Another process's pages lie elsewhere, and no round of this one shows how much slower."""
-    times = [each.ns_per_iteration for each in rounds]
-    if peak.warning or not times or max(times) <= EVEN_RATIO * min(times):
+def _read_rate(table: pd.DataFrame, direction: str, meaning: str) -> Finding | None:
+    finals = select(table, direction, stage="final")
+    quiet = bus_spells.outside_spells(finals)
+    peak = read_peak(table if quiet is None or quiet.empty else quiet, direction, "GB/s", meaning)
+    if peak is None or peak.warning or quiet is not None:
         return peak
+    # Another process's pages lie elsewhere, and no round of this one shows how much slower.
     warning = (
-        f"Rounds differ by {max(times) / min(times) - 1:.0%}, so {HOST_BOUND}; the link may be "
-        "faster, and another run may differ by more."
+        f"Rounds differ by {bus_spells.spread(rounds_by(finals)[()]) - 1:.0%}, so {HOST_BOUND}; "
+        "the link may be faster, and another run may differ by more."
     )
     return replace(peak, high=None, warning=warning)
 
@@ -122,9 +121,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     for direction in DIRECTIONS:
         words = direction.replace("_", " ")
         meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
-        if peak := read_peak(table, direction, "GB/s", meaning):
-            finals = rounds_by(select(table, direction, stage="final")).get((), [])
-            peak = _bound_if_uneven(peak, finals)
+        if peak := _read_rate(table, direction, meaning):
             reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
             curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
         else:
