@@ -22,6 +22,7 @@ from vkbench.fleets.running import Running
 from vkbench.formats.folders import open_folder
 from vkbench.model.device import DeviceInfo
 from vkbench.model.errors import UsageError
+from vkbench.model.findings import AspectResult
 
 
 def run(*words):
@@ -103,6 +104,14 @@ def test_a_short_run_shows_what_it_was_made_for(tmp_path, capsys):
     assert outliers(result) == {"node2": ["bilinear_gtexels"]}
     assert run("report", tmp_path / "runs", "-o", tmp_path / "out") == 0
     assert "† In doubt" in capsys.readouterr().out
+
+
+def test_an_aspect_that_no_device_could_tell_keeps_a_column_with_the_reason(tmp_path):
+    whole = made_reports.desktop()
+    blank = AspectResult("inconclusive", reason="no use costs a workgroup")
+    found = summary(tmp_path, *[replace(whole, aspects={"SharedCapacity": blank})] * 2)
+    assert [row.figures["SharedCapacity"].value for row in found.rows] == ["inconclusive"] * 2
+    assert (tmp_path / "out" / "fleet.html").read_text("utf-8").count(blank.reason) == 2
 
 
 def test_every_headline_is_a_finding_of_a_real_run(tmp_path):

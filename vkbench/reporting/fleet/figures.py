@@ -51,5 +51,7 @@ def _own_figures(report: Report) -> Iterator[tuple[str, Finding]]:
     for aspect, result in report.aspects.items():
         if result.source or (aspect in asked and len(asked) <= FEW_ASPECTS):
             names = [name for name in result.findings if f"{aspect}.{name}" not in _HEADLINES]
+            if not result.findings and result.status != "failed":  # the row says that itself
+                yield aspect, Finding(result.status, "", warning=result.reason)
             for name in names[:OWN_COLUMNS]:
                 yield name if len(asked) == 1 else f"{aspect} {name}", result.findings[name]
