@@ -120,7 +120,8 @@ def _slowdown(rounds: Sequence[Measurement], shares: Sequence[float], most_share
     if len(rounds) < MIN_ROUNDS or usual > 1 + _REFERENCE_JITTER:
         return usual
     pairs = zip(rounds, shares, strict=True)
-    return min(usual, *(it.slowdown / min(1, share) for it, share in pairs if share <= most_share))
+    bounds = sorted(it.slowdown / min(1, share) for it, share in pairs if share <= most_share)
+    return min(usual, bounds[len(bounds) // 5])  # as in the margin, one in five may be an outlier
 
 
 def estimate(

@@ -1,54 +1,66 @@
-"""Tells the bus's own rate from the spells in which the host's other traffic slows it.
+"""Tells a bus's own rate from the spells in which the host's other traffic slows it.
 
-The reference kernel cannot see such a spell, which may outlast several rounds. But the bus's rate
-is a ceiling: the rounds that reach it agree closely, and all others are slower.
+The reference kernel cannot see such a spell, which may outlast several rounds. But a bus's rate is
+a ceiling: the rounds that reach it agree closely, and all others are slower. Memory that the GPU
+shares with the host has no such ceiling, and its fastest rounds are only lucky.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import pandas as pd
 
-from vkbench.analysis.estimator import MIN_ROUNDS, estimate, is_steady
-from vkbench.probe import Measurement, Schedule, rounds_by
+from vkbench.analysis.estimator import MIN_ROUNDS, clean_times, estimate, trusted
+from vkbench.probe import Measurement, Probe, Schedule, rounds_by
 
 CEILING_RATIO = 1.01  # where the link sets the rate, rounds differ by less
-EVEN_RATIO = 1.03  # rounds this close met no spell
+EVEN_RATIO = 1.03  # and a round from the fastest sample of all
 EVEN_ROUNDS = 5  # more of them would only take time
+MOST_ROUNDS = 40
+SPELL_SECONDS = 1.0
+HALF_WIDTH = 0.004
 
 
-def spread(rounds: Sequence[Measurement]) -> float:
-    """The slowest round's time over the fastest's."""
+def spread(rounds: Sequence[Measurement], has_bus: bool) -> float:
+    """The slowest round's time over the fastest's. On a bus even one sample shows what it can."""
     times = [each.ns_per_iteration for each in rounds]
-    return max(times) / min(times) if times else 1.0
+    return max(times) / (_fastest_sample_ns(rounds) if has_bus else min(times)) if times else 1.0
+
+
+def _fastest_sample_ns(rounds: Sequence[Measurement]) -> float:
+    return min(min(clean_times(each)) for each in trusted(rounds))
 
 
 def _at_ceiling(rounds: Sequence[Measurement]) -> list[int]:
-    """The places of the rounds that show the ceiling, or none. Two must be in a row: rounds take
-    turns on allocations, and a rate that only one of those reaches may not come again."""
-    times = {at: estimate([each]).value for at, each in enumerate(rounds) if not each.flagged}
-    most_ns = CEILING_RATIO * min(times.values(), default=0)
-    places = [at for at, ns in times.items() if ns <= most_ns and is_steady(rounds[at].samples)]
-    in_a_row = any(second == first + 1 for first, second in pairwise(places))
-    return places if in_a_row and len(places) >= MIN_ROUNDS else []
+    """The places of the rounds that show the ceiling, or none. Three must be in a row: scatter
+    seldom gives that, nor does one lucky allocation of those that rounds take turns on."""
+    if not (times := {at: estimate([it]).value for at, it in enumerate(rounds) if not it.flagged}):
+        return []
+    most_ns = min(CEILING_RATIO * min(times.values()), EVEN_RATIO * _fastest_sample_ns(rounds))
+    places = [at for at, time_ns in times.items() if time_ns <= most_ns]
+    in_a_row = any(set(range(at, at + MIN_ROUNDS)) <= set(places) for at in places)
+    return places if in_a_row else []
 
 
-def outside_spells(rows: pd.DataFrame) -> pd.DataFrame | None:
+def outside_spells(rows: pd.DataFrame, has_bus: bool) -> pd.DataFrame | None:
     """Of one point's rows, those to read its rate from. None if the host may have slowed all."""
     rounds = rounds_by(rows).get((), [])
-    if places := _at_ceiling(rounds):
+    if has_bus and (places := _at_ceiling(rounds)):
         return rows[rows["measurement"].isin(rows["measurement"].unique()[places])]
-    return rows if spread(rounds) <= EVEN_RATIO else None
+    return rows if spread(rounds, has_bus) <= EVEN_RATIO else None
 
 
 class _OutlastingSpells(Schedule):
     def is_settled(self, rounds: Sequence[Measurement]) -> bool:
         if all(each.flagged for each in rounds):
             return True
-        if places := _at_ceiling(rounds):
-            return len(rounds) >= EVEN_ROUNDS or super().is_settled([rounds[at] for at in places])
-        is_even = spread(rounds) <= EVEN_RATIO
-        return is_even and (len(rounds) >= EVEN_ROUNDS or super().is_settled(rounds))
+        quiet = [rounds[at] for at in _at_ceiling(rounds)]
+        if not quiet and spread(rounds, has_bus=True) > EVEN_RATIO:
+            return False
+        return len(rounds) >= EVEN_ROUNDS or super().is_settled(quiet or rounds)
 
 
-SCHEDULE = _OutlastingSpells(MIN_ROUNDS, 40, half_width=0.004, spare_seconds=1.0)
+def schedule(probe: Probe) -> Schedule:
+    if probe.device.kind != "discrete":
+        return Schedule(MIN_ROUNDS, EVEN_ROUNDS, HALF_WIDTH)
+    seconds = SPELL_SECONDS * min(1.0, 2 * probe.bench.effort)
+    return _OutlastingSpells(MIN_ROUNDS, MOST_ROUNDS, HALF_WIDTH, seconds, retakes=3)

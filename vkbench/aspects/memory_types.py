@@ -163,7 +163,7 @@ def sweep(probe: Probe) -> None:
             series = pilot.label.series.removesuffix(" pilot")
             timed.append(_cpu_point(flags, half, uncached.floor_power_of_two(fitting), series))
     probe.run(timed, uncached.schedule(probe), recover)
-    probe.run(crossing, bus_spells.SCHEDULE, recover)
+    probe.run(crossing, bus_spells.schedule(probe), recover)
 
 
 def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> str | None:
@@ -178,7 +178,8 @@ def _doubt(rows: pd.DataFrame, flags: int, found: Finding, context: Context) -> 
 
 def _gpu_rate(rows: pd.DataFrame, kind: str, meaning: str, context: Context) -> Finding:
     flags = int(rows["flags"].iloc[0])
-    quiet = bus_spells.outside_spells(rows) if _is_across_bus(flags, context.device) else rows
+    is_crossing = _is_across_bus(flags, context.device)
+    quiet = bus_spells.outside_spells(rows, has_bus=True) if is_crossing else rows
     rate = partial(rate_finding, rows if quiet is None else quiet, "GB/s", meaning, PLOT)
     found = rate(_doubt(rows, flags, rate(), context))
     copies = context.earlier["Transfer"].findings.values() if "Transfer" in context.earlier else ()

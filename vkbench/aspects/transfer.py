@@ -99,34 +99,35 @@ def sweep(probe: Probe) -> None:
     sizes = [size for size in SIZES_BYTES if size <= limit_bytes]
     # The largest gives the figure: a smaller copy may be faster because a cache holds it.
     finals = [_final(direction, _climb(probe, direction, sizes)) for direction in DIRECTIONS]
-    probe.run(finals, bus_spells.SCHEDULE)
+    probe.run(finals, bus_spells.schedule(probe))
 
 
-def _read_rate(table: pd.DataFrame, direction: str, meaning: str) -> Finding | None:
-    finals = select(table, direction, stage="final")
-    quiet = bus_spells.outside_spells(finals)
-    peak = read_peak(table if quiet is None or quiet.empty else quiet, direction, "GB/s", meaning)
-    if peak is None or peak.warning or quiet is not None:
-        return peak
-    # Another process's pages lie elsewhere, and no round of this one shows how much slower.
+def _as_bound(peak: Finding, spread: float) -> Finding:
+    """Another process's pages lie elsewhere, and no round of this one shows how much slower."""
     warning = (
-        f"Rounds differ by {bus_spells.spread(rounds_by(finals)[()]) - 1:.0%}, so {HOST_BOUND}; "
-        "the link may be faster, and another run may differ by more."
+        f"Rounds differ by {spread - 1:.0%}, so {HOST_BOUND}; the link may be faster, and another "
+        "run may differ by more."
     )
-    return replace(peak, high=None, warning=warning)
+    return peak if peak.warning else replace(peak, high=None, warning=warning)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
-    reading, curves = Reading(), []
+    reading, curves, has_bus = Reading(), [], context.device.kind == "discrete"
     for direction in DIRECTIONS:
         words = direction.replace("_", " ")
         meaning = f"The rate of one large copy from {words}, with the host's side in mapped memory."
-        if peak := _read_rate(table, direction, meaning):
+        rows, finals = select(table, direction), select(table, direction, stage="final")
+        quiet = bus_spells.outside_spells(finals, has_bus)
+        if quiet is not None:
+            rows = rows.drop(finals.index.difference(quiet.index))
+        if peak := read_peak(rows, direction, "GB/s", meaning):
+            if quiet is None:
+                peak = _as_bound(peak, bus_spells.spread(rounds_by(finals)[()], has_bus))
             reading.findings[f"{direction}_gbps"] = replace(peak, plot=PLOT)
-            curves.append(points(select(table, direction), "size_bytes", rate=True).series(words))
+            curves.append(points(rows, "size_bytes", rate=True).series(words))
         else:
             reading.unknown[f"{direction}_gbps"] = "the table has no rows for it"
-    if context.device.kind != "discrete":
+    if not has_bus:
         reading.notes.append("Unless this device has memory of its own, no copy crossed a bus.")
     if curves:
         x, y = Axis("size of the copy", "B", log=True), Axis("rate", "GB/s", log=True)

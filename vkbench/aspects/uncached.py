@@ -71,7 +71,7 @@ def as_setup(job: Job) -> tuple[Step, ...]:
 
 
 def briefly(job: Job) -> Job:
-    """Three samples a round, after a pass that writes back what another job left in the caches.
+    """Three samples a round, and not the pass that writes back what another job left in a cache.
     Kompute would compile anew for each of the many grids."""
     return replace(job, min_samples=3, max_seconds=0.0, prefers_native=True, leads_in=True)
 
