@@ -8,8 +8,9 @@ layout(set = 0, binding = 1) writeonly buffer Cursor { uint cursor; };
 layout(push_constant) uniform Push { uint first, end, place_words, image_width; Ring ring; };
 
 void link_texel(uint from, uint first_of_pair, uint second_of_pair) {
-    uvec2 texel = texel_at(from);
-    uvec4 links = uvec4(texel_at(first_of_pair), texel_at(second_of_pair));
+    uvec2 texel = texel_of_place(from, image_width);
+    uvec4 links = uvec4(texel_of_place(first_of_pair, image_width),
+                        texel_of_place(second_of_pair, image_width));
     for (uint c = 0u; c < 4u; c++) words[(texel.y * image_width + texel.x) * 4u + c] = links[c];
 }
 

@@ -15,15 +15,15 @@ layout(constant_id = 1) const uint VECTORS = 1u;  // of the uniform buffer; see 
 layout(constant_id = 2) const bool STEERED = false;
 layout(set = 0, binding = 2) buffer Cursor { uint cursor; };
 layout(push_constant) uniform Push {
-    uint iterations, done, warm_turns, slot_stride, zero, unused;
+    uint iterations, done, warm_turns, slot_stride, zero, image_width;
     Ring ring;
 };
 
 #if defined(IMAGE)
 layout(set = 0, binding = 1) uniform usampler2D links;
 #define Pointer uvec2
-Pointer pointer_to(uint at) { return texel_at(at); }
-uint place_of(Pointer p) { return index_of(p); }
+Pointer pointer_to(uint at) { return texel_of_place(at, image_width); }
+uint place_of(Pointer p) { return place_of_texel(p, image_width); }
 Pointer follow_first(Pointer p) { return texelFetch(links, ivec2(p), 0).xy; }
 Pointer follow_second(Pointer p) { return texelFetch(links, ivec2(p), 0).zw; }
 #else

@@ -149,18 +149,18 @@ def chase_job(
     steered = (ring.path, device.vendor_id) in _STEERED
     kernel = Kernel(f"chase.{ring.path}", (size, vectors, steered), read_only=(1,))
     blocks_per_iteration = LOADS_PER_ITERATION // (1 if ring.hop_bytes is None else 2)
-    stride = ring.stride
+    stride, image_width = ring.stride, image.width if image else 0
     proof = Checksum(
         ring.lanes, lambda count: count * blocks_per_iteration * stride % ring.blocks + count
     )
 
     def chase(warm_blocks: int, *loop: int) -> Dispatch:
         turns = math.ceil(warm_blocks / (slots * _BLOCKS_PER_SLOT_AND_TURN))
-        push = (*loop, turns, slots * stride % ring.blocks, 0, 0, *ring.words)
+        push = (*loop, turns, slots * stride % ring.blocks, 0, image_width, *ring.words)
         return Dispatch(kernel, 1, (proof.buffer, links, _CURSOR), push)
 
     chunk = warming.setup_loads // ring.lanes
-    layout = (_PLACE_BYTES[ring.path] // 4, image.width if image else 0, *ring.words)
+    layout = (_PLACE_BYTES[ring.path] // 4, image_width, *ring.words)
     building = [
         Dispatch(
             Kernel("build_ring"),
