@@ -45,6 +45,16 @@ def test_it_finds_the_peak_in_a_tenth_of_the_space_where_chance_does_not(recorde
     assert sum(best <= benchmark.NEAR for best in bests(at_random=True)) <= 2
 
 
+def test_on_a_gpus_recorded_space_it_ends_nearer_the_best_than_chance():
+    real = benchmark.read_space(benchmark.SPACES / "gemm-h200.csv")
+    guided, by_chance = (
+        [min(benchmark.searched(real, 12, seed, at_random=how).tried) for seed in range(5)]
+        for how in (False, True)
+    )
+    assert sum(best <= benchmark.NEAR for best in guided) >= 4
+    assert sum(guided) < sum(by_chance)
+
+
 def test_with_time_to_spare_it_tries_each_valid_point_once():
     space = Space({"a": range(20), "b": range(20), "fixed": [1]})
     times = {(a, b, 0): 1.0 + a * b for a in range(20) for b in range(20) if (a + b) % 3}
