@@ -1,5 +1,6 @@
 """Searches and readers, on benches whose true rates are known."""
 
+import itertools
 import math
 from dataclasses import replace
 from itertools import count
@@ -7,13 +8,11 @@ from itertools import count
 import pytest
 
 from tests.peak_support import PLAIN_GPU, RuledBench, found, run_aspect
-from vkbench.aspects import bandwidth
 from vkbench.aspects.matrix import GUARDED, matrix_job
 from vkbench.formats.loading import load_report
 from vkbench.measure.busy import busy_job
 from vkbench.model.device import MatrixShape
 from vkbench.model.errors import AllocationError, ProofError
-from vkbench.model.findings import Finding
 from vkbench.model.units import GIB, KIB, MIB
 from vkbench.probe.aspect import Context, Probe
 from vkbench.probe.peak import read_peak, search_peak
@@ -217,7 +216,7 @@ def test_a_transfer_that_depends_on_its_allocation_is_a_bound(step):
     ("slow_rounds", "basis"), [(range(1, 14), "rounds"), (range(1, 999), "bound")]
 )
 def test_a_transfer_outlasts_a_spell_of_the_host_or_is_a_bound(slow_rounds, basis):
-    finals = count()
+    finals = itertools.count()
 
     def rule(job):
         is_final = job.wants_best_clock and "host" in job.step.source.name
@@ -269,9 +268,3 @@ def test_the_roofline_sweep_follows_each_level_to_the_peak():
         assert series.y == pytest.approx([min(5000, gbps * x) for x in series.x])
     assert result.findings["dram_kernel_gbps"].value == pytest.approx(200)
     assert result.findings["level1_kernel_gflops"].value == pytest.approx(5000)
-
-
-def test_a_level_is_read_clear_of_its_edge_though_the_edge_before_is_vague():
-    near, far = Finding(27, "B", 25, 53), Finding(61, "B", 60, 67)
-    assert 45 < bandwidth._inside([near, far], 1) < 51
-    assert bandwidth._inside([replace(near, high=38), far], 1) == 49

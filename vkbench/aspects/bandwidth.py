@@ -59,7 +59,6 @@ NEAR_SHAPES = (
 )
 FAR_SHAPES = (TileShape(256, 4), TileShape(512, 8))
 INSIDE_SHARE = 0.55  # of a level's capacity
-EDGE_MARGIN = 1 / 3  # of the way back to the level before
 # A rerun finds the capacity a little elsewhere, so the rounds take these shares of their set.
 ROUND_SHARES = (1, 0.93, 0.86)
 NEAR_BYTES = 8 * KIB  # for the fastest rate, where no level is known
@@ -87,10 +86,7 @@ def _inside(capacities: list[Finding], index: int) -> float:
     """A working set that fits this level and overflows the one before, if there is room for one."""
     top = _top(capacities[index])
     floor = capacities[index - 1].high or 0.0 if index else 0.0
-    size = float(capacities[index].value)
-    before = float(capacities[index - 1].value) if index else 0.0
-    # Nearer to its own edge, the rate depends on where the set's pages lie.
-    inside = max(INSIDE_SHARE * size, min((floor + top) / 2, size - EDGE_MARGIN * (size - before)))
+    inside = max(INSIDE_SHARE * float(capacities[index].value), (floor + top) / 2)
     return min(top, inside) if index else top / 2
 
 
