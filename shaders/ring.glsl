@@ -10,8 +10,8 @@ uint advance(Ring ring, uint block, uint by) {
     return block >= ring.blocks ? block - ring.blocks : block;
 }
 
-// An image's places run in Z-order within tiles of 256 x 256, and the tiles run in rows. Z-order
-// throughout would leave gaps in a ring's addresses, and it would fill a cache's sets unevenly.
+// An image's places run in Z-order within tiles of 256 x 256, and the tiles run in rows. So only
+// a ring's last row has gaps in its addresses, which would load a cache's sets unevenly.
 uint tile_row_bits(uint image_width) { return uint(max(findMSB(image_width) - 8, 0)); }
 
 uvec2 texel_of_place(uint at, uint image_width) {
