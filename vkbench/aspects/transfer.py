@@ -105,8 +105,8 @@ def sweep(probe: Probe) -> None:
 def _as_bound(peak: Finding, spread: float) -> Finding:
     """Another process's pages lie elsewhere, and no round of this one shows how much slower."""
     warning = (
-        f"Its times differ by {spread - 1:.0%}, so {HOST_BOUND}; the link may be faster, and another "
-        "run may differ by more."
+        f"Its times differ by {spread - 1:.0%}, so {HOST_BOUND}; the link may be faster, and "
+        "another run may differ by more."
     )
     return peak if peak.warning else replace(peak, high=None, warning=warning)
 
