@@ -23,7 +23,7 @@ RINGS = [
     dense_ring("buffer", 5 * MIB),
     Ring("buffer", 100, 288),
     Ring("buffer", 50, 768, hop_bytes=124),
-    dense_ring("image", 11 << 20),  # three rows of tiles, the last not full
+    dense_ring("image", 11 * MIB),  # three rows of tiles, the last not full
     Ring("image", 21, 4096, hop_bytes=0),
     Ring("image", 21, 4096, hop_bytes=32),
 ]

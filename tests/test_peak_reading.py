@@ -1,6 +1,5 @@
 """Searches and readers, on benches whose true rates are known."""
 
-import itertools
 import math
 from dataclasses import replace
 from itertools import count
@@ -216,7 +215,7 @@ def test_a_transfer_that_depends_on_its_allocation_is_a_bound(step):
     ("slow_rounds", "basis"), [(range(1, 14), "rounds"), (range(1, 999), "bound")]
 )
 def test_a_transfer_outlasts_a_spell_of_the_host_or_is_a_bound(slow_rounds, basis):
-    finals = itertools.count()
+    finals = count()
 
     def rule(job):
         is_final = job.wants_best_clock and "host" in job.step.source.name

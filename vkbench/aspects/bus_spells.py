@@ -23,7 +23,7 @@ HALF_WIDTH = 0.004
 def spread(rounds: Sequence[Measurement], has_bus: bool) -> float:
     """The slowest round's time over the fastest's. On a bus even one sample shows what it can."""
     times = [each.ns_per_iteration for each in rounds]
-    return max(times) / (_fastest_sample_ns(rounds) if has_bus else min(times)) if times else 1.0
+    return max(times) / (_fastest_sample_ns(rounds) if has_bus else min(times))
 
 
 def _fastest_sample_ns(rounds: Sequence[Measurement]) -> float:
@@ -41,22 +41,29 @@ def _at_ceiling(rounds: Sequence[Measurement]) -> list[int]:
     return places if in_a_row else []
 
 
-def outside_spells(rows: pd.DataFrame, has_bus: bool) -> pd.DataFrame | None:
-    """Of one point's rows, those to read its rate from. None if the host may have slowed all."""
-    rounds = rounds_by(rows).get((), [])
+def _quiet(rounds: Sequence[Measurement], has_bus: bool) -> list[int] | None:
+    """The places of the rounds to read the rate from. None if the host may have slowed all."""
     if has_bus and (places := _at_ceiling(rounds)):
-        return rows[rows["measurement"].isin(rows["measurement"].unique()[places])]
-    return rows if spread(rounds, has_bus) <= EVEN_RATIO else None
+        return places
+    return list(range(len(rounds))) if spread(rounds, has_bus) <= EVEN_RATIO else None
+
+
+def outside_spells(rows: pd.DataFrame, has_bus: bool) -> pd.DataFrame | None:
+    """Of one point's rows, those of its quiet rounds."""
+    if rows.empty:
+        return rows
+    if (places := _quiet(rounds_by(rows)[()], has_bus)) is None:
+        return None
+    return rows[rows["measurement"].isin(rows["measurement"].unique()[places])]
 
 
 class _OutlastingSpells(Schedule):
     def is_settled(self, rounds: Sequence[Measurement]) -> bool:
         if all(each.flagged for each in rounds):
             return True
-        quiet = [rounds[at] for at in _at_ceiling(rounds)]
-        if not quiet and spread(rounds, has_bus=True) > EVEN_RATIO:
+        if (places := _quiet(rounds, has_bus=True)) is None:
             return False
-        return len(rounds) >= EVEN_ROUNDS or super().is_settled(quiet or rounds)
+        return len(rounds) >= EVEN_ROUNDS or super().is_settled([rounds[at] for at in places])
 
 
 def schedule(probe: Probe) -> Schedule:

@@ -97,11 +97,15 @@ class Warming:
 
     def after(self, pilot: Measurement, max_dispatch_ms: float) -> "Warming":
         """The pilot chases a dense ring of PILOT_BLOCKS."""
-        laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / _warming_ns(pilot)
-        blocks, iterations = int(PILOT_BLOCKS * max(1, laps)), pilot.samples[0].iterations
-        warmed = Warming(blocks, iterations, pilot.ns_per_iteration, self.setup_loads)
-        chased = _CHASED_SHARE * _warming_ns(pilot) / pilot.ns_per_iteration
-        return replace(warmed, iterations_per_block=chased / PILOT_BLOCKS)
+        warming_ns, each_ns = _warming_ns(pilot), pilot.ns_per_iteration
+        laps = min(WARMING_NS, max_dispatch_ms * 1e6 / 4) / warming_ns
+        return Warming(
+            int(PILOT_BLOCKS * max(1, laps)),
+            pilot.samples[0].iterations,
+            each_ns,
+            self.setup_loads,
+            iterations_per_block=_CHASED_SHARE * warming_ns / each_ns / PILOT_BLOCKS,
+        )
 
     def iterations_for(self, blocks: int) -> int | None:
         return self.iterations and max(self.iterations, int(self.iterations_per_block * blocks))
