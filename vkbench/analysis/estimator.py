@@ -5,7 +5,7 @@ Plain Python, so that a quick command need not import scipy.
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 
 from vkbench.model.estimate import Estimate
 from vkbench.model.samples import Measurement, Sample
@@ -99,7 +99,9 @@ def _margin(values: Sequence[float]) -> float:
     logs, cut = sorted(map(math.log, values)), len(values) // 5
     kept = logs[cut : len(logs) - cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
-    error = stdev(winsorized) * math.sqrt(len(logs)) / len(kept)
+    # Not `stdev`, whose exact fractions take longer than all the rest of an estimate.
+    deviation = math.dist(winsorized, [fmean(winsorized)] * len(logs)) / math.sqrt(len(logs) - 1)
+    error = deviation * math.sqrt(len(logs)) / len(kept)
     off_centre = abs(fmean(kept) - median(kept))
     return math.exp(_STUDENT_T.get(len(kept) - 1, 2.2) * error + off_centre)
 

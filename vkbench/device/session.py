@@ -30,9 +30,9 @@ from vkbench.device.steps import (
 )
 from vkbench.device.submissions import submissions
 from vkbench.device.wire import (
+    as_whole,
     decode_bytes,
     decode_timings,
-    decode_whole,
     encode_bytes,
     encode_image,
     encode_layout,
@@ -110,6 +110,7 @@ class Session:
         self._lines: list[_Line] = []
         self._needed: set[Hashable] = set()
         self._uses: dict[Hashable, str] = {}  # in this request
+        self._texts: dict[int, tuple[str, str]] = {}  # and by the id of each dispatch in it
         self._was_used = False  # since the last release
         self._fresh: dict[int, Hashable] = {}  # by the line that makes it
         self._usual_deadline = f"deadline {int(COMPILE_SECONDS + self._slack_seconds) + 5}"
@@ -131,8 +132,9 @@ class Session:
         if seconds or self._hurried:  # a remote worker must end itself, or it would hold the GPU
             hurry = f"deadline {int(seconds or 0) + 2}"
             self._lines.append(_Line(hurry if seconds else self._usual_deadline))
-        self._uses, self._was_used = {}, True
-        distinct = {_use_of(it) if isinstance(it, Dispatch) else id(it): it for it in steps}
+        self._uses, self._texts, self._was_used = {}, {}, True
+        once = {id(step): step for step in steps}.values()
+        distinct = {_use_of(it) if isinstance(it, Dispatch) else id(it): it for it in once}
         self._needed = {resource for step in distinct.values() for resource in resources(step)}
         try:
             for step in distinct.values():  # all first, so that they compile side by side
@@ -154,10 +156,10 @@ class Session:
             if line.step_index is None:
                 continue
             if isinstance(last := steps[line.step_index], Dispatch) and last.then:
-                results[line.step_index] = decode_whole(answer, len(line.timed), self._device)
+                results[line.step_index] = as_whole(answer, self._device)
             elif line.timed:
                 end, count = line.step_index + 1, len(line.timed)
-                results[end - count : end] = self._timings(line, answer)
+                results[end - count : end] = answer
             elif isinstance(steps[line.step_index], Read):
                 chunks.setdefault(line.step_index, []).append(answer)
             else:
@@ -197,9 +199,11 @@ class Session:
         answers: list[Any] = []
         start = time.perf_counter()
         try:
-            for answer in self.worker.exchange([line.text for line in lines], deadlines):
-                if self._listeners:
-                    start = self._announce(lines[len(answers)], answer, start)
+            for reply in self.worker.exchange([line.text for line in lines], deadlines):
+                line = lines[len(answers)]  # decoded now, while the device does the next step
+                answer = self._timings(line, reply) if line.timed else reply
+                if self._listeners and not line.text.startswith("enqueue "):
+                    start = self._announce(line, answer, start)
                 answers.append(answer)
         except VkbenchError as error:
             failed = len(answers)
@@ -237,9 +241,7 @@ class Session:
 
     def _announce(self, line: _Line, answer: Any, start: float) -> float:
         verb, end = line.text[:16].split(" ")[0], time.perf_counter()
-        if verb == "enqueue":
-            return start
-        timings = self._timings(line, answer) if line.timed else [None]
+        timings = answer if line.timed else [None]
         for subject, timing in zip(line.timed or [line.subject], timings, strict=True):
             for listener in self._listeners:
                 listener(Event(verb, subject, self._engine, start, end, timing))
@@ -251,17 +253,14 @@ class Session:
         texts, slow = [], False
         dispatches = [part for step in dispatches for part in step.parts]
         for step in dispatches:
+            use, text = self._texts.get(id(step)) or self._encode_dispatch(step)
             # Kompute compiles again for each grid and set of buffers.
-            use = self._encode_use(step)
             if use not in self._dispatched:
                 slow = True
                 if len(self._dispatched) >= MAX_COMPILED:
                     self._dispatched.clear()
                 self._dispatched.add(use)
-            push: list[object] = [word & 0xFFFFFFFF for word in step.push]
-            for at, buffer in step.addresses:
-                push[at : at + 2] = (f"{half}{self._resource(buffer)}" for half in "@^")
-            texts.append(f"{use} {encode_list(push)}")
+            texts.append(text)
         names = tuple(step.kernel.shader for step in dispatches)
         self._lines += [
             _Line(f"enqueue {text}", name, slow=slow)
@@ -271,6 +270,14 @@ class Session:
         if isinstance(last, Chain):
             text = f"chain {texts[-1]} {last.length} {last.between}"
         self._lines.append(_Line(text, names[-1], last_index, slow, names, is_host_timed(last)))
+
+    def _encode_dispatch(self, step: Dispatch) -> tuple[str, str]:
+        """Its words without the push constants, and with them."""
+        use, push = self._encode_use(step), list[object](word & 0xFFFFFFFF for word in step.push)
+        for at, buffer in step.addresses:
+            push[at : at + 2] = (f"{half}{self._resource(buffer)}" for half in "@^")
+        self._texts[id(step)] = use, f"{use} {encode_list(push)}"
+        return self._texts[id(step)]
 
     def _encode_use(self, step: Dispatch) -> str:
         if (key := _use_of(step)) not in self._uses:
@@ -357,7 +364,9 @@ class Session:
         return sum(map(_size_bytes, self._ids))
 
     def _make_room(self, size_bytes: int) -> None:
-        excess_bytes = self._held_bytes() + size_bytes - self._budget_bytes
+        excess_bytes = size_bytes and self._held_bytes() + size_bytes - self._budget_bytes
+        if excess_bytes <= 0 and len(self._ids) < MAX_OBJECTS:
+            return
         for key in [key for key in self._ids if key not in self._needed]:
             # A pipeline takes no memory from the budget, so making one must cost no data.
             if len(self._ids) >= MAX_OBJECTS or min(size_bytes, excess_bytes, _size_bytes(key)) > 0:

@@ -70,10 +70,12 @@ def decode_timings(answer: Any, count: int, device: DeviceInfo) -> list[Timing]:
     return [Timing(start, end, host_ns - others_ns(start, end)) for start, end in pairs]
 
 
-def decode_whole(answer: Any, count: int, device: DeviceInfo) -> Timing:
+def as_whole(timings: Sequence[Timing], device: DeviceInfo) -> Timing:
     """Of a sequence, from its first dispatch's start to its last one's end."""
-    first, *_, last = decode_timings(answer, count, device)
-    return Timing(first.start_ticks, last.end_ticks, answer[-1])
+    first, *_, last = timings
+    later_ticks = (last.end_ticks - first.end_ticks) & (1 << device.timestamp_bits) - 1
+    host_ns = first.host_ns + round(later_ticks * device.timestamp_period_ns)
+    return Timing(first.start_ticks, last.end_ticks, host_ns)
 
 
 def decode_bytes(chunks: Sequence[Any], size_bytes: int) -> bytes:

@@ -77,7 +77,7 @@ class Lockstep(Generic[Owner]):
     def _request(self, turns: Mapping[Owner, Turn]) -> dict[Owner, Answer]:
         """The reference that opens one turn closes the one before."""
         steps: list[Step] = []
-        starts, references, setups = {}, [], []
+        starts, references, setups, reference = {}, [], [], self._reference.steps
         referenced = [owner for owner, turn in turns.items() if turn.referenced]
         for owner in [*(each for each in turns if not turns[each].referenced), *referenced]:
             if owner is not self._set_up:
@@ -85,12 +85,12 @@ class Lockstep(Generic[Owner]):
                 steps += turns[owner].setup
             self._set_up = owner
             if turns[owner].referenced:
-                steps += self._reference.steps
+                steps += reference
                 references.append(len(steps) - 1)
             starts[owner] = len(steps)
             steps += turns[owner].steps
         if referenced:
-            steps += self._reference.steps
+            steps += reference
             references.append(len(steps) - 1)
         began, run = time.monotonic(), partial(self._gpu.run, engine=self._engine)
         results = [each for part in _cut(steps) for each in reading_proofs_together(run, part)]

@@ -298,12 +298,15 @@ class Sampler:
             part_ns = max(self._sample_ns * self._part / self._iterations, job.known_dispatch_ns)
             before, after = brief(before), brief(after)
         steps: list[Step] = []
+        made: dict[tuple[int, int], Step] = {}  # the same object is encoded only once
         for group in judged:
             steps += before
             for parts in group:
                 done = 0
                 for part in parts:
-                    steps.append(expecting(job.with_iterations(part, done), part_ns))
+                    if (part, done) not in made:
+                        made[part, done] = expecting(job.with_iterations(part, done), part_ns)
+                    steps.append(made[part, done])
                     done += part
             steps += after
         answer = yield Turn(self._setup, steps, referenced=True)
