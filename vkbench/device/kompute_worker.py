@@ -10,10 +10,10 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any, TextIO
 
 # numpy's BLAS would start a spinning thread for each core, and none of it is used here.
@@ -27,7 +27,6 @@ MAX_CACHED = 256  # algorithms, and sequences: each holds driver objects
 MAX_COPIED_BYTES = 4 << 20  # a buffer up to this size is copied to the host to get a barrier
 FETCHED_BYTES = 16 << 10  # and one up to this size in the submission before it is read
 TOKEN_WORDS = 1 << 16  # after a smaller copy, NVIDIA's driver adds 3 us to the next dispatch
-SUBMISSIONS_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -46,20 +45,6 @@ def _dispatch(pipeline: str, x: str, y: str, z: str, buffers: str, push: str) ->
 
 def _read_next(lines: Iterable[str]) -> list[str]:
     return [line.split(" ")[1] for line in takewhile(lambda it: it.startswith("read "), lines)]
-
-
-def _submissions(lines: deque[str]) -> Iterator[tuple[list[tuple[str, ...]], list[str]]]:
-    """The next ones, each with the buffers that are read after it, until an object is freed."""
-    dispatches = []
-    for index, line in enumerate(lines):
-        verb, *words = line.split(" ")
-        if verb == "free":
-            return
-        if verb in ("enqueue", "dispatch"):
-            dispatches.append(_dispatch(*words))
-        if verb == "dispatch":
-            yield dispatches, _read_next(islice(lines, index + 1, None))
-            dispatches = []
 
 
 def _cached(cache: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
@@ -82,7 +67,6 @@ class Engine:
         self._unsent: set[str] = set()
         self._unfetched: set[str] = set()
         self._private: set[str] = set()
-        self._compiled: set[str] = set()
         self.enqueued: list[tuple[str, ...]] = []
         self.later: deque[str] = deque()  # the lines of the request that are still to come
 
@@ -147,12 +131,7 @@ class Engine:
         sequence, fetched = self._sequence(dispatches, _read_next(self.later))
         self._unfetched = (self._unfetched | used) - fetched
         began_ns = time.perf_counter_ns()
-        sequence.eval_async()
-        try:
-            if len(dispatches) > 1:  # the host's time of a lone one may be a figure
-                self._record_ahead()
-        finally:
-            sequence.eval_await()
+        sequence.eval()  # Python's eval_async waits too, so nothing can be recorded meanwhile
         host_ns = time.perf_counter_ns() - began_ns
         count = 2 * len(dispatches)
         ticks = sequence.get_timestamps() if self._has_timestamps else [0] * count
@@ -162,19 +141,9 @@ class Engine:
         for cache in (self._sequences, self._algorithms):
             for key in [key for key in cache if number in key]:
                 del cache[key]
-        for numbers in (self._unsent, self._unfetched, self._private, self._compiled):
+        for numbers in (self._unsent, self._unfetched, self._private):
             numbers.discard(number)
         del self._objects[number]
-
-    def _record_ahead(self) -> None:
-        """While the GPU works. Recording takes as long as a submission; compiling would be more."""
-        for dispatches, read in islice(_submissions(self.later), SUBMISSIONS_AHEAD):
-            for _, _, pipeline, *buffers in dispatches:
-                if pipeline not in self._compiled or not all(it in self._objects for it in buffers):
-                    return
-            self._sequence(dispatches, read)
-            if len(dispatches) > 1:
-                return
 
     def _sequence(self, dispatches: list[tuple[str, ...]], read: list[str]) -> tuple[Any, set[str]]:
         key = (*(word for each in dispatches for word in each), "read", *read)
@@ -218,7 +187,6 @@ class Engine:
 
     def _algorithm(self, grid: str, pipeline: str, buffers: list[str], push: Any) -> Any:
         source = self._objects[pipeline]
-        self._compiled.add(pipeline)
         return self._manager.algorithm(
             [self._objects[buffer] for buffer in buffers],
             source.spirv,
