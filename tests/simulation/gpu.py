@@ -27,7 +27,7 @@ from vkbench.measure.job import Verdict
 from vkbench.probe.running import read_aspect, sweep_aspect
 
 COUNTING = ("registers", "shared_use")
-OBSERVING = ("tickets", *COUNTING, "shader_clock")  # the host reads what these kernels saw
+OBSERVING = ("tickets", *COUNTING, "shader_clock", "link")  # the host reads what these saw
 
 
 def steady(work_ns):
@@ -73,6 +73,9 @@ class SimulatedGpu(FakeGpu):
     def _read(self, step):
         if not (writers := self._writers.get(step.buffer)):
             return Blank(step.size_bytes)
+        if writers[-1].kernel.shader == "link":
+            links = sum(each.length for each in writers if 4 * each.push[0] == step.offset)
+            return struct.pack("<I", links)
         data = self.kernels.written(writers[-1])
         if writers[-1].kernel.shader in COUNTING:
             return data[:8] + struct.pack("<I", sum(each.groups for each in writers))

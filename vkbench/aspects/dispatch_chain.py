@@ -4,30 +4,40 @@ A chain of dispatches of one thread is timed as a whole, and its time is a strai
 length. The slope is the figure, so starting and waiting cancel. Every link counts itself. All links
 share one pipeline and its bindings, and recording them is not timed: an engine that binds anew for
 each pays more. Submissions follow each other with no wait, and the host's clock times them.
+
+A link's cost moves by some percent with its counter's address, and from one submission to the next.
+The fastest of those are no truer than the rest, so each long chain is a round, with a new counter.
 """
 
-from dataclasses import replace
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
 
+from vkbench.model.units import KIB
 from vkbench.probe import (
     NO_ROWS,
     ONCE,
     Aspect,
     Axis,
+    Buffer,
     Chain,
-    Checksum,
     Context,
     Curve,
     Estimate,
+    Fill,
     InconclusiveError,
     Job,
     Kernel,
     Point,
     Probe,
+    Read,
     Reading,
     Schedule,
+    Step,
+    Verdict,
     attempt,
     estimated,
     flagged_warning,
@@ -43,35 +53,63 @@ PLOT = "dispatch_chain"
 SHORT = 4
 PILOT = 16
 LONGEST: dict[Between, int] = {"nothing": 1024, "barrier": 1024, "submission": 64}
-LONG_NS = 4e6
+# A chain on the GPU's clock is brief, so that another program interrupts few of them.
+LONG_NS: dict[Between, float] = {"nothing": 1e6, "barrier": 1e6, "submission": 4e6}
+SINGLY = Schedule(15, 30, half_width=0.012, retakes=3)
+COUNTER_PITCH_BYTES = 4 * KIB
 SCHEDULE = Schedule(5, 9, half_width=0.02, retakes=3)  # the host's scheduler scatters them
 FINDINGS = {
     "nothing": ("next_dispatch_us", "One more dispatch, with no barrier before it."),
     "barrier": ("next_barrier_dispatch_us", "One more dispatch that waits for the one before."),
     "submission": ("next_submission_us", "One more submission of one dispatch, with no wait."),
 }
+_COUNTERS = Buffer("link counters", SINGLY.most * COUNTER_PITCH_BYTES, coherent=True)
 
 
-def chain_job(between: Between, length: int) -> Job:
-    proof = Checksum(1, lambda _: length)
-    step = Chain(Kernel("link"), 1, (proof.buffer,), length=length, between=between)
-    return Job(step, proof, looped=False, max_seconds=0.0)
+@dataclass(frozen=True)
+class _EveryLinkCounted:
+    length: int
+    offset: int
+    per_sample: bool = False
+
+    def before(self) -> Sequence[Step]:
+        return [Fill(_COUNTERS)]
+
+    def after(self) -> Sequence[Step]:
+        return [Read(_COUNTERS, 4, self.offset)]
+
+    def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
+        return Verdict(int(reads[0] != struct.pack("<I", self.length * len(dispatched))))
 
 
-def _point(between: Between, length: int, link_ns: float | None = None) -> Point:
-    job = replace(chain_job(between, length), known_ns_per_iteration=link_ns and length * link_ns)
+def chain_job(between: Between, length: int, counter: int = 0) -> Job:
+    offset = counter * COUNTER_PITCH_BYTES % _COUNTERS.size_bytes
+    step = Chain(Kernel("link"), 1, (_COUNTERS,), (offset // 4,), length=length, between=between)
+    return Job(step, _EveryLinkCounted(length, offset), looped=False, max_seconds=0.0)
+
+
+def _point(between: Between, length: int, link_ns: float | None = None, samples: int = 5) -> Point:
+    def job(number: int) -> Job:
+        made, known_ns = chain_job(between, length, number), link_ns and length * link_ns
+        return replace(made, known_ns_per_iteration=known_ns, min_samples=samples)
+
     return Point(job, between, dispatches=length)
 
 
 def sweep(probe: Probe) -> None:
     pilots = {between: _point(between, PILOT) for between in LONGEST}
     probe.run(pilots.values(), ONCE)
-    ends = []
+    batched, single = [], []
     for between, pilot in pilots.items():
         link_ns = probe.time_ns(pilot) / PILOT
-        long = min(LONGEST[between], max(2 * PILOT, int(LONG_NS / link_ns)))
-        ends += [_point(between, length, link_ns) for length in (SHORT, long)]
-    probe.run(ends, SCHEDULE)
+        long = min(LONGEST[between], max(2 * PILOT, int(LONG_NS[between] / link_ns)))
+        batched.append(_point(between, SHORT, link_ns))
+        if between == "submission" or probe.device.is_software:  # the host only ever adds time
+            batched.append(_point(between, long, link_ns))
+        else:
+            single.append(_point(between, long, link_ns, samples=1))
+    probe.run(batched, SCHEDULE)
+    probe.run(single, SINGLY)
 
 
 def _slope_ns(rows: pd.DataFrame) -> tuple[Estimate, str | None]:
