@@ -13,14 +13,14 @@ constexpr int GROUP = 128, ACCESSES = 8, WARP = 32;
 constexpr size_t PASS_BYTES = size_t{1} << 30, BUS_BYTES = 32 << 20, COPY_BYTES = 4 << 20;
 constexpr unsigned VECTOR_SUM = 0x2545F491;
 
-template <bool WRITE, bool SHUFFLED>
+template <bool WRITE, bool SHUFFLED, int SIZE = GROUP, int EACH = ACCESSES>
 __global__ void words(unsigned *data, unsigned tiles, unsigned stride, unsigned offset, int bits) {
     unsigned wrong = 0;
 #pragma unroll 1
     for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
 #pragma unroll
-        for (int k = 0; k < ACCESSES; k++) {
-            unsigned number = (tile * ACCESSES + k) * GROUP + threadIdx.x;
+        for (int k = 0; k < EACH; k++) {
+            unsigned number = (tile * EACH + k) * SIZE + threadIdx.x;
             if (SHUFFLED) {
                 number = number * 0x9E3779B9u & (1u << bits) - 1;
                 number = (number ^ number >> bits / 2) * 0x85EBCA6Bu;
@@ -139,6 +139,10 @@ template <bool WRITE> static void print_patterns(unsigned *data) {
         print_words<WRITE, false>("stride" + std::to_string(stride) + verb, data, stride, 0);
     }
     print_words<WRITE, false>("misaligned" + verb, data, 1, 1);
+    if (WRITE) {
+        const auto launch = [=] { words<true, false, 1024, 1><<<65536, 1024>>>(data, PASS_BYTES / 4096, 1, 1, 0); };
+        print_peak("misaligned_large_groups_write_gbps", {{launch, PASS_BYTES}});
+    }
     print_words<WRITE, true>(WRITE ? "scatter" : "gather", data, 32, 0);
 }
 

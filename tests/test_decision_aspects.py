@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import cycle
 
 import jsonschema
 import pytest
@@ -13,9 +14,10 @@ from tests.probe_support import EXAMPLE
 from tests.simulation.chips import PLAIN, UNIFIED_MEMORY
 from tests.simulation.conditions import CONDITIONS, QUIET
 from tests.simulation.gpu import run_aspects, simulated
+from tests.simulation.kernels import Kernels
 from tests.simulation.scoring import RIGHT, WRONG, decision_truths, verdict
 from tests.simulation.vendors import VENDOR_CHIPS
-from vkbench.aspects import access_patterns, latency_hiding, memory_types
+from vkbench.aspects import access_patterns, dispatch_chain, latency_hiding, memory_types
 from vkbench.aspects.registry import ASPECTS, STANDARD
 from vkbench.aspects.user_files import load_catalog
 from vkbench.cli.summary import report_lines
@@ -27,7 +29,7 @@ from vkbench.kernels.streams import TileShape, fill, storage
 from vkbench.model.errors import PremiseError, ProofError
 from vkbench.model.findings import Report
 from vkbench.model.units import KIB, MIB
-from vkbench.probe import Buffer, Fill, Read
+from vkbench.probe import Buffer, Chain, Fill, Read
 from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.reporting.advice import advise
 from vkbench.reporting.chip.memory import map_memory
@@ -206,7 +208,42 @@ def test_the_shared_memory_kernel_proves_every_word(bench):
     assert all(1 <= most <= 3 for (most,) in taken.observed)
 
 
-@pytest.mark.parametrize("series", ["stride4_write", "misaligned_write", "scatter"])
+@pytest.mark.parametrize("between", ["nothing", "barrier", "submission"])
+def test_a_chain_that_lacks_a_link_fails_its_proof(bench, between):
+    job = dispatch_chain.chain_job(between, 8, counter=3)
+    bench.measure(job)
+    with pytest.raises(ProofError):
+        bench.measure(replace(job, step=replace(job.step, length=7)))
+
+
+def test_a_links_cost_is_the_usual_one_and_not_that_of_its_luckiest_submissions(monkeypatch):
+    costs, usual = cycle([0.92, 1, 0.92, 1.01, 1]), Kernels.work_ns
+
+    def uneven(kernels, step):
+        is_long = isinstance(step, Chain) and step.between == "barrier" and step.length > 16
+        return usual(kernels, step) * (next(costs) if is_long else 1)
+
+    monkeypatch.setattr(Kernels, "work_ns", uneven)
+    found = found_on(PLAIN, "DispatchChain")["DispatchChain"].findings["next_barrier_dispatch_us"]
+    assert found.value == pytest.approx(PLAIN.link_ns["barrier"] / 1000, rel=0.015)
+
+
+def test_a_misaligned_write_that_depends_on_the_launch_is_told(monkeypatch, desktop):
+    usual = Kernels._access
+
+    def merging_in_large_groups(kernels, verb, constants, groups, push):
+        is_split = verb == "write" and push[1] and constants[0] < 1024
+        return usual(kernels, verb, constants, groups, push) * (2 if is_split else 1)
+
+    monkeypatch.setattr(Kernels, "_access", merging_in_large_groups)
+    (note,) = found_on(PLAIN, "AccessPatterns")["AccessPatterns"].notes
+    assert "2.0 times as fast" in note
+    assert not desktop.aspects["AccessPatterns"].notes
+
+
+@pytest.mark.parametrize(
+    "series", ["stride4_write", "misaligned_write", access_patterns.LARGE_GROUPS, "scatter"]
+)
 def test_a_pattern_touches_each_of_its_words_and_no_other(bench, series):
     data, (pattern, _) = Buffer("words", 256 * KIB), access_patterns.patterns("write")[series]
     job = access_job("write", data, pattern, groups=2, salt=1)

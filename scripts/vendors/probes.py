@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from vkbench.aspects import (
+    access_patterns,
     bandwidth,
     dram,
     gflops,
@@ -133,7 +134,9 @@ def _decisions(device: DeviceInfo) -> Iterator[Row]:
     yield Row("memory_types", moves)
     patterns = (Pattern(), Pattern(shuffled=True))
     jobs = [access_job(verb, _DATA, each, 1) for verb in ("read", "write") for each in patterns]
-    yield Row("access_patterns", jobs)
+    large_size = min(access_patterns.LARGE_SIZE, device.max_workgroup_size)
+    large, _ = access_patterns.patterns("write", large_size)[access_patterns.LARGE_GROUPS]
+    yield Row("access_patterns", [*jobs, access_job("write", _DATA, large, 1)])
     for name, data in (("buffer", _DATA), ("image", None)):
         cases = product(("read", "write"), TEXEL_BYTES)
         yield Row(f"{name}_texels", [texel_job(*each, data, _DATA.size_bytes, 1) for each in cases])

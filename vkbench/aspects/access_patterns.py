@@ -5,6 +5,9 @@ count. The rate halves with each doubling of the stride until a word has the mem
 to itself. A gather and a scatter touch the words of the widest stride in a random order. Reads
 compare every word, and each write is read back. Texels of four floats are passed over in the same
 way, in a buffer and in an image.
+
+Misaligned warps each write a part of one sector. What that costs depends on how far apart in time
+the parts arrive, and so on the launch: it is also timed in large workgroups that soon end.
 """
 
 from collections.abc import Iterator
@@ -16,7 +19,6 @@ import pandas as pd
 
 from vkbench.aspects import uncached
 from vkbench.kernels.access import (
-    ACCESSES,
     TEXEL_BYTES,
     WORD_BYTES,
     WORKGROUP_SIZE,
@@ -52,22 +54,29 @@ HOLDERS = ("buffer", "image")
 STRIDES = (1, 2, 4, 8, 16, 32)  # the last leaves each word a line of 128 B
 VERBS = {"read": "gather", "write": "scatter"}
 WAVES = 4
+LARGE_GROUPS = "misaligned_large_groups_write"
+LARGE_SIZE, LARGE_WAVES = 1024, 128
+NOTABLE_RATIO = 1.2
 
 
-def patterns(verb: str) -> dict[str, tuple[Pattern, str]]:
+def patterns(verb: str, large_size: int = LARGE_SIZE) -> dict[str, tuple[Pattern, str]]:
     """By the name of its series, each with what its threads touch."""
     strided = {
         f"stride{each}_{verb}": (Pattern(each), f"words {each * WORD_BYTES} B apart")
         for each in STRIDES
     }
-    return strided | {
-        f"misaligned_{verb}": (Pattern(offset=1), "neighbouring words, one word off alignment"),
-        VERBS[verb]: (Pattern(STRIDES[-1], shuffled=True), "single words at random places"),
-    }
+    misaligned = "neighbouring words, one word off alignment"
+    found = strided | {f"misaligned_{verb}": (Pattern(offset=1), misaligned)}
+    if verb == "write":
+        large = Pattern(offset=1, workgroup_size=large_size, accesses=1)
+        found[LARGE_GROUPS] = large, f"{misaligned}, in large workgroups that soon end"
+    found[VERBS[verb]] = Pattern(STRIDES[-1], shuffled=True), "single words at random places"
+    return found
 
 
 def _job(probe: Probe, verb: str, data: Buffer, pattern: Pattern, salt: int = 0) -> Job:
-    groups = uncached.even_groups(probe, WORKGROUP_SIZE, pattern.tiles(data), WAVES)
+    waves = LARGE_WAVES if pattern.accesses == 1 else WAVES
+    groups = uncached.even_groups(probe, pattern.workgroup_size, pattern.tiles(data), waves)
     return uncached.briefly(access_job(verb, data, pattern, groups, salt))
 
 
@@ -77,8 +86,7 @@ def _reader(probe: Probe, data: Buffer, pattern: Pattern, written: Pattern, salt
 
 
 def _point(job: Job, series: str, data: Buffer, pattern: Pattern) -> Point:
-    tile_bytes = WORKGROUP_SIZE * ACCESSES * WORD_BYTES
-    work = pattern.tiles(data) * tile_bytes / (job.iterations or 1)
+    work = pattern.tiles(data) * pattern.tile_bytes / (job.iterations or 1)
     return Point(job, series, work, size_bytes=data.size_bytes, stride_words=pattern.stride)
 
 
@@ -107,7 +115,8 @@ def sweep(probe: Probe) -> None:
     timed, read_back = [], []
     for series, (pattern, _) in patterns("read").items():
         timed.append(_point(_reader(probe, data, pattern, Pattern()), series, data, pattern))
-    for salt, (series, (pattern, _)) in enumerate(patterns("write").items(), 1):
+    large_size = uncached.floor_power_of_two(min(LARGE_SIZE, probe.device.max_workgroup_size))
+    for salt, (series, (pattern, _)) in enumerate(patterns("write", large_size).items(), 1):
         timed.append(_point(_job(probe, "write", data, pattern), series, data, pattern))
         # With its own salt, what an earlier one left cannot pass for its work.
         read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
@@ -141,6 +150,17 @@ def _read_texels(table: pd.DataFrame, context: Context, reading: Reading) -> Gri
     return Grid(TEXEL_PLOT, "Buffers against images", *axes, columns, HOLDERS, cells)
 
 
+def _launch_note(reading: Reading) -> list[str]:
+    small, large = (reading.findings.get(f"{it}_gbps") for it in ("misaligned_write", LARGE_GROUPS))
+    if not (small and small.high and large and large.low) or large.low < NOTABLE_RATIO * small.high:
+        return []
+    ratio = float(large.value) / float(small.value)
+    return [
+        f"What a misaligned write costs depends on the launch: large workgroups that soon end are "
+        f"{ratio:.1f} times as fast as small ones that loop."
+    ]
+
+
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, curves = Reading(), []
     for verb, random in VERBS.items():
@@ -153,6 +173,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 curves.append(points(rows, "stride_words", rate=True).series(label))
     if not curves:
         raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))
+    reading.notes.extend(_launch_note(reading))
     x, y = Axis("stride", "words", log=True), Axis("useful bandwidth", "GB/s", log=True)
     reading.plots.append(Curve(PLOT, "Bandwidth against the stride between threads", x, y, curves))
     reading.plots.append(_read_texels(table, context, reading))

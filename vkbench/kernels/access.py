@@ -17,16 +17,23 @@ class Pattern:
     stride: int = 1  # in words, a power of two
     offset: int = 0
     shuffled: bool = False
+    workgroup_size: int = WORKGROUP_SIZE
+    accesses: int = ACCESSES
+
+    @property
+    def tile_bytes(self) -> int:
+        """That a workgroup asks for in an iteration."""
+        return WORD_BYTES * self.workgroup_size * self.accesses
 
     def tiles(self, data: Buffer) -> int:
-        return data.size_bytes // (WORD_BYTES * self.stride * WORKGROUP_SIZE * ACCESSES)
+        return data.size_bytes // (self.stride * self.tile_bytes)
 
 
 def access_job(verb: str, data: Buffer, pattern: Pattern, groups: int, salt: int = 0) -> Job:
     """A "read" or a "write". The buffer's size and `groups` are powers of two."""
     words = data.size_bytes // WORD_BYTES
     bits = (words // pattern.stride).bit_length() - 1
-    constants = (WORKGROUP_SIZE, ACCESSES, pattern.shuffled)
+    constants = (pattern.workgroup_size, pattern.accesses, pattern.shuffled)
     kernel = Kernel(f"access.{verb}", constants, read_only=(1,) if verb == "read" else ())
     proof = Checksum(groups, lambda iterations: iterations)
     push = (pattern.stride, pattern.offset, words - 1, bits, salt)
