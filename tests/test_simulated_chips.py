@@ -104,11 +104,14 @@ def test_a_slow_spell_that_is_over_by_the_end_of_a_sweep_changes_no_count(aspect
     assert found.findings[name].value == expected.findings[name].value
 
 
-def test_one_slow_stride_does_not_halve_the_banks(monkeypatch):
+@pytest.mark.parametrize(("stride", "share"), [(16, 1.4), (32, 0.77)])
+def test_one_stride_at_another_clock_neither_halves_nor_doubles_the_banks(
+    monkeypatch, stride, share
+):
     plain = Kernels._shared_chase
 
     def slowed(self, variant, constants, groups, push):
-        return plain(self, variant, constants, groups, push) * (1.4 if push[0] == 16 else 1)
+        return plain(self, variant, constants, groups, push) * (share if push[0] == stride else 1)
 
     monkeypatch.setattr(Kernels, "_shared_chase", slowed)
     assert "double" in found_on(PLAIN, "LocalMemBanks")["LocalMemBanks"].unknown["banks"]

@@ -45,7 +45,8 @@ MAX_LANES = WORDS // POWERS[-1]
 LOADS_PER_ITERATION = 16
 MIN_PENALTY = 1.25
 SATURATED_SHARE = 0.75  # of the full penalty; at half the stride a conflict costs half of it
-HALF_STRIDE_SHARE = 0.28  # at least; with as few as 4 lanes it is a third
+# With as few as 4 lanes it is a third. Well over half, that stride ran at another clock.
+HALF_STRIDE_SHARES = (0.28, 0.62)
 FASTER_RATIO = 0.85
 PLOT = "shared_banks"
 
@@ -120,7 +121,8 @@ def _count_banks(powers: Points, odd: Points) -> int:
     first = int(np.argmax(share >= SATURATED_SHARE))
     if first == len(POWERS) - 1 or (share[first:] < SATURATED_SHARE).any():
         raise InconclusiveError(f"conflicts do not level off by a stride of {POWERS[-1]} words")
-    if share[first - 1] < HALF_STRIDE_SHARE:
+    least, most = HALF_STRIDE_SHARES
+    if not least <= share[first - 1] <= most:
         raise InconclusiveError("the cost of conflicts does not double with the stride")
     return POWERS[first]
 
