@@ -57,7 +57,7 @@ ENOUGH = 0.9  # of the best rate
 TEAM_WARPS = 4  # in a workgroup, since a core holds fewer workgroups than warps
 FMAS = 256
 FMA_MS = 0.3
-SCHEDULE = Schedule(3, retakes=6)
+SCHEDULE = Schedule(3, 7, half_width=0.01, retakes=6)  # wider rates blur a count of warps
 LOADS = {
     "fma": ("chains of FMAs", "GFLOP/s", "fp32 rate"),
     "read": ("loads of 16 B", "GB/s", "read rate"),
