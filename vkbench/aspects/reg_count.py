@@ -49,6 +49,7 @@ from vkbench.probe import (
 
 GROUP_SIZE = 128  # small enough that no compiler need hold registers back for it
 MIN_LIVE_VALUES = 8  # fewer are bound by an FMA's latency
+CHEAP_LIVE_VALUES = 48  # these compile quickly even past a spill, so they share requests
 RAMP_POINTS = 3  # that must all be slow, to show a spill with no step
 GRID_LOADS = (0.5, 1, 2, 4, 8)  # workgroups, as multiples of those resident at full use
 PLOT = "register_spill"
@@ -71,6 +72,7 @@ def sweep(probe: Probe) -> None:
     sizes = geometric(settings["min_registers"], settings["max_registers"], 2)
     spill = Sweep(probe, "spill", "live_values", lambda live: (spill_job(probe.device, live), live))
     fitting, min_step = sizes[:1], settings["sensitivity"]
+    spill.look_at(each for each in sizes if each <= CHEAP_LIVE_VALUES)
     for live in sizes[1:]:
         usual = median(map(spill.time, fitting[-3:]))
         if spill.exceeds(live, usual * (1 + 2 * min_step)):

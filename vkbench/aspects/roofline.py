@@ -5,7 +5,7 @@ climb with slope 1 along that level's bandwidth, then flatten at the fp32 peak. 
 falls short of both, because loads and FMAs compete for issue slots.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -108,37 +108,10 @@ def sweep(probe: Probe) -> None:
 
     wanted = min(PASS_BYTES, probe.device.buffer_limit()[0])
     data = _storage(probe.largest_allocation(halvings(wanted, TILE_BYTES), trial))
-    for key, label, size_bytes in _working_sets(probe.context, data.size_bytes):
-        _sweep_level(probe, data, key, label, size_bytes)
-
-
-def _storage(size_bytes: int) -> Buffer:
-    return Buffer("intensity", size_bytes, "private")
-
-
-def _sweep_level(probe: Probe, data: Buffer, key: str, label: str, size_bytes: int) -> None:
-    groups, brief = probe.filling_groups(WORKGROUP_SIZE), probe.device.is_software or probe.quick
-    counts, one_pass = BRIEF_FMAS_PER_WORD if brief else FMAS_PER_WORD, key in ("dram", "last")
-    filling, _ = intensity_job(data, size_bytes, counts[0], groups, one_pass)
-
-    def job(fmas: int, number: int) -> Job:
-        if one_pass:
-            return replace(intensity_job(data, size_bytes, fmas, groups, True)[0], setup=())
-        fresh = Buffer(f"intensity {number}", size_bytes, "private")  # where it lands matters
-        return intensity_job(fresh, size_bytes, fmas, groups, False)[0]
-
-    kernels = [
-        Point(
-            partial(job, fmas),
-            key,
-            intensity_job(data, size_bytes, fmas, groups, one_pass)[1],
-            level=label,
-            size_bytes=size_bytes,
-            flop_per_byte=fmas / 2,
-        )
-        for fmas in counts
-    ]
-    refilled: set[Point] = set()
+    *cached, (key, label, size_bytes) = _working_sets(probe.context, data.size_bytes)
+    _sweep_levels(probe, [_kernels(probe, data, *level, one_pass=False) for level in cached])
+    groups, refilled = probe.filling_groups(WORKGROUP_SIZE), set[Point]()
+    filling, _ = intensity_job(data, size_bytes, FMAS_PER_WORD[0], groups, True)
 
     def refill(point: Point, fault: Fault) -> bool:
         """A pass's data is filled once for all points, and lost with a worker that was replaced."""
@@ -148,17 +121,52 @@ def _sweep_level(probe: Probe, data: Buffer, key: str, label: str, size_bytes: i
         probe.try_out(filling)
         return True
 
-    if one_pass:
-        probe.try_out(filling)
-    probe.run(kernels, ONCE, refill)
-    probe.run([kernels[0], kernels[-1]], FIGURES, refill)  # the two ends are findings
+    probe.try_out(filling)
+    _sweep_levels(probe, [_kernels(probe, data, key, label, size_bytes, one_pass=True)], refill)
+
+
+def _storage(size_bytes: int) -> Buffer:
+    return Buffer("intensity", size_bytes, "private")
+
+
+def _kernels(
+    probe: Probe, data: Buffer, key: str, label: str, size_bytes: int, *, one_pass: bool
+) -> list[Point]:
+    groups, brief = probe.filling_groups(WORKGROUP_SIZE), probe.device.is_software or probe.quick
+
+    def job(fmas: int, number: int) -> Job:
+        if one_pass:
+            return replace(intensity_job(data, size_bytes, fmas, groups, True)[0], setup=())
+        fresh = Buffer(f"intensity {number}", size_bytes, "private")  # where it lands matters
+        return intensity_job(fresh, size_bytes, fmas, groups, False)[0]
+
+    return [
+        Point(
+            partial(job, fmas),
+            key,
+            intensity_job(data, size_bytes, fmas, groups, one_pass)[1],
+            level=label,
+            size_bytes=size_bytes,
+            flop_per_byte=fmas / 2,
+        )
+        for fmas in (BRIEF_FMAS_PER_WORD if brief else FMAS_PER_WORD)
+    ]
+
+
+def _sweep_levels(
+    probe: Probe, levels: list[list[Point]], recover: Callable[[Point, Fault], bool] | None = None
+) -> None:
+    """Side by side, which saves round trips. The two ends of each are findings."""
+    probe.run([point for kernels in levels for point in kernels], ONCE, recover)
+    probe.run([kernels[end] for kernels in levels for end in (0, -1)], FIGURES, recover)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
     if "flop_per_byte" not in table:
         raise InconclusiveError(NO_ROWS)
     reading, curves = Reading(), []
-    for key in table[table["flop_per_byte"].notna()]["series"].unique():
+    swept = table[table["flop_per_byte"].notna()].sort_values("size_bytes", kind="stable")
+    for key in swept["series"].unique():
         rows = select(table, key)
         label, intensities = str(rows["level"].iloc[0]), rows["flop_per_byte"]
         curves.append(points(rows, "flop_per_byte", rate=True).series(label))

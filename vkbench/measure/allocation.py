@@ -18,12 +18,18 @@ def halvings(size_bytes: int, unit_bytes: int = 1) -> Iterator[int]:
         size_bytes //= 2
 
 
+def _briefest(job: Job) -> Job:
+    if job.looped and job.iterations is None:  # its time is not kept, so it needs no calibration
+        job = replace(job, iterations=1, differential=False)
+    return replace(job, min_samples=1, max_seconds=0)
+
+
 def largest_allocation(bench: Bench, sizes_bytes: Iterable[int], job: Callable[[int], Job]) -> int:
     """The first of these falling sizes whose job can run. If none can, raises the last refusal."""
     refusal = AllocationError("there is no size to try")
     for size_bytes in sizes_bytes:
         try:
-            try_out(bench, replace(job(size_bytes), min_samples=1, max_seconds=0))
+            try_out(bench, _briefest(job(size_bytes)))
         except AllocationError as error:
             refusal = error
             bench.start_afresh()
