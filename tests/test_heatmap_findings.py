@@ -165,6 +165,17 @@ def test_the_aspect_reads_its_findings_from_its_table():
     assert result.plots[0].cells[0][4] == pytest.approx(merging_rate(16, 1))
 
 
+def test_a_layout_that_was_only_unlucky_in_the_sweep_is_not_named_worst(monkeypatch):
+    def rate(contention, padding):
+        is_final = any(job.iterations is None for job in bench.jobs[121:])  # past a first round
+        slow = {1: 50_000, 2: 54_000, 4: 54_000 if is_final else 48_000}
+        return slow.get(padding, 200_000) if contention == 16 else 200_000
+
+    bench = MadeUpBench(placement=lambda name: 1 + int(name.split()[-1]) % 3 / 10)
+    monkeypatch.setattr("tests.atomic_support.merging_rate", rate)
+    assert run_aspect(bench).findings["worst_padding"].value == 1
+
+
 def test_a_step_is_found_where_each_pass_has_one_sample_of_a_cell():
     bench = MadeUpBench()
     bench.effort = 0.25

@@ -8,7 +8,7 @@ doing, so those cells count far more operations than reach memory.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -78,8 +78,8 @@ def sweep(probe: Probe) -> None:
             raise MeasurementError(reason)
         probe.note(f"{len(cells)} of the layouts were left out: {reason}.")
     found = read_findings(swept, probe.context.settings["sensitivity"])
-    chosen = [("best", each) for each in _contenders(found.best)] if found.best else []
-    chosen += [("worst", Layout(at.contention, at.padding))] if (at := found.worst) else []
+    chosen = [("best", each) for each in _contenders(found.best, max)] if found.best else []
+    chosen += [("worst", each) for each in _contenders(found.worst, min)] if found.worst else []
     extremes = [
         _extreme_point(probe, name, Case(swept.variant, sweeper.launch, layout))
         for name, layout in chosen
@@ -89,15 +89,17 @@ def sweep(probe: Probe) -> None:
     probe.run(chains, CHAIN_SCHEDULE, partial(drop_if_unsupported, probe))
 
 
-def _contenders(best: Extreme) -> list[Layout]:
-    """The most compact of the ties is named, and is the likeliest to owe that to its placement."""
-    widest = max(padding for contention, padding in best.ties if contention == best.contention)
-    return [Layout(best.contention, each) for each in sorted({best.padding, widest})]
+def _contenders(named: Extreme, furthest: Callable[[list[int]], int]) -> list[Layout]:
+    """It may owe its rank to its placement, so the widest or the most compact tie is timed too."""
+    tied = [padding for contention, padding in named.ties if contention == named.contention]
+    return [Layout(named.contention, each) for each in sorted({named.padding, furthest(tied)})]
 
 
-def _final_rate(rows: pd.DataFrame) -> tuple[int, Estimate]:
-    """The least padding whose rounds are steady enough to rule out that a wider one is faster."""
+def _final_rate(name: str, rows: pd.DataFrame) -> tuple[int, Estimate]:
+    """The best is the least padding whose rounds rule out that a wider one is faster."""
     rates = [(int(at), rate_estimate(each).scaled(1000)) for at, each in rows.groupby("padding")]
+    if name == "worst":
+        return min(rates, key=lambda each: each[1].value)
     compact, widest = rates[0], rates[-1]
     return compact if compact[1].low >= (1 - SAME_RATE) * widest[1].low else widest
 
@@ -121,7 +123,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     findings = _layout_findings(found, swept.paddings)
     for name in ("best", "worst"):
         if f"{name}_ops_per_us" in findings and len(rows := select(table, name)):
-            padding, rate = _final_rate(rows)
+            padding, rate = _final_rate(name, rows)
             if rows["padding"].nunique() > 1:
                 findings[f"{name}_padding"] = replace(findings[f"{name}_padding"], value=padding)
             if name == "worst":  # one process's allocations lie alike, and another's elsewhere
