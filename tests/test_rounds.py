@@ -11,6 +11,7 @@ from vkbench.model.errors import MeasurementError
 from vkbench.model.samples import Measurement, Sample
 from vkbench.model.table import SampleTable
 from vkbench.probe import CURVE, FIGURES, Aspect, Point, Reading, Schedule, exact, points, select
+from vkbench.probe.peak import FINAL_SCHEDULE
 from vkbench.probe.running import read_aspect, sweep_aspect
 
 
@@ -20,6 +21,7 @@ class ScriptedBench:
 
     time_ns: object = lambda x, earlier: 1000
     flagged: object = lambda x, earlier: False
+    slowdown: object = lambda x, earlier: 1.0
     asked: list = field(default_factory=list)
     effort: float = 1.0
     device: object = DEVICE
@@ -32,7 +34,8 @@ class ScriptedBench:
         earlier = self.asked.count(x)
         self.asked.append(x)
         samples = (Sample(1000, 1000 * self.time_ns(x, earlier)),) * 3
-        return Measurement(samples, "native", flagged=self.flagged(x, earlier))
+        slowdown, flagged = self.slowdown(x, earlier), self.flagged(x, earlier)
+        return Measurement(samples, "native", slowdown=slowdown, flagged=flagged)
 
 
 def line(count):
@@ -51,6 +54,13 @@ def test_only_an_unsettled_point_gets_more_rounds():
     bench = ScriptedBench(lambda x, earlier: 1000 + 50 * (x == 2) * (earlier % 2))
     run_rounds(bench, line(3), SampleTable(), FIGURES)
     assert Counter(bench.asked) == {1: FIGURES.least, 2: FIGURES.most, 3: FIGURES.least}
+
+
+@pytest.mark.parametrize(("slowdown", "rounds"), [(1.005, 3), (1.012, 4), (1.2, 3)])
+def test_a_peak_gets_more_rounds_where_they_may_lessen_the_clocks_doubt(slowdown, rounds):
+    bench = ScriptedBench(slowdown=lambda x, earlier: slowdown if earlier < 3 else 1.0)
+    run_rounds(bench, line(1), SampleTable(), FINAL_SCHEDULE)
+    assert len(bench.asked) == rounds
 
 
 def test_rounds_that_the_table_has_are_not_taken_again():

@@ -81,6 +81,8 @@ class Schedule:
     deadline: float | None = None  # on time.monotonic's clock; it cuts even the first round short
     retakes: int = 0  # of flagged points, that may come back flagged again before it gives up
     first_in_order: bool = False  # where one point's time bounds the next one's
+    # With the clock's doubt too, which more rounds may lessen unless it is twice this already.
+    whole_half_width: float | None = None
 
     def is_settled(self, rounds: Sequence[Measurement]) -> bool:
         if all(each.flagged for each in rounds):
@@ -89,7 +91,15 @@ class Schedule:
             return is_confirmed(rounds)
         scatter_only = [replace(each, slowdown=1.0, wander=0.0) for each in rounds]
         found = estimate(scatter_only, submission_doubt=0.0)
-        return found.high - found.low <= 2 * self.half_width * found.value
+        is_narrow = found.high - found.low <= 2 * self.half_width * found.value
+        return is_narrow and not self._is_nearly_narrow(rounds)
+
+    def _is_nearly_narrow(self, rounds: Sequence[Measurement]) -> bool:
+        if self.whole_half_width is None:
+            return False
+        whole = estimate(rounds, submission_doubt=0.0)
+        wider_side = max(whole.high / whole.value, whole.value / whole.low) - 1
+        return self.whole_half_width < wider_side < 2 * self.whole_half_width
 
 
 ONCE = Schedule(1)

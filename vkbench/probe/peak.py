@@ -28,7 +28,7 @@ Shapes = Mapping[str, tuple[Job | Callable[[int], Job], float]]
 
 FINAL_STRETCH = 4  # a final dispatch over a trial's, to dilute its fixed cost
 SAMPLES = 3  # in a round
-FINAL_SCHEDULE = Schedule(3, 10, half_width=0.004)
+FINAL_SCHEDULE = Schedule(3, 10, half_width=0.004, whole_half_width=0.0095)
 CLOSE_RATIO = 0.98  # a trial cannot rank shapes that are closer than this
 CEILING_SLACK = 1.03  # a ceiling is measured too, and the clock moves a little between aspects
 TRIAL_SLACK = 1.1  # luck does not put a trial this far above its own shape's final rounds
