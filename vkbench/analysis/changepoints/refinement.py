@@ -11,7 +11,7 @@ from vkbench.analysis.changepoints.transitions import STEEP_SLOPE
 
 # Points this close, in octaves, put three on the shortest plateau that counts.
 SEARCH_OCTAVES = 0.18
-# A plateau shorter than this many octaves needs its own points to be believed.
+# A plateau shorter than this many octaves needs its own points, to be believed and for its level.
 SHORT_PLATEAU_OCTAVES = 1.0
 # A gap is cut into at most this many parts a round: the next round knows which part matters.
 MAX_PARTS = 3
@@ -67,7 +67,7 @@ def _regions(analysis: Analysis, finest: float) -> list[tuple[float, float, floa
     for plateau in result.plateaus:
         start, end = math.log2(plateau.start), math.log2(plateau.end)
         if result.edges and end - start < SHORT_PLATEAU_OCTAVES:
-            regions.append((start, end, SEARCH_OCTAVES))
+            regions.append((start, end, SEARCH_OCTAVES / 2))
     for transition in analysis.doubtful:
         start, end = octave[transition.first], octave[transition.last]
         end = min(start + DOUBTFUL_OCTAVES, end + (end - start) / 2 + SEARCH_OCTAVES)
