@@ -5,8 +5,8 @@ length. The slope is the figure, so starting and waiting cancel. Every link coun
 share one pipeline and its bindings, and recording them is not timed: an engine that binds anew for
 each pays more. Submissions follow each other with no wait, and the host's clock times them.
 
-A link's cost moves by some percent with its counter's address, and from one submission to the next.
-The fastest of those are no truer than the rest, so each long chain is a round, with a new counter.
+A barrier's cost moves by some percent with the counter's address, and from one submission to the
+next. The fastest are no truer than the rest, so each long chain is a round, with a new counter.
 """
 
 import struct
@@ -53,8 +53,8 @@ PLOT = "dispatch_chain"
 SHORT = 4
 PILOT = 16
 LONGEST: dict[Between, int] = {"nothing": 1024, "barrier": 1024, "submission": 64}
-# A chain on the GPU's clock is brief, so that another program interrupts few of them.
-LONG_NS: dict[Between, float] = {"nothing": 1e6, "barrier": 1e6, "submission": 4e6}
+# Those that are each a round are brief, so that another program interrupts few of them.
+LONG_NS: dict[Between, float] = {"nothing": 4e6, "barrier": 1e6, "submission": 4e6}
 SINGLY = Schedule(15, 30, half_width=0.012, retakes=3)
 COUNTER_PITCH_BYTES = 4 * KIB
 SCHEDULE = Schedule(5, 9, half_width=0.02, retakes=3)  # the host's scheduler scatters them
@@ -104,10 +104,10 @@ def sweep(probe: Probe) -> None:
         link_ns = probe.time_ns(pilot) / PILOT
         long = min(LONGEST[between], max(2 * PILOT, int(LONG_NS[between] / link_ns)))
         batched.append(_point(between, SHORT, link_ns))
-        if between == "submission" or probe.device.is_software:  # the host only ever adds time
-            batched.append(_point(between, long, link_ns))
-        else:
+        if between == "barrier" and not probe.device.is_software:
             single.append(_point(between, long, link_ns, samples=1))
+        else:  # the host feeds these, and its other work only ever adds time
+            batched.append(_point(between, long, link_ns))
     probe.run(batched, SCHEDULE)
     probe.run(single, SINGLY)
 
