@@ -18,6 +18,7 @@ from vkbench.probe import Estimate, Measurement, Points, rounds_by
 
 IMPORTED = ("csv", "archprobe")  # engines whose rows are one pass, by another tool's timer
 TAIL_SHARE = 0.5  # of the climb that a tail would have left; an edge with less is no tail
+ON_THE_LEVEL = 0.01  # a very flat half holds too few sizes to show how passes scatter
 GRID_POINTS = 64  # evenly along the octaves, so that refinement adds no weight
 
 
@@ -50,7 +51,8 @@ def _measured(
     between = curve.where((curve.x >= start) & (curve.x <= end))
     between = between if len(between) else curve
     off = np.abs(between.y - level)
-    flat = between.x[(between.y >= low) & (between.y <= high) | (off <= np.sort(off)[:2].max())]
+    near = off <= max(np.sort(off)[:2].max(), ON_THE_LEVEL * level)
+    flat = between.x[(between.y >= low) & (between.y <= high) | near]
     by_size = rounds_by(rows[rows["size_bytes"].isin(flat)], "size_bytes").values()
     passes = [estimate(each) for each in _passes([_as_if_at(level, each) for each in by_size])]
     return level, [low, high, *(each.low for each in passes), *(each.high for each in passes)]
