@@ -121,7 +121,7 @@ __global__ void bf16_products(const __nv_bfloat16 *operands, int iterations, int
 #endif
 }
 
-__global__ void count_link(unsigned *count) { atomicAdd(count, 1); }
+__global__ void count_link(unsigned *count) { atomicAdd(count + blockIdx.x, 1); }
 
 template <bool WRITE, bool SHUFFLED>
 static void print_words(const std::string &name, unsigned *data, unsigned stride, unsigned offset) {
@@ -225,13 +225,13 @@ static void print_divergence(int groups) {
 }
 
 // A graph is CUDA's recorded command buffer, and each of its kernels waits for the one before.
-static float chain_ms(int links, unsigned *count) {
+static float chain_ms(int links, int cores, unsigned *count) {
     cudaStream_t stream;
     cudaGraph_t graph;
     cudaGraphExec_t chain;
     check(cudaStreamCreate(&stream));
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    for (int link = 0; link < links; link++) count_link<<<1, 1, 0, stream>>>(count);
+    for (int link = 0; link < links; link++) count_link<<<cores, 1, 0, stream>>>(count);
     check(cudaStreamEndCapture(stream, &graph));
     check(cudaGraphInstantiateWithFlags(&chain, graph, 0));
     return median_ms([=] { check(cudaGraphLaunch(chain, 0)); }, 9);
@@ -269,7 +269,8 @@ int main() {
     print_latency_hiding(data, device);
     print_shared_capacity(device);
     print_divergence(full);
-    print("next_barrier_dispatch_us", 1000 * (chain_ms(1024, first_word) - chain_ms(4, first_word)) / 1020);
+    const auto chain = [&](int links) { return chain_ms(links, device.multiProcessorCount, first_word); };
+    print("next_barrier_dispatch_us", 1000 * (chain(1024) - chain(4)) / 1020);
     if (device.major >= 8) print_bf16(data, full);
     std::printf("}\n");
 }

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from itertools import cycle
+from itertools import count, cycle
 
 import jsonschema
 import pytest
@@ -210,7 +210,7 @@ def test_the_shared_memory_kernel_proves_every_word(bench):
 
 @pytest.mark.parametrize("between", ["nothing", "barrier", "submission"])
 def test_a_chain_that_lacks_a_link_fails_its_proof(bench, between):
-    job = dispatch_chain.chain_job(between, 8, counter=3)
+    job = dispatch_chain.chain_job(between, 8, counter=3, groups=5)
     bench.measure(job)
     with pytest.raises(ProofError):
         bench.measure(replace(job, step=replace(job.step, length=7)))
@@ -226,6 +226,23 @@ def test_a_links_cost_is_the_usual_one_and_not_that_of_its_luckiest_submissions(
     monkeypatch.setattr(Kernels, "work_ns", uneven)
     found = found_on(PLAIN, "DispatchChain")["DispatchChain"].findings["next_barrier_dispatch_us"]
     assert found.value == pytest.approx(PLAIN.link_ns["barrier"] / 1000, rel=0.015)
+
+
+@pytest.mark.parametrize(("slow_chains", "basis"), [(60, "rounds"), (9999, "bound")])
+def test_fetching_dispatches_outlasts_a_spell_on_the_bus_or_is_a_bound(
+    monkeypatch, slow_chains, basis
+):
+    numbers, usual = count(1), Kernels.work_ns
+
+    def in_a_spell(kernels, step):
+        is_long = isinstance(step, Chain) and step.between == "nothing" and step.length > 16
+        is_slow = is_long and (number := next(numbers)) <= slow_chains and number % 50
+        return usual(kernels, step) * (1.5 + number * 0.37 % 1 if is_slow else 1)
+
+    monkeypatch.setattr(Kernels, "work_ns", in_a_spell)
+    found = found_on(PLAIN, "DispatchChain")["DispatchChain"].findings["next_dispatch_us"]
+    assert found.value == pytest.approx(PLAIN.link_ns["nothing"] / 1000, rel=0.02)
+    assert found.basis == basis
 
 
 def test_a_misaligned_write_that_depends_on_the_launch_is_told(monkeypatch, desktop):

@@ -75,7 +75,7 @@ class SimulatedGpu(FakeGpu):
             return Blank(step.size_bytes)
         if writers[-1].kernel.shader == "link":
             links = sum(each.length for each in writers if 4 * each.push[0] == step.offset)
-            return struct.pack("<I", links)
+            return struct.pack("<I", links) * writers[-1].groups
         data = self.kernels.written(writers[-1])
         if writers[-1].kernel.shader in COUNTING:
             return data[:8] + struct.pack("<I", sum(each.groups for each in writers))

@@ -1,12 +1,15 @@
 """DispatchChain: what does one more dispatch cost, or one more barrier or submission?
 
-A chain of dispatches of one thread is timed as a whole, and its time is a straight line in its
+A chain of dispatches that do nothing is timed as a whole, and its time is a straight line in its
 length. The slope is the figure, so starting and waiting cancel. Every link counts itself. All links
 share one pipeline and its bindings, and recording them is not timed: an engine that binds anew for
 each pays more. Submissions follow each other with no wait, and the host's clock times them.
 
-A barrier's cost moves by some percent with the counter's address, and from one submission to the
-next. The fastest are no truer than the rest, so each long chain is a round, with a new counter.
+A barrier's cost moves by some percent with the core that it waits for, with the counter's address,
+and from one submission to the next. So its links have a thread on every core, and each long chain
+is a round, with new counters: the fastest are no truer than the rest.
+With no barrier, a discrete GPU starts links as fast as it fetches them across the bus, which the
+host's other traffic slows in spells.
 """
 
 import struct
@@ -16,6 +19,8 @@ from typing import Literal
 
 import pandas as pd
 
+from vkbench.aspects import bus_spells
+from vkbench.aspects.transfer import HOST_BOUND
 from vkbench.model.units import KIB
 from vkbench.probe import (
     NO_ROWS,
@@ -28,6 +33,7 @@ from vkbench.probe import (
     Curve,
     Estimate,
     Fill,
+    Finding,
     InconclusiveError,
     Job,
     Kernel,
@@ -70,46 +76,58 @@ _COUNTERS = Buffer("link counters", SINGLY.most * COUNTER_PITCH_BYTES, coherent=
 class _EveryLinkCounted:
     length: int
     offset: int
+    groups: int
     per_sample: bool = False
 
     def before(self) -> Sequence[Step]:
         return [Fill(_COUNTERS)]
 
     def after(self) -> Sequence[Step]:
-        return [Read(_COUNTERS, 4, self.offset)]
+        return [Read(_COUNTERS, 4 * self.groups, self.offset)]
 
     def judge(self, dispatched: Sequence[int], reads: Sequence[bytes]) -> Verdict:
-        return Verdict(int(reads[0] != struct.pack("<I", self.length * len(dispatched))))
+        wanted = self.length * len(dispatched)
+        return Verdict(sum(count != wanted for (count,) in struct.iter_unpack("<I", reads[0])))
 
 
-def chain_job(between: Between, length: int, counter: int = 0) -> Job:
+def chain_job(between: Between, length: int, counter: int = 0, groups: int = 1) -> Job:
     offset = counter * COUNTER_PITCH_BYTES % _COUNTERS.size_bytes
-    step = Chain(Kernel("link"), 1, (_COUNTERS,), (offset // 4,), length=length, between=between)
-    return Job(step, _EveryLinkCounted(length, offset), looped=False, max_seconds=0.0)
+    step = Chain(
+        Kernel("link"), groups, (_COUNTERS,), (offset // 4,), length=length, between=between
+    )
+    return Job(step, _EveryLinkCounted(length, offset, groups), looped=False, max_seconds=0.0)
 
 
-def _point(between: Between, length: int, link_ns: float | None = None, samples: int = 5) -> Point:
+def _point(
+    probe: Probe, between: Between, length: int, link_ns: float | None = None, samples: int = 5
+) -> Point:
+    cores = min(int(probe.context.number("CoreCount", "cores") or 1), COUNTER_PITCH_BYTES // 4)
+    groups = cores if between == "barrier" else 1
+
     def job(number: int) -> Job:
-        made, known_ns = chain_job(between, length, number), link_ns and length * link_ns
+        made, known_ns = chain_job(between, length, number, groups), link_ns and length * link_ns
         return replace(made, known_ns_per_iteration=known_ns, min_samples=samples)
 
-    return Point(job, between, dispatches=length)
+    return Point(job, between, dispatches=length, workgroups=groups)
 
 
 def sweep(probe: Probe) -> None:
-    pilots = {between: _point(between, PILOT) for between in LONGEST}
+    pilots = {between: _point(probe, between, PILOT) for between in LONGEST}
     probe.run(pilots.values(), ONCE)
-    batched, single = [], []
+    batched, single, fetched = [], [], []
     for between, pilot in pilots.items():
         link_ns = probe.time_ns(pilot) / PILOT
         long = min(LONGEST[between], max(2 * PILOT, int(LONG_NS[between] / link_ns)))
-        batched.append(_point(between, SHORT, link_ns))
+        batched.append(_point(probe, between, SHORT, link_ns))
         if between == "barrier" and not probe.device.is_software:
-            single.append(_point(between, long, link_ns, samples=1))
-        else:  # the host feeds these, and its other work only ever adds time
-            batched.append(_point(between, long, link_ns))
+            single.append(_point(probe, between, long, link_ns, samples=1))
+        elif between == "nothing" and probe.device.kind == "discrete":
+            fetched.append(_point(probe, between, long, link_ns))
+        else:
+            batched.append(_point(probe, between, long, link_ns))
     probe.run(batched, SCHEDULE)
     probe.run(single, SINGLY)
+    probe.run(fetched, bus_spells.schedule(probe))
 
 
 def _slope_ns(rows: pd.DataFrame) -> tuple[Estimate, str | None]:
@@ -125,15 +143,29 @@ def _slope_ns(rows: pd.DataFrame) -> tuple[Estimate, str | None]:
     return slope, flagged_warning(ends[0]) or flagged_warning(ends[1])
 
 
+def _cost(rows: pd.DataFrame, meaning: str) -> Finding:
+    slope_ns, warning = _slope_ns(rows)
+    in_us = slope_ns.scaled(1e-3)
+    return estimated(in_us, "us", meaning, better="lower", plot=PLOT, warning=warning)
+
+
+def _cost_outside_spells(rows: pd.DataFrame, meaning: str) -> Finding:
+    is_long = rows["dispatches"] == rows["dispatches"].max()
+    short, long = rows[~is_long], rows[is_long]
+    if (quiet := bus_spells.outside_spells(long, has_bus=True)) is not None:
+        return _cost(pd.concat([short, quiet]), meaning)
+    found = _cost(pd.concat([short, long.nsmallest(1, "time_ns")]), meaning)
+    warning = f"This is the fastest of chains that differ widely, since {HOST_BOUND}."
+    return replace(found, low=None, warning=found.warning or warning)
+
+
 def read(table: pd.DataFrame, context: Context) -> Reading:
     reading, curves = Reading(), []
     for between, (name, meaning) in FINDINGS.items():
         rows = select(table, between)
         with attempt(reading, name):
-            slope_ns, warning = _slope_ns(rows)
-            found = estimated(
-                slope_ns.scaled(1e-3), "us", meaning, better="lower", plot=PLOT, warning=warning
-            )
+            is_fetched = between == "nothing" and context.device.kind == "discrete" and len(rows)
+            found = (_cost_outside_spells if is_fetched else _cost)(rows, meaning)
             reading.findings[name] = of_the_host(found) if between == "submission" else found
         if len(rows):
             in_us = rows.assign(work_per_iteration=1000)
@@ -150,6 +182,7 @@ ASPECTS = (
         "the cost of one more dispatch, barrier or submission",
         sweep,
         read,
+        needs=("CoreCount",),
         typical_seconds=0.3,
         host_timed=True,
     ),
