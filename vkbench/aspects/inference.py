@@ -28,7 +28,15 @@ def context_for(aspect: Aspect, report: Report) -> Context:
     )
 
 
+def _with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Python's own strings. Choosing rows of Arrow's takes half of a reader's time."""
+    texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
+    return table.astype(dict.fromkeys(texts, object)).copy()  # the copy joins like columns
+
+
 def infer(aspect: Aspect, table: pd.DataFrame, report: Report, seconds: float) -> AspectResult:
+    if aspect is ASPECTS.get(aspect.name):  # a user's reader may rely on how pandas treats text
+        table = _with_plain_text(table)
     try:
         result = read_aspect(aspect, table, context_for(aspect, report), seconds)
     except MeasurementError as error:  # a mistake in a loaded file, with its line

@@ -13,7 +13,7 @@ from vkbench.probe.aspect import Aspect, Context, InconclusiveError, Probe
 from vkbench.probe.checked import CheckedProbe
 from vkbench.probe.confirmation import confirmed
 from vkbench.probe.peak import FLAGGED
-from vkbench.probe.table import DISTURBED, remarks, with_plain_text
+from vkbench.probe.table import DISTURBED, remarks
 
 MAX_REPEATS = 4  # of one sweep: a phone may heat up, cool and heat up again within it
 RATIO_UNITS = ("", "x", "×", "%")
@@ -47,7 +47,6 @@ def read_aspect(
     aspect: Aspect, table: pd.DataFrame, context: Context, seconds: float = 0.0
 ) -> AspectResult:
     """A pure function of the table, so a saved run can be analysed again."""
-    table = with_plain_text(table)
     engine = "+".join(sorted(table["engine"].dropna().unique())) if "engine" in table else None
     for status in _ENDINGS.values():
         if reasons := remarks(table, status):

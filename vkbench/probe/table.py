@@ -23,12 +23,6 @@ NO_ROWS = "the table has no rows for this sweep"
 DISTURBED = "the device was throttled or shared for much of the sweep"
 
 
-def with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Python's own strings. Choosing rows of Arrow's takes half of a reader's time."""
-    texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
-    return table.astype(dict.fromkeys(texts, object)).copy()  # the copy joins like columns
-
-
 def select(table: pd.DataFrame, series: str, **equal: Any) -> pd.DataFrame:
     chosen = table["series"].to_numpy() == series
     for column, value in equal.items():
