@@ -49,6 +49,7 @@ from vkbench.probe import (
     flagged_warning,
     of_the_host,
     points,
+    rounds_by,
     select,
     time_estimate,
 )
@@ -59,8 +60,9 @@ PLOT = "dispatch_chain"
 SHORT = 4
 PILOT = 16
 LONGEST: dict[Between, int] = {"nothing": 1024, "barrier": 1024, "submission": 64}
-# Those that are each a round are brief, so that another program interrupts few of them.
-LONG_NS: dict[Between, float] = {"nothing": 4e6, "barrier": 1e6, "submission": 4e6}
+LONG_NS = 4e6
+SINGLE_NS = 1e6  # of a chain that is a round by itself, so that another program interrupts few
+SPELL_RATIO = 1.25  # of a round to the fastest chain: more than scatter, and half of a usual spell
 SINGLY = Schedule(15, 30, half_width=0.012, retakes=3)
 COUNTER_PITCH_BYTES = 4 * KIB
 SCHEDULE = Schedule(5, 9, half_width=0.02, retakes=3)  # the host's scheduler scatters them
@@ -116,10 +118,13 @@ def sweep(probe: Probe) -> None:
     probe.run(pilots.values(), ONCE)
     batched, single, fetched = [], [], []
     for between, pilot in pilots.items():
-        link_ns = probe.time_ns(pilot) / PILOT
-        long = min(LONGEST[between], max(2 * PILOT, int(LONG_NS[between] / link_ns)))
+        link_ns, timer = probe.time_ns(pilot) / PILOT, probe.rounds(pilot)[-1].timer
+        # Where the host runs or times a chain, its other work only ever adds time.
+        is_single = between == "barrier" and timer == "gpu" and not probe.device.is_software
+        fitting = int((SINGLE_NS if is_single else LONG_NS) / link_ns)
+        long = min(LONGEST[between], max(2 * PILOT, fitting))
         batched.append(_point(probe, between, SHORT, link_ns))
-        if between == "barrier" and not probe.device.is_software:
+        if is_single:
             single.append(_point(probe, between, long, link_ns, samples=1))
         elif between == "nothing" and probe.device.kind == "discrete":
             fetched.append(_point(probe, between, long, link_ns))
@@ -146,17 +151,23 @@ def _slope_ns(rows: pd.DataFrame) -> tuple[Estimate, str | None]:
 def _cost(rows: pd.DataFrame, meaning: str) -> Finding:
     slope_ns, warning = _slope_ns(rows)
     in_us = slope_ns.scaled(1e-3)
+    groups = int(rows["workgroups"].max()) if "workgroups" in rows else 1
+    meaning += (
+        f" Each has {groups} workgroups of one thread." if groups > 1 else " Each has one thread."
+    )
     return estimated(in_us, "us", meaning, better="lower", plot=PLOT, warning=warning)
 
 
 def _cost_outside_spells(rows: pd.DataFrame, meaning: str) -> Finding:
-    is_long = rows["dispatches"] == rows["dispatches"].max()
+    found, is_long = _cost(rows, meaning), rows["dispatches"] == rows["dispatches"].max()
     short, long = rows[~is_long], rows[is_long]
+    if found.warning or bus_spells.spread(rounds_by(long)[()], has_bus=True) < SPELL_RATIO:
+        return found
     if (quiet := bus_spells.outside_spells(long, has_bus=True)) is not None:
         return _cost(pd.concat([short, quiet]), meaning)
-    found = _cost(pd.concat([short, long.nsmallest(1, "time_ns")]), meaning)
+    fastest = _cost(pd.concat([short, long.nsmallest(1, "time_ns")]), meaning)
     warning = f"This is the fastest of chains that differ widely, since {HOST_BOUND}."
-    return replace(found, low=None, warning=found.warning or warning)
+    return replace(found, value=fastest.value, low=None, warning=warning)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -164,7 +175,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     for between, (name, meaning) in FINDINGS.items():
         rows = select(table, between)
         with attempt(reading, name):
-            is_fetched = between == "nothing" and context.device.kind == "discrete" and len(rows)
+            is_fetched = between == "nothing" and context.device.kind == "discrete"
             found = (_cost_outside_spells if is_fetched else _cost)(rows, meaning)
             reading.findings[name] = of_the_host(found) if between == "submission" else found
         if len(rows):
