@@ -139,9 +139,9 @@ template <bool WRITE> static void print_patterns(unsigned *data) {
         print_words<WRITE, false>("stride" + std::to_string(stride) + verb, data, stride, 0);
     }
     print_words<WRITE, false>("misaligned" + verb, data, 1, 1);
-    if (WRITE) {
-        const auto launch = [=] { words<true, false, 1024, 1><<<65536, 1024>>>(data, PASS_BYTES / 4096, 1, 1, 0); };
-        print_peak("misaligned_large_groups_write_gbps", {{launch, PASS_BYTES}});
+    for (unsigned offset = 0; WRITE && offset < 2; offset++) {
+        const auto launch = [=] { words<true, false, 1024, 1><<<65536, 1024>>>(data, PASS_BYTES / 4096, 1, offset, 0); };
+        print_peak(offset ? "misaligned_large_groups_write_gbps" : "large_groups_write_gbps", {{launch, PASS_BYTES}});
     }
     print_words<WRITE, true>(WRITE ? "scatter" : "gather", data, 32, 0);
 }

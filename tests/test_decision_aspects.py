@@ -26,7 +26,7 @@ from vkbench.kernels.access import Pattern, access_job
 from vkbench.kernels.evidence import Premises
 from vkbench.kernels.registers import shared_residency_job
 from vkbench.kernels.streams import TileShape, fill, storage
-from vkbench.model.errors import PremiseError, ProofError
+from vkbench.model.errors import PremiseError, ProofError, RefusedError
 from vkbench.model.findings import Report
 from vkbench.model.units import KIB, MIB
 from vkbench.probe import Buffer, Chain, Fill, Read
@@ -258,11 +258,41 @@ def test_a_misaligned_write_that_depends_on_the_launch_is_told(monkeypatch, desk
     assert not desktop.aspects["AccessPatterns"].notes
 
 
+def test_scatter_is_no_spell_on_the_bus():
+    noisy = replace(QUIET, noise=0.03)
+    found = found_on(PLAIN, "DispatchChain", conditions=noisy)["DispatchChain"].findings
+    assert found["next_dispatch_us"].warning is None
+    assert found["next_dispatch_us"].value == pytest.approx(
+        PLAIN.link_ns["nothing"] / 1000, rel=0.02
+    )
+
+
+def test_a_refusal_of_large_workgroups_costs_only_their_findings(monkeypatch):
+    usual = Kernels._access
+
+    def refusing(kernels, verb, constants, groups, push):
+        if constants[0] > 512:
+            raise RefusedError("too many threads")
+        return usual(kernels, verb, constants, groups, push)
+
+    monkeypatch.setattr(Kernels, "_access", refusing)
+    result = found_on(PLAIN, "AccessPatterns")["AccessPatterns"]
+    assert set(result.unknown) == {f"{each}_gbps" for each in access_patterns.LARGE_GROUPS}
+    assert "misaligned_write_gbps" in result.findings
+
+
 @pytest.mark.parametrize(
-    "series", ["stride4_write", "misaligned_write", access_patterns.LARGE_GROUPS, "scatter"]
+    "pattern",
+    [
+        *(
+            access_patterns.patterns("write")[it][0]
+            for it in ("stride4_write", "misaligned_write", "scatter")
+        ),
+        access_patterns.large_groups(PLAIN.info, offset=1),
+    ],
 )
-def test_a_pattern_touches_each_of_its_words_and_no_other(bench, series):
-    data, (pattern, _) = Buffer("words", 256 * KIB), access_patterns.patterns("write")[series]
+def test_a_pattern_touches_each_of_its_words_and_no_other(bench, pattern):
+    data = Buffer("words", 256 * KIB)
     job = access_job("write", data, pattern, groups=2, salt=1)
     steps = [Fill(data), job.with_iterations(job.iterations), Read(data, data.size_bytes)]
     words = memoryview(bench.gpu.run(steps, "native")[-1]).cast("I")

@@ -134,8 +134,7 @@ def _decisions(device: DeviceInfo) -> Iterator[Row]:
     yield Row("memory_types", moves)
     patterns = (Pattern(), Pattern(shuffled=True))
     jobs = [access_job(verb, _DATA, each, 1) for verb in ("read", "write") for each in patterns]
-    large_size = min(access_patterns.LARGE_SIZE, device.max_workgroup_size)
-    large, _ = access_patterns.patterns("write", large_size)[access_patterns.LARGE_GROUPS]
+    large = access_patterns.large_groups(device, offset=1)
     yield Row("access_patterns", [*jobs, access_job("write", _DATA, large, 1)])
     for name, data in (("buffer", _DATA), ("image", None)):
         cases = product(("read", "write"), TEXEL_BYTES)

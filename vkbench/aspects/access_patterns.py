@@ -10,6 +10,7 @@ Misaligned warps each write a part of one sector. What that costs depends on how
 the parts arrive, and so on the launch: it is also timed in large workgroups that soon end.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -28,6 +29,7 @@ from vkbench.kernels.access import (
     texel_tiles,
 )
 from vkbench.kernels.streams import storage
+from vkbench.model.device import DeviceInfo
 from vkbench.model.units import format_bytes
 from vkbench.probe import (
     NO_ROWS,
@@ -43,6 +45,7 @@ from vkbench.probe import (
     Probe,
     Reading,
     halvings,
+    optional,
     points,
     rate_finding,
     select,
@@ -54,24 +57,27 @@ HOLDERS = ("buffer", "image")
 STRIDES = (1, 2, 4, 8, 16, 32)  # the last leaves each word a line of 128 B
 VERBS = {"read": "gather", "write": "scatter"}
 WAVES = 4
-LARGE_GROUPS = "misaligned_large_groups_write"
+# By their offsets. The aligned one shows where the launch itself sets the rate.
+LARGE_GROUPS = {"large_groups_write": 0, "misaligned_large_groups_write": 1}
 LARGE_SIZE, LARGE_WAVES = 1024, 128
 NOTABLE_RATIO = 1.2
 
 
-def patterns(verb: str, large_size: int = LARGE_SIZE) -> dict[str, tuple[Pattern, str]]:
+def patterns(verb: str) -> dict[str, tuple[Pattern, str]]:
     """By the name of its series, each with what its threads touch."""
     strided = {
         f"stride{each}_{verb}": (Pattern(each), f"words {each * WORD_BYTES} B apart")
         for each in STRIDES
     }
-    misaligned = "neighbouring words, one word off alignment"
-    found = strided | {f"misaligned_{verb}": (Pattern(offset=1), misaligned)}
-    if verb == "write":
-        large = Pattern(offset=1, workgroup_size=large_size, accesses=1)
-        found[LARGE_GROUPS] = large, f"{misaligned}, in large workgroups that soon end"
-    found[VERBS[verb]] = Pattern(STRIDES[-1], shuffled=True), "single words at random places"
-    return found
+    return strided | {
+        f"misaligned_{verb}": (Pattern(offset=1), "neighbouring words, one word off alignment"),
+        VERBS[verb]: (Pattern(STRIDES[-1], shuffled=True), "single words at random places"),
+    }
+
+
+def large_groups(device: DeviceInfo, offset: int) -> Pattern:
+    size = uncached.floor_power_of_two(min(LARGE_SIZE, device.max_workgroup_size))
+    return Pattern(offset=offset, workgroup_size=size, accesses=1)
 
 
 def _job(probe: Probe, verb: str, data: Buffer, pattern: Pattern, salt: int = 0) -> Job:
@@ -88,6 +94,14 @@ def _reader(probe: Probe, data: Buffer, pattern: Pattern, written: Pattern, salt
 def _point(job: Job, series: str, data: Buffer, pattern: Pattern) -> Point:
     work = pattern.tiles(data) * pattern.tile_bytes / (job.iterations or 1)
     return Point(job, series, work, size_bytes=data.size_bytes, stride_words=pattern.stride)
+
+
+def _large_group_points(probe: Probe, data: Buffer) -> Iterator[Point]:
+    for series, offset in LARGE_GROUPS.items():
+        pattern, salt = large_groups(probe.device, offset), LARGE_SIZE + offset
+        with optional(probe, series):  # a compiler may refuse the largest workgroup
+            probe.try_out(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
+            yield _point(_job(probe, "write", data, pattern), series, data, pattern)
 
 
 def _texel_points(probe: Probe, data: Buffer) -> Iterator[Point]:
@@ -115,13 +129,12 @@ def sweep(probe: Probe) -> None:
     timed, read_back = [], []
     for series, (pattern, _) in patterns("read").items():
         timed.append(_point(_reader(probe, data, pattern, Pattern()), series, data, pattern))
-    large_size = uncached.floor_power_of_two(min(LARGE_SIZE, probe.device.max_workgroup_size))
-    for salt, (series, (pattern, _)) in enumerate(patterns("write", large_size).items(), 1):
+    for salt, (series, (pattern, _)) in enumerate(patterns("write").items(), 1):
         timed.append(_point(_job(probe, "write", data, pattern), series, data, pattern))
         # With its own salt, what an earlier one left cannot pass for its work.
         read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
     probe.try_out_each(read_back)
-    timed += _texel_points(probe, data)
+    timed += [*_large_group_points(probe, data), *_texel_points(probe, data)]
     probe.run(timed, uncached.schedule(probe), partial(uncached.drop_if_refused, probe))
 
 
@@ -150,15 +163,21 @@ def _read_texels(table: pd.DataFrame, context: Context, reading: Reading) -> Gri
     return Grid(TEXEL_PLOT, "Buffers against images", *axes, columns, HOLDERS, cells)
 
 
-def _launch_note(reading: Reading) -> list[str]:
-    small, large = (reading.findings.get(f"{it}_gbps") for it in ("misaligned_write", LARGE_GROUPS))
-    if not (small and small.high and large and large.low) or large.low < NOTABLE_RATIO * small.high:
-        return []
-    ratio = float(large.value) / float(small.value)
-    return [
-        f"What a misaligned write costs depends on the launch: large workgroups that soon end are "
-        f"{ratio:.1f} times as fast as small ones that loop."
-    ]
+def _read_large_groups(table: pd.DataFrame, context: Context, reading: Reading) -> None:
+    launch = f"in workgroups of {large_groups(context.device, 0).workgroup_size} that soon end"
+    for series, offset in LARGE_GROUPS.items():
+        words = "one word off alignment" if offset else "aligned"
+        what = f"Useful bytes when threads write neighbouring words, {words}, {launch}"
+        _read_rate(table, context, reading, series, what, PLOT)
+    small, large = (
+        reading.findings.get(f"misaligned_{it}write_gbps") for it in ("", "large_groups_")
+    )
+    if small and large and (large.low or 0) > NOTABLE_RATIO * (small.high or math.inf):
+        ratio = float(large.value) / float(small.value)
+        reading.notes.append(
+            f"What a misaligned write costs depends on the launch: {launch}, it is {ratio:.1f} "
+            f"times as fast as in workgroups of {WORKGROUP_SIZE} that loop."
+        )
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
@@ -173,7 +192,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
                 curves.append(points(rows, "stride_words", rate=True).series(label))
     if not curves:
         raise InconclusiveError(next(iter(reading.unknown.values()), NO_ROWS))
-    reading.notes.extend(_launch_note(reading))
+    _read_large_groups(table, context, reading)
     x, y = Axis("stride", "words", log=True), Axis("useful bandwidth", "GB/s", log=True)
     reading.plots.append(Curve(PLOT, "Bandwidth against the stride between threads", x, y, curves))
     reading.plots.append(_read_texels(table, context, reading))
