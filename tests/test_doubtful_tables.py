@@ -199,6 +199,13 @@ def test_occupancy_is_exact_only_where_it_shows_a_limit(workgroups, low, high):
     assert (found.low, found.high) == (low, high)
 
 
+def test_a_cpus_occupancy_is_only_a_bound():
+    columns = {"workgroup_size": (64, 128, 256, 512, 1024), "resident_workgroups": (2, 2, 2, 2, 1)}
+    table = pd.DataFrame({"series": "census", **columns})
+    found = read("Occupancy", table, DeviceInfo("made", kind="cpu")).findings["resident_threads"]
+    assert (found.low, found.high) == (1024, None)
+
+
 @pytest.mark.parametrize(("ratio", "fewest"), [(1.45, 2), (2.1, 3)])
 def test_two_edges_close_together_may_be_one_cache(ratio, fewest):
     sizes = np.geomspace(KIB, GIB, 201)

@@ -116,7 +116,8 @@ def _read_counts(counts: pd.Series, context: Context) -> Reading:
     meaning = "Threads of a light kernel that the whole chip holds at once."
     # A disturbance only lowers a count, so the top must show a limit: on threads, or on workgroups.
     is_limit = (threads == resident).sum() > 1 or counts[threads.idxmax()] == counts.max() > 1
-    most = resident if is_limit else None
+    # On a CPU, a thread that another program holds up looks like either limit.
+    most = resident if is_limit and not context.device.is_software else None
     found = Finding(resident, "threads", resident, most, meaning=meaning, plot=PLOT)
     reading = Reading({"resident_threads": found})
     with attempt(reading, "threads_per_core"):
