@@ -21,6 +21,7 @@ import pandas as pd
 from vkbench.aspects import uncached
 from vkbench.kernels.access import (
     TEXEL_BYTES,
+    WAVES,
     WORD_BYTES,
     WORKGROUP_SIZE,
     Pattern,
@@ -56,7 +57,6 @@ PLOT, TEXEL_PLOT = "access_strides", "access_texels"
 HOLDERS = ("buffer", "image")
 STRIDES = (1, 2, 4, 8, 16, 32)  # the last leaves each word a line of 128 B
 VERBS = {"read": "gather", "write": "scatter"}
-WAVES = 4
 # By their offsets. The aligned one shows where the launch itself sets the rate.
 LARGE_GROUPS = {"large_groups_write": 0, "misaligned_large_groups_write": 1}
 LARGE_SIZE, LARGE_WAVES = 1024, 128
@@ -77,18 +77,22 @@ def patterns(verb: str) -> dict[str, tuple[Pattern, str]]:
 
 def large_groups(device: DeviceInfo, offset: int) -> Pattern:
     size = uncached.floor_power_of_two(min(LARGE_SIZE, device.max_workgroup_size))
-    return Pattern(offset=offset, workgroup_size=size, accesses=1)
+    return Pattern(offset=offset, workgroup_size=size, accesses=1, waves=LARGE_WAVES)
 
 
 def _job(probe: Probe, verb: str, data: Buffer, pattern: Pattern, salt: int = 0) -> Job:
-    waves = LARGE_WAVES if pattern.accesses == 1 else WAVES
-    groups = uncached.even_groups(probe, pattern.workgroup_size, pattern.tiles(data), waves)
+    groups = uncached.even_groups(probe, pattern.workgroup_size, pattern.tiles(data), pattern.waves)
     return uncached.briefly(access_job(verb, data, pattern, groups, salt))
 
 
 def _reader(probe: Probe, data: Buffer, pattern: Pattern, written: Pattern, salt: int = 0) -> Job:
     setup = uncached.as_setup(_job(probe, "write", data, written, salt))
     return replace(_job(probe, "read", data, pattern, salt), setup=setup)
+
+
+def _read_back(probe: Probe, data: Buffer, pattern: Pattern, salt: int) -> Job:
+    """With its own salt, what an earlier write left cannot pass for this one's work."""
+    return replace(_reader(probe, data, pattern, pattern, salt), min_samples=1)
 
 
 def _point(job: Job, series: str, data: Buffer, pattern: Pattern) -> Point:
@@ -100,7 +104,7 @@ def _large_group_points(probe: Probe, data: Buffer) -> Iterator[Point]:
     for series, offset in LARGE_GROUPS.items():
         pattern, salt = large_groups(probe.device, offset), LARGE_SIZE + offset
         with optional(probe, series):  # a compiler may refuse the largest workgroup
-            probe.try_out(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
+            probe.try_out(_read_back(probe, data, pattern, salt))
             yield _point(_job(probe, "write", data, pattern), series, data, pattern)
 
 
@@ -131,8 +135,7 @@ def sweep(probe: Probe) -> None:
         timed.append(_point(_reader(probe, data, pattern, Pattern()), series, data, pattern))
     for salt, (series, (pattern, _)) in enumerate(patterns("write").items(), 1):
         timed.append(_point(_job(probe, "write", data, pattern), series, data, pattern))
-        # With its own salt, what an earlier one left cannot pass for its work.
-        read_back.append(replace(_reader(probe, data, pattern, pattern, salt), min_samples=1))
+        read_back.append(_read_back(probe, data, pattern, salt))
     probe.try_out_each(read_back)
     timed += [*_large_group_points(probe, data), *_texel_points(probe, data)]
     probe.run(timed, uncached.schedule(probe), partial(uncached.drop_if_refused, probe))
@@ -169,9 +172,8 @@ def _read_large_groups(table: pd.DataFrame, context: Context, reading: Reading) 
         words = "one word off alignment" if offset else "aligned"
         what = f"Useful bytes when threads write neighbouring words, {words}, {launch}"
         _read_rate(table, context, reading, series, what, PLOT)
-    small, large = (
-        reading.findings.get(f"misaligned_{it}write_gbps") for it in ("", "large_groups_")
-    )
+    small = reading.findings.get("misaligned_write_gbps")
+    large = reading.findings.get("misaligned_large_groups_write_gbps")
     if small and large and (large.low or 0) > NOTABLE_RATIO * (small.high or math.inf):
         ratio = float(large.value) / float(small.value)
         reading.notes.append(

@@ -9,6 +9,7 @@ from vkbench.measure.job import Job
 WORD_BYTES = 4
 WORKGROUP_SIZE = 128
 ACCESSES = 8  # by each thread in an iteration
+WAVES = 4  # how many times the workgroups fill the chip
 TEXEL_BYTES = {"rgba16f": 8, "rgba32f": 16}
 
 
@@ -19,6 +20,7 @@ class Pattern:
     shuffled: bool = False
     workgroup_size: int = WORKGROUP_SIZE
     accesses: int = ACCESSES
+    waves: int = WAVES
 
     @property
     def tile_bytes(self) -> int:
