@@ -5,9 +5,9 @@ length. The slope is the figure, so starting and waiting cancel. Every link coun
 share one pipeline and its bindings, and recording them is not timed: an engine that binds anew for
 each pays more. Submissions follow each other with no wait, and the host's clock times them.
 
-A barrier's cost moves by some percent with the core that it waits for, with the counter's address,
-and from one submission to the next. So its links have a thread on every core, and each long chain
-is a round, with new counters: the fastest are no truer than the rest.
+A barrier's cost moves by some percent with the counter's address, from one submission to the next,
+and probably with the core that it waits for. So its links have a thread on every core, and each
+long chain is a round, with new counters: the fastest are no truer than the rest.
 With no barrier, a discrete GPU starts links as fast as it fetches them across the bus, which the
 host's other traffic slows in spells.
 """
@@ -113,6 +113,10 @@ def _point(
     return Point(job, between, dispatches=length, workgroups=groups)
 
 
+def _is_fetched_across_bus(between: str, context: Context) -> bool:
+    return between == "nothing" and context.device.kind == "discrete"
+
+
 def sweep(probe: Probe) -> None:
     pilots = {between: _point(probe, between, PILOT) for between in LONGEST}
     probe.run(pilots.values(), ONCE)
@@ -126,7 +130,7 @@ def sweep(probe: Probe) -> None:
         batched.append(_point(probe, between, SHORT, link_ns))
         if is_single:
             single.append(_point(probe, between, long, link_ns, samples=1))
-        elif between == "nothing" and probe.device.kind == "discrete":
+        elif _is_fetched_across_bus(between, probe.context):
             fetched.append(_point(probe, between, long, link_ns))
         else:
             batched.append(_point(probe, between, long, link_ns))
@@ -175,8 +179,8 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
     for between, (name, meaning) in FINDINGS.items():
         rows = select(table, between)
         with attempt(reading, name):
-            is_fetched = between == "nothing" and context.device.kind == "discrete"
-            found = (_cost_outside_spells if is_fetched else _cost)(rows, meaning)
+            cost = _cost_outside_spells if _is_fetched_across_bus(between, context) else _cost
+            found = cost(rows, meaning)
             reading.findings[name] = of_the_host(found) if between == "submission" else found
         if len(rows):
             in_us = rows.assign(work_per_iteration=1000)
