@@ -14,8 +14,9 @@ import vkbench
 from tests.faults.tap import command, endless, kinds, tap  # noqa: F401
 from tests.made_aspects import saved
 from tests.runner_support.harness import fake_loader
-from tests.test_arch_command import has_ended, wait_until
+from tests.test_arch_command import has_ended, state, wait_until
 from vkbench.device import gpu
+from vkbench.device.worker import Worker
 from vkbench.measure.bench import open_bench
 from vkbench.measure.busy import busy_job
 from vkbench.model.errors import DeviceLostError, WorkerError
@@ -156,7 +157,24 @@ def test_a_full_disk_leaves_no_worker_and_a_run_that_resumes(tap, command, monke
 
 
 @pytest.mark.parametrize("engine", ["native", "kompute"])
-@pytest.mark.parametrize(("stop", "own_seconds"), [(signal.SIGINT, 300), (signal.SIGKILL, 2)])
+def test_ctrl_c_while_a_failed_worker_is_being_ended_still_ends_it(tap, monkeypatch, engine):
+    def interrupted_once(_):
+        monkeypatch.setattr(Worker, "close", close)
+        raise KeyboardInterrupt
+
+    close = Worker.close
+    monkeypatch.setattr(Worker, "close", interrupted_once)
+    tap.on_reply = lambda worker, line, _: "ok" if worker.shader(line) else None  # and no time
+    with open_bench(vkbench.Target(device="llvmpipe", engine=engine), quick=True) as bench:
+        with pytest.raises(KeyboardInterrupt):
+            bench.measure(busy_job(128, 1))
+        assert [worker.has_ended for worker in tap.workers if worker.engine == engine] == [True]
+        tap.on_reply = lambda *_: None
+        assert bench.measure(busy_job(128, 1)).samples
+
+
+@pytest.mark.parametrize("engine", ["native", "kompute"])
+@pytest.mark.parametrize(("stop", "own_seconds"), [(signal.SIGINT, 300), (signal.SIGKILL, 5)])
 def test_no_worker_outlives_its_host_even_in_a_hung_driver(engine, stop, own_seconds):
     """Ctrl-C must end the worker long before it would itself; after SIGKILL only it can."""
     with subprocess.Popen(
@@ -166,11 +184,14 @@ def test_no_worker_outlives_its_host_even_in_a_hung_driver(engine, stop, own_sec
         text=True,
     ) as host:
         pids = list(map(int, host.stdout.readline().split()))
-        host.send_signal(stop)
-    try:
-        assert (host.returncode, bool(pids)) == (130 if stop == signal.SIGINT else -stop, True)
-        wait_until(lambda: all(map(has_ended, pids)))
-    finally:
-        for pid in pids:
-            if not has_ended(pid):
-                os.kill(pid, signal.SIGKILL)
+        try:
+            assert pids
+            # Python misses a signal that comes just as it begins to wait.
+            wait_until(lambda: state(host.pid) == "S")
+            host.send_signal(stop)
+            wait_until(lambda: all(map(has_ended, [host.pid, *pids])))
+        finally:
+            for pid in [host.pid, *pids]:
+                if not has_ended(pid):
+                    os.kill(pid, signal.SIGKILL)
+    assert host.returncode == (130 if stop == signal.SIGINT else -stop)

@@ -9,21 +9,21 @@ import pytest
 
 from tests.faults import tap
 from vkbench.cli.main import main
+from vkbench.device.worker import Worker
 
 
 def run(engine, own_seconds):
-    tapped, deadline = tap.Tap(pytest.MonkeyPatch()), f"deadline {own_seconds}"
-    tap.HUNG_SECONDS = 600
-    unsent = [deadline]  # in place of the first dispatch, and of the minute that it was given
+    tapped = tap.Tap(pytest.MonkeyPatch())
+    deadline = f"deadline {own_seconds}\n"  # in place of the minute that a dispatch is given
 
     def on_step(worker, line):
-        if worker.shader(line).startswith("atomic."):
-            return unsent.pop() if unsent else tap.endless(line)
-        return None
+        return deadline + tap.endless(line) if worker.shader(line).startswith("atomic.") else None
 
     def on_reply(worker, line, reply):
-        if line == deadline:
-            print(*(each.pid for each in tapped.workers), flush=True)
+        if not line.startswith(deadline):
+            return None
+        print(*(each.pid for each in tapped.workers), flush=True)
+        return Worker._next(worker, "dispatch", 600)  # `reply` was only to the deadline
 
     tapped.on_step, tapped.on_reply = on_step, on_reply
     return main(["atomic", "-d", "llvmpipe", "--engine", engine])

@@ -186,6 +186,18 @@ class Gpu:
     @contextmanager
     def _guard(self, engine: Engine) -> Iterator[None]:
         try:
+            with self._counting_losses(engine):
+                yield
+        except BaseException as error:
+            # After Ctrl-C or a bug, nobody knows how much of the request the worker has seen.
+            worker = self._workers.get(engine)
+            if worker and (worker.is_busy or not isinstance(error, VkbenchError)):
+                self._drop(engine)
+            raise
+
+    @contextmanager
+    def _counting_losses(self, engine: Engine) -> Iterator[None]:
+        try:
             yield
         except WorkerError as error:
             stderr = self._workers[engine].stderr if engine in self._workers else ""
@@ -198,12 +210,6 @@ class Gpu:
             if self._losses >= MAX_LOSSES:
                 raise DeviceLostError(f"the device was lost a second time: {error}") from error
             raise
-        except BaseException as error:
-            # After Ctrl-C or a bug, nobody knows how much of the request the worker has seen.
-            worker = self._workers.get(engine)
-            if worker and (worker.is_busy or not isinstance(error, VkbenchError)):
-                self._drop(engine)
-            raise
 
     def _worker(self, engine: Engine) -> Worker:
         if engine not in self._workers:
@@ -215,6 +221,7 @@ class Gpu:
 
     def _drop(self, engine: Engine) -> None:
         self._sessions.pop(engine, None)
-        if worker := self._workers.pop(engine, None):
+        if worker := self._workers.get(engine):
             self.lost_pipelines = True
             worker.close()
+            del self._workers[engine]  # last, so that a Ctrl-C cannot leave it running unseen
