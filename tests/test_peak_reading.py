@@ -175,6 +175,21 @@ def test_matrix_reports_each_shape_and_the_best():
     assert result.unknown["int8_matrix_gops"].startswith("unsupported")
 
 
+def test_a_clock_that_steps_early_in_the_final_earns_the_matrices_more_rounds():
+    device = replace(MATRIX_GPU, matrix_shapes=(TILE,))
+    steady = RuledBench(lambda job: matrix_ns(job, 1.1), device, wander=0.006)
+    run_aspect("Matrix", steady)
+    before_step = len(steady.jobs) - 3  # two of the five final rounds
+
+    def rule(job):
+        return matrix_ns(job, 1.1) * (0.9925 if len(bench.jobs) <= before_step else 1)
+
+    bench = RuledBench(rule, device, wander=0.006)
+    best = run_aspect("Matrix", bench).findings["fp16_matrix_gflops"]
+    assert len(bench.jobs) == len(steady.jobs) + 5
+    assert 0.99 * 17_600 < best.low < 17_600 < best.high < 1.01 * 17_600
+
+
 def test_matrix_products_that_were_kept_are_not_counted():
     result = run_aspect("Matrix", RuledBench(lambda job: matrix_ns(job, 8), MATRIX_GPU))
     best = result.findings["fp16_matrix_gflops"]

@@ -26,7 +26,6 @@ from vkbench.probe import (
     PeakSearch,
     Probe,
     Reading,
-    Schedule,
     Write,
     choose_optional_peaks,
     read_peak,
@@ -37,6 +36,7 @@ from vkbench.probe import (
     usual_width,
     why_absent,
 )
+from vkbench.probe.peak import FINAL_SCHEDULE as PEAK_SCHEDULE
 
 PLOT = "matrix_shapes"
 # Input and sum types, as matrix.comp's variants name them.
@@ -76,7 +76,7 @@ SAMPLES = 3
 # Under this load a clock climbs for about a second, by 4% on Hopper. So the winners run a while
 # before they count, and then share their rounds, so that each is spread over the whole time.
 WARMING_LAPS = 5
-FINAL_SCHEDULE = Schedule(5, 8, half_width=0.004)
+FINAL_SCHEDULE = replace(PEAK_SCHEDULE, least=5)
 
 
 @dataclass(frozen=True)
