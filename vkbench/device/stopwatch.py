@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from vkbench.device.steps import HostTiming, Timing
+from vkbench.device.wire import elapsed_ns
 from vkbench.model.device import DeviceInfo
 from vkbench.model.samples import Timer
 
@@ -20,8 +21,7 @@ _REMEMBERED_STARTS = 32  # a stale pair comes back with its own sequence, which 
 class Stopwatch:
     def __init__(self, device: DeviceInfo) -> None:
         self.timer: Timer = "gpu" if device.timestamp_bits else "host"
-        self._mask = (1 << device.timestamp_bits) - 1
-        self._period_ns = device.timestamp_period_ns
+        self._device = device
         self._waits_its_turn = device.is_software  # behind any other process, for any time
         self._starts: deque[int] = deque(maxlen=_REMEMBERED_STARTS)
         self.least_wait_ns = float("inf")  # the host's time less the device's, at its lowest
@@ -32,8 +32,7 @@ class Stopwatch:
             return float(max(timing.host_ns, 1))
         stale = timing.start_ticks in self._starts
         self._starts.append(timing.start_ticks)
-        # Masking the difference gives the right time across a wrap, and a huge one going backwards.
-        gpu_ns = ((timing.end_ticks - timing.start_ticks) & self._mask) * self._period_ns
+        gpu_ns = elapsed_ns(timing.start_ticks, timing.end_ticks, self._device)
         if stale or not 0 < gpu_ns <= timing.host_ns * _CLOCK_SLACK + _TICK_SLACK_NS:
             return None
         wait_ns = max(0.0, timing.host_ns - gpu_ns)

@@ -54,17 +54,21 @@ def transfer_lines(step: Write | Read | Fill, buffer: int) -> list[str]:
     ]
 
 
+def elapsed_ns(start_ticks: int, end_ticks: int, device: DeviceInfo) -> float:
+    """Masking the difference gives the right time across a wrap, and a huge one going backwards."""
+    mask = (1 << device.timestamp_bits) - 1
+    return ((end_ticks - start_ticks) & mask) * device.timestamp_period_ns
+
+
 def decode_timings(answer: Any, count: int, device: DeviceInfo) -> list[Timing]:
     """Of the dispatches of one submission."""
     numbers = answer if isinstance(answer, list) else []
     if len(numbers) != 2 * count + 1 or any(type(each) is not int for each in numbers):
         raise WorkerError("the worker's reply holds no time")
     *ticks, host_ns = numbers
-    mask, period_ns = (1 << device.timestamp_bits) - 1, device.timestamp_period_ns
 
     def others_ns(start: int, end: int) -> int:
-        others: int = ((start - ticks[0]) & mask) + ((ticks[-1] - end) & mask)
-        return round(others * period_ns)
+        return round(elapsed_ns(ticks[0], start, device) + elapsed_ns(end, ticks[-1], device))
 
     pairs = zip(ticks[::2], ticks[1::2], strict=True)
     return [Timing(start, end, host_ns - others_ns(start, end)) for start, end in pairs]
@@ -73,8 +77,7 @@ def decode_timings(answer: Any, count: int, device: DeviceInfo) -> list[Timing]:
 def as_whole(timings: Sequence[Timing], device: DeviceInfo) -> Timing:
     """Of a sequence, from its first dispatch's start to its last one's end."""
     first, *_, last = timings
-    later_ticks = (last.end_ticks - first.end_ticks) & (1 << device.timestamp_bits) - 1
-    host_ns = first.host_ns + round(later_ticks * device.timestamp_period_ns)
+    host_ns = first.host_ns + round(elapsed_ns(first.end_ticks, last.end_ticks, device))
     return Timing(first.start_ticks, last.end_ticks, host_ns)
 
 
