@@ -55,6 +55,7 @@ KERNELS = {
     "hash": (SHADERS / "hash.comp", ["16KiB"], 16, 128, {"push": [32]}),
     "nbody": (SHADERS / "nbody.comp", ["32KiB", "8KiB"], 8, 256, {"push": [256]}),
     "stream": (SHADERS / "sweep.comp", ["1MiB", "16KiB"], 16, 256, {"push": [16]}),
+    "saxpy": (EXAMPLES / "saxpy.comp", ["256KiB"] * 2, 256, 256, {"push": [2]}),
     "reread": (SHADERS / "sweep.comp", ["64KiB", "16KiB"], 16, 256, {"push": [61]}),
     "columns": (SHADERS / "columns.comp", ["8KiB"], 16, 128, {"push": [256]}),
     "histogram": (SHADERS / "histogram.comp", ["16KiB", "256:zeros"], 16, 256, {}),
@@ -304,3 +305,9 @@ def test_the_benchmarks_shaders_are_named_from_what_an_h100_gave():
 def test_counts_come_back_from_json(assessed):
     counted = replace(assessed.counted("gemm"), sources={})
     assert Counted.from_json(json.loads(json.dumps(asdict(counted)))) == counted
+
+
+def test_a_rate_is_said_beside_the_bytes_that_it_counts(assessed):
+    in_place = assessed("saxpy", 768 * KIB / DRAM / BUSY).verdict.evidence[0]
+    assert "Its 512 KiB come from DRAM; moving 768 KiB, read and written, takes 7.2" in in_place
+    assert "moving them once" in assessed("stream", 1040 * KIB / DRAM / BUSY).verdict.evidence[0]

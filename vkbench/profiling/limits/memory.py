@@ -58,8 +58,10 @@ def _moved_once(
     share, cached = touched / time_ns / roof.value, roofs.cached_share(home, level, report)
     source = level if level == "DRAM" else f"the {level}"
     held = f"fit in {source} cache" if level.startswith("level") else f"come from {source}"
+    size, moved = format_bytes(working_set_bytes(traffic)), format_bytes(touched)
+    moving = "moving them once" if moved == size else f"moving {moved}, read and written,"
     evidence = (
-        f"Its {format_bytes(working_set_bytes(traffic))} {held}; moving them once takes "
+        f"Its {size} {held}; {moving} takes "
         f"{format_rate(touched / time_ns, 'GB/s')}, {format_share(share)} of that roof."
     )
     # What a nearer cache keeps from one dispatch to the next need not come from this level.
