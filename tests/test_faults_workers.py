@@ -157,13 +157,18 @@ def test_a_full_disk_leaves_no_worker_and_a_run_that_resumes(tap, command, monke
 
 
 @pytest.mark.parametrize("engine", ["native", "kompute"])
-def test_ctrl_c_while_a_failed_worker_is_being_ended_still_ends_it(tap, monkeypatch, engine):
-    def interrupted_once(_):
-        monkeypatch.setattr(Worker, "close", close)
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("presses", [["before"], ["before", "after"]])
+def test_ctrl_c_while_a_failed_worker_is_being_ended_still_ends_it(
+    tap, monkeypatch, engine, presses
+):
+    def interrupted(worker):
+        if not (press := next(left, None)) or press == "after":
+            close(worker)
+        if press:
+            raise KeyboardInterrupt
 
-    close = Worker.close
-    monkeypatch.setattr(Worker, "close", interrupted_once)
+    close, left = Worker.close, iter(presses)
+    monkeypatch.setattr(Worker, "close", interrupted)
     tap.on_reply = lambda worker, line, _: "ok" if worker.shader(line) else None  # and no time
     with open_bench(vkbench.Target(device="llvmpipe", engine=engine), quick=True) as bench:
         with pytest.raises(KeyboardInterrupt):

@@ -212,6 +212,8 @@ class Gpu:
             raise
 
     def _worker(self, engine: Engine) -> Worker:
+        if engine in self._workers and self._workers[engine].is_hung_up:
+            self._drop(engine)  # a Ctrl-C cut that short
         if engine not in self._workers:
             native = engine == "native"
             self._workers[engine] = Worker(

@@ -47,6 +47,7 @@ class Worker:
         self._stderr: deque[str] = deque(maxlen=20)
         self._greeted = False
         self._busy = False
+        self.is_hung_up = False
         self._start(self._send, self._process.stdin)
         self._start(self._receive, self._process.stdout)
         self._stderr_reader = self._start(self._collect, self._process.stderr)
@@ -97,6 +98,7 @@ class Worker:
 
     def hang_up(self) -> None:
         """End the worker's input, which lets it exit, without waiting for that."""
+        self.is_hung_up = True
         self._requests.put(None)
 
     def close(self) -> None:
