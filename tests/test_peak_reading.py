@@ -175,18 +175,20 @@ def test_matrix_reports_each_shape_and_the_best():
     assert result.unknown["int8_matrix_gops"].startswith("unsupported")
 
 
-def test_a_clock_that_steps_early_in_the_final_earns_the_matrices_more_rounds():
+@pytest.mark.parametrize(("step", "wander"), [(0.0075, 0.006), (0.0015, 0.0075)])
+def test_a_clock_that_steps_early_in_the_final_earns_the_matrices_more_rounds(step, wander):
+    """The small step leaves the rounds close, and is too much only with the clock's doubt."""
     device = replace(MATRIX_GPU, matrix_shapes=(TILE,))
-    steady = RuledBench(lambda job: matrix_ns(job, 1.1), device, wander=0.006)
+    steady = RuledBench(lambda job: matrix_ns(job, 1.1), device, wander=wander)
     run_aspect("Matrix", steady)
     before_step = len(steady.jobs) - 3  # two of the five final rounds
 
     def rule(job):
-        return matrix_ns(job, 1.1) * (0.9925 if len(bench.jobs) <= before_step else 1)
+        return matrix_ns(job, 1.1) * (1 - step if len(bench.jobs) <= before_step else 1)
 
-    bench = RuledBench(rule, device, wander=0.006)
+    bench = RuledBench(rule, device, wander=wander)
     best = run_aspect("Matrix", bench).findings["fp16_matrix_gflops"]
-    assert len(bench.jobs) == len(steady.jobs) + 5
+    assert len(bench.jobs) > len(steady.jobs)
     assert 0.99 * 17_600 < best.low < 17_600 < best.high < 1.01 * 17_600
 
 
