@@ -222,12 +222,17 @@ def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
     return _change(cells[int(edge.low) - 1], cells[int(edge.high) - 1], edge) if edge else None
 
 
+def _keeps_up(cell: Cell, start: Cell, min_step: float) -> bool:
+    """At the far end of either interval too: a fall near the threshold passes it in a rerun."""
+    rate, first = _rate(cell), _rate(start)
+    return max(first.high / rate.value, first.value / rate.low) <= 1 + min_step
+
+
 def _traced_back(fall: Change, row: Sequence[Cell], min_step: float) -> Change:
     """A slide may be clear against the row's start before any two neighbours differ clearly."""
     start = row[0]
     before = [cell for cell in row if cell.contention <= fall.previous]
-    level = _rate(start).value / (1 + min_step)
-    held = max(cell.contention for cell in before if _rate(cell).value >= level)
+    held = max(it.contention for it in before if it is start or _keeps_up(it, start, min_step))
     for cell in takewhile(lambda cell: _beats(start, cell, min_step), reversed(before)):
         factor = _rate(cell).value / _rate(start).value
         fall = replace(fall, contention=cell.contention, previous=start.contention, factor=factor)
