@@ -119,6 +119,16 @@ def test_a_count_on_which_the_passes_differ_is_withheld():
     assert "two separate passes showed 4 and 5" in result.unknown["count"]
 
 
+def test_passes_that_agree_against_the_whole_are_not_said_to_differ():
+    def read(table, context):
+        return Reading({"count": exact(table["round"].nunique(), "things", "The rounds.")})
+
+    aspect = Aspect("Rounds", "", lambda probe: probe.run(line(8), Schedule(4)), read)
+    context = aspect.context(DEVICE, {})
+    result = read_aspect(aspect, sweep_aspect(aspect, ScriptedBench(), context), context)
+    assert result.unknown["count"] == "each of two separate passes showed 2, but both together 4"
+
+
 def test_one_disturbed_round_is_outvoted():
     def time_ns(x, earlier):
         return 1000 if x <= 4 and (x, earlier) != (3, 0) else 2000

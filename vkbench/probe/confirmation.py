@@ -30,20 +30,22 @@ def confirmed(
             findings[name] = _covering(found, [each for each in seen if each])
         elif level := _LEVEL_NUMBER.match(name):
             # Later levels are numbered after it, so it keeps its place, though it may be no level.
-            findings[name], warning = replace(found, basis="one pass"), _disagreement(seen)
+            findings[name], warning = replace(found, basis="one pass"), _disagreement(found, seen)
             for other in [each for each in findings if each.startswith(level[0])]:
                 findings[other] = replace(findings[other], warning=f"Not confirmed: {warning}.")
         else:
             del findings[name]
-            unknown[name] = _disagreement(seen)
+            unknown[name] = _disagreement(found, seen)
     return replace(reading, findings=findings, unknown=unknown)
 
 
-def _disagreement(seen: list[Finding | None]) -> str:
+def _disagreement(whole: Finding, seen: list[Finding | None]) -> str:
     if not any(seen):
         return "neither of two separate passes shows it alone; the device may be shared"
-    shown = " and ".join("nothing" if each is None else _shown(each) for each in seen)
-    return f"two separate passes showed {shown}; the device may be shared"
+    first, second = ("nothing" if each is None else _shown(each) for each in seen)
+    if first == second:
+        return f"each of two separate passes showed {first}, but both together {_shown(whole)}"
+    return f"two separate passes showed {first} and {second}; the device may be shared"
 
 
 def _with_plain_basis(finding: Finding) -> Finding:
