@@ -265,6 +265,16 @@ def test_dispatch_latency_tells_the_two_clocks_apart():
     assert "timestamps" in by_host.unknown["dispatch_gpu_us"]
 
 
+def test_an_empty_dispatch_covers_its_time_from_other_command_memory():
+    def measured(time_ns):
+        result = run_aspect("DispatchLatency", RuledBench(lambda job: time_ns))
+        return result.findings["dispatch_gpu_us"]
+
+    fastest, slowest = measured(3420), measured(4000)
+    assert slowest.low < fastest.value < slowest.value < fastest.high
+    assert fastest.basis == "assumed"
+
+
 def test_the_roofline_sweep_follows_each_level_to_the_peak():
     def rule(job):
         size, loads, fmas = job.step.kernel.constants
