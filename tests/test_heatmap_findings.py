@@ -83,11 +83,16 @@ def test_a_slide_breaks_where_it_is_first_clear_of_the_start():
     assert "between contention 2 and 4; at 4 it is 45% of that at 1." in found.statements[2]
 
 
-@pytest.mark.parametrize(("second", "earliest"), [(980, 3), (790, 2), (700, 2)])
+@pytest.mark.parametrize(("second", "earliest"), [(980, 3), (850, 3), (790, 2), (700, 2)])
 def test_a_fall_near_the_threshold_is_within_the_breaks_range(second, earliest):
     rates = {1: 1000, 2: second, 4: 450, 8: 200, 16: 90}
     found = read_findings(made_sweep(lambda c, p: rates.get(c), spread=1.08))
     assert found.contention_break.earliest == earliest
+
+
+def test_wide_intervals_alone_do_not_move_a_cliff_to_the_start():
+    sweep = made_sweep(lambda c, p: 1000 if c == 1 else 915 if c < 64 else 200, spread=1.35)
+    assert read_findings(sweep).contention_break.earliest == 33
 
 
 def test_a_break_names_only_measured_contentions():

@@ -223,16 +223,17 @@ def _first_fall(cells: Sequence[Cell], min_step: float) -> Change | None:
 
 
 def _keeps_up(cell: Cell, start: Cell, min_step: float) -> bool:
-    """At the far end of either interval too: a fall near the threshold passes it in a rerun."""
+    """A fall of over half a step may be a whole one in a rerun, unless the intervals forbid it."""
     rate, first = _rate(cell), _rate(start)
-    return max(first.high / rate.value, first.value / rate.low) <= 1 + min_step
+    furthest = max(first.high / rate.value, first.value / rate.low)
+    return min((first.value / rate.value) ** 2, furthest) <= 1 + min_step
 
 
 def _traced_back(fall: Change, row: Sequence[Cell], min_step: float) -> Change:
     """A slide may be clear against the row's start before any two neighbours differ clearly."""
     start = row[0]
     before = [cell for cell in row if cell.contention <= fall.previous]
-    held = max(it.contention for it in before if it is start or _keeps_up(it, start, min_step))
+    held = max(it.contention for it in before if _keeps_up(it, start, min_step))
     for cell in takewhile(lambda cell: _beats(start, cell, min_step), reversed(before)):
         factor = _rate(cell).value / _rate(start).value
         fall = replace(fall, contention=cell.contention, previous=start.contention, factor=factor)
