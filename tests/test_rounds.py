@@ -126,7 +126,7 @@ def test_passes_that_agree_against_the_whole_are_not_said_to_differ():
     aspect = Aspect("Rounds", "", lambda probe: probe.run(line(8), Schedule(4)), read)
     context = aspect.context(DEVICE, {})
     result = read_aspect(aspect, sweep_aspect(aspect, ScriptedBench(), context), context)
-    assert result.unknown["count"] == "each of two separate passes showed 2, but both together 4"
+    assert result.unknown["count"] == "each of two separate passes showed 2, but all rounds 4"
 
 
 def test_one_disturbed_round_is_outvoted():

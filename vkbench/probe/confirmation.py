@@ -13,6 +13,7 @@ from vkbench.probe.aspect import InconclusiveError
 from vkbench.probe.table import rounds_by
 
 _LEVEL_NUMBER = re.compile(r"^level\d+_")
+_CAUSES = "the samples may be too few, or the device shared"
 
 
 def confirmed(
@@ -41,11 +42,11 @@ def confirmed(
 
 def _disagreement(whole: Finding, seen: list[Finding | None]) -> str:
     if not any(seen):
-        return "neither of two separate passes shows it alone; the device may be shared"
+        return f"neither of two separate passes shows it alone; {_CAUSES}"
     first, second = ("nothing" if each is None else _shown(each) for each in seen)
     if first == second:
-        return f"each of two separate passes showed {first}, but both together {_shown(whole)}"
-    return f"two separate passes showed {first} and {second}; the device may be shared"
+        return f"each of two separate passes showed {first}, but all rounds {_shown(whole)}"
+    return f"two separate passes showed {first} and {second}; {_CAUSES}"
 
 
 def _with_plain_basis(finding: Finding) -> Finding:
