@@ -127,8 +127,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             if rows["padding"].nunique() > 1:
                 findings[f"{name}_padding"] = replace(findings[f"{name}_padding"], value=padding)
             if name == "worst":  # one process's allocations lie alike, and another's elsewhere
-                ends = rate.value / PLACEMENT_FACTOR, rate.value * PLACEMENT_FACTOR
-                rate = Estimate(rate.value, min(rate.low, *ends), max(rate.high, *ends), "assumed")
+                rate = rate.assuming(PLACEMENT_FACTOR)
             findings[f"{name}_ops_per_us"] = replace(findings[f"{name}_ops_per_us"], **vars(rate))
     unknown = {name: why for key, why in found.unknown.items() for name in _NAMES[key]}
     for memory in ("device", "shared"):

@@ -36,7 +36,7 @@ PLOT = "dispatch_latency"
 SCHEDULE = Schedule(9)
 SAMPLES = 25  # the host's scheduler scatters them widely
 # All rounds use one block of the driver's command memory, and another block gives another time.
-COMMAND_PLACEMENT = 0.2
+COMMAND_PLACEMENT_FACTOR = 1.2
 MORE_GROUPS = (16, 256, 4096, 32768)
 SERIES = {
     "gpu": "The time between two timestamps around a dispatch of one thread.",
@@ -72,7 +72,7 @@ def read(table: pd.DataFrame, context: Context) -> Reading:
             continue
         found = time_estimate(rows).scaled(1e-3)
         if series == "gpu":
-            found = replace(found.widened(COMMAND_PLACEMENT), basis="assumed")
+            found = found.assuming(COMMAND_PLACEMENT_FACTOR)
         latency = estimated(
             found, "us", meaning, better="lower", plot=PLOT, warning=flagged_warning(rows)
         )

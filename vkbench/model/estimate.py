@@ -26,6 +26,11 @@ class Estimate:
     def over(self, other: "Estimate") -> "Estimate":
         return self.times(other.inverted())
 
+    def assuming(self, factor: float) -> "Estimate":
+        """With an interval of at least this factor either way, for what no rounds can show."""
+        low, high = self.value / factor, self.value * factor
+        return Estimate(self.value, min(self.low, low), max(self.high, high), "assumed")
+
     def widened(self, share: float) -> "Estimate":
         """With an interval of at least this share of the value on either side."""
         low, high = self.value * (1 - share), self.value * (1 + share)
