@@ -29,7 +29,7 @@ from vkbench.kernels.streams import TileShape, fill, storage
 from vkbench.model.errors import PremiseError, ProofError, RefusedError
 from vkbench.model.findings import Report
 from vkbench.model.units import KIB, MIB
-from vkbench.probe import Buffer, Chain, Fill, Read
+from vkbench.probe import Buffer, Chain, Estimate, Fill, Read
 from vkbench.probe.running import read_aspect, sweep_aspect
 from vkbench.reporting.advice import advise
 from vkbench.reporting.chip.memory import map_memory
@@ -120,6 +120,14 @@ def test_loads_that_spill_cost_only_their_own_finding(monkeypatch):
     monkeypatch.setattr(Premises, "fault", fault)
     result = found_on(PLAIN, "LatencyHiding")["LatencyHiding"]
     assert result.unknown == {"read_warps_ilp8": "unsupported: it spills"}
+
+
+@pytest.mark.parametrize(("doubt", "ends"), [(0.012, (15, 15)), (0.03, (14, 16))])
+def test_enough_warps_are_in_doubt_only_as_far_as_two_rates_are_likely_to_err(doubt, ends):
+    rates = {4: 16_170, 8: 32_300, 16: 64_000}
+    found = {warps: Estimate(rate, rate, rate).widened(doubt) for warps, rate in rates.items()}
+    enough = latency_hiding._enough_warps(found, found[16], "", "")
+    assert (enough.value, enough.low, enough.high) == (15, *ends)
 
 
 def test_special_memory_types_are_left_out():

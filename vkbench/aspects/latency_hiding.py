@@ -116,22 +116,31 @@ def sweep(probe: Probe) -> None:
     )
 
 
-def _crossing(rates: dict[int, float], wanted: float) -> int | None:
+def _crossing(shares: dict[int, float]) -> int | None:
     """On the line between two counts that were tried. The curve bends down, so it is no later."""
-    for (fewer, low), (more, high) in pairwise([(0, 0.0), *sorted(rates.items())]):
-        if high >= wanted:
-            return math.ceil(fewer + (more - fewer) * (wanted - low) / (high - low))
+    for (fewer, low), (more, high) in pairwise([(0, 0.0), *sorted(shares.items())]):
+        if high >= ENOUGH:
+            return math.ceil(fewer + (more - fewer) * (ENOUGH - low) / (high - low))
     return None
 
 
+def _share(rate: Estimate, best: Estimate) -> Estimate:
+    """Both seldom lie at the far ends of their intervals at once, so these add in quadrature."""
+    value = rate.value / best.value
+    below = math.hypot(math.log(rate.value / rate.low), math.log(best.high / best.value))
+    above = math.hypot(math.log(rate.high / rate.value), math.log(best.value / best.low))
+    return Estimate(value, value / math.exp(below), value * math.exp(above))
+
+
 def _enough_warps(rates: dict[int, Estimate], best: Estimate, meaning: str, plot: str) -> Finding:
-    value = _crossing({warps: it.value for warps, it in rates.items()}, ENOUGH * best.value)
+    shares = {warps: _share(rate, best) for warps, rate in rates.items()}
+    value = _crossing({warps: it.value for warps, it in shares.items()})
     if value is None:
-        share = max(rate.value for rate in rates.values()) / best.value
-        raise InconclusiveError(f"even {max(rates)} warps reach only {share:.0%} of the best rate")
-    high = _crossing({warps: it.low for warps, it in rates.items()}, ENOUGH * best.high)
+        most = max(it.value for it in shares.values())
+        raise InconclusiveError(f"even {max(rates)} warps reach only {most:.0%} of the best rate")
+    high = _crossing({warps: it.low for warps, it in shares.items()})
     # A rate grows at most in step with the warps.
-    needs = [warps * ENOUGH * best.low / it.high for warps, it in rates.items() if warps < value]
+    needs = [warps * ENOUGH / it.high for warps, it in shares.items() if warps < value]
     low = min(value, math.ceil(max(needs, default=1)))
     return Finding(value, "warps", low, high, meaning=meaning, plot=plot)
 
