@@ -76,6 +76,26 @@ def test_a_host_that_stalls_once_does_not_cut_calibration_short(gpu):
     assert bench.measure(work()).samples[0].time_ns > 0.8e6
 
 
+@pytest.mark.parametrize("interrupted", range(3))
+@pytest.mark.parametrize("cost_ns", [100, 1500])
+def test_an_interrupted_trial_leaves_no_short_samples(gpu, cost_ns, interrupted):
+    bench, since = warm(gpu), len(gpu.ran)
+
+    def stretch(step, time_ns):
+        return time_ns + 1.4e6 * (is_work(step) and len(gpu.work_done(since)) == interrupted)
+
+    gpu.stretch = stretch
+    taken = bench.measure(work(cost_ns))
+    assert min(each.time_ns for each in taken.samples) > 0.6e6
+    assert taken.ns_per_iteration == pytest.approx(cost_ns, rel=0.004)
+
+
+def test_a_job_at_its_most_iterations_is_not_calibrated_again(gpu):
+    bench, since = warm(gpu), len(gpu.ran)
+    bench.measure(work(10, max_iterations=100))
+    assert [each.step.push[0] for each in gpu.work_done(since)] == [1] + [100] * 5
+
+
 @pytest.mark.parametrize("resumes", [False, True])
 def test_an_explicit_count_is_split_and_its_times_are_summed(gpu, resumes):
     job = work(iterations=70_001, resumes=resumes, min_samples=1, max_seconds=0)

@@ -19,6 +19,7 @@ MAX_GROWTH = 128  # from one calibration step to the next, in case time is not l
 LOOP_DOMINATES = 4  # a trial this many times the first shows what an iteration costs
 MAX_LEAP = 32  # from such a trial to the samples
 MAX_START_SHARE = 16  # a shorter loop than this share of its dispatch is lost in the jitter
+UNDERSIZED_RATIO = 1.5  # samples this much shorter than their trial foretold prove it interrupted
 TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when each sample takes two dispatches
 QUICK_SAMPLES = 2  # and when time is short: the other rounds show which was interrupted
@@ -100,6 +101,21 @@ class Sampler:
         self._untimed = False  # the timestamps kept missing a long dispatch of this very job
 
     def calibrate_and_take(self) -> Turns[Take]:
+        take = yield from self._calibrated_take()
+        return (yield from self._calibrated_take()) if self._is_undersized(take) else take
+
+    def _is_undersized(self, take: Take) -> bool:
+        """An interrupted trial ends calibration early. All later rounds would keep its short
+        samples, and agree on a time with too much of a dispatch's fixed cost in it."""
+        job = self.job
+        could_grow = job.looped and job.iterations is None and self._iterations < job.max_iterations
+        # A difference cancels that cost, and a CPU's trials are interrupted all the time.
+        if not could_grow or job.differential or self._gpu.info.is_software:
+            return False
+        times_ns = [each.time_ns for each in take.samples]
+        return bool(times_ns) and UNDERSIZED_RATIO * median_low(times_ns) < self._sample_ns
+
+    def _calibrated_take(self) -> Turns[Take]:
         yield from self._find_iterations()
         # Each part waits for a slice of its own, which only a short sample can afford.
         if self._sliced and SLICE_NS < self._sample_ns <= AIM_NS and not self.job.differential:
