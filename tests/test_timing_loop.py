@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.fake_gpu import DEVICE, START_NS, TRUE, FakeGpu, is_work, warm, work
+from vkbench.analysis.estimator import estimate
 from vkbench.measure import governor, retries
 from vkbench.measure.bench import DeviceBench
 from vkbench.measure.retakes import MAX_RETAKES
@@ -88,6 +89,20 @@ def test_an_interrupted_trial_leaves_no_short_samples(gpu, cost_ns, interrupted)
     taken = bench.measure(work(cost_ns))
     assert min(each.time_ns for each in taken.samples) > 0.6e6
     assert taken.ns_per_iteration == pytest.approx(cost_ns, rel=0.004)
+
+
+@pytest.mark.parametrize(("slow_samples", "cost_ns"), [(1, 1000), (9, 1900)])
+def test_a_lone_sample_far_slower_than_its_last_round_gets_two_more(gpu, slow_samples, cost_ns):
+    bench, since = warm(gpu), len(gpu.ran)
+
+    def stretch(step, time_ns):
+        return time_ns * (1.9 if is_work(step) and len(gpu.work_done(since)) < slow_samples else 1)
+
+    gpu.stretch = stretch
+    job = work(iterations=1000, known_ns_per_iteration=1000, min_samples=1, max_seconds=0)
+    taken = bench.measure(job)
+    assert len(gpu.work_done(since)) == 3
+    assert estimate([taken]).value == pytest.approx(cost_ns, rel=0.01)
 
 
 def test_a_job_at_its_most_iterations_is_not_calibrated_again(gpu):

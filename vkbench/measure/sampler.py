@@ -25,6 +25,7 @@ BRIEF_SAMPLES = 3  # in a batch, when each sample takes two dispatches
 QUICK_SAMPLES = 2  # and when time is short: the other rounds show which was interrupted
 BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
+LONE_SLOWDOWN = 1.3  # over the round before; most allocations differ by less
 FIXED_COSTS = 64
 LEAST_DIFFERENCE_NS = 0.2e6
 MAX_SAMPLES = 200
@@ -206,14 +207,24 @@ class Sampler:
             done, left_seconds = done + count, left_seconds - seconds
             if is_steady(take.samples) or self._is_throttled(take) or done >= MAX_SAMPLES:
                 break
-            # A CPU's threads are interrupted all the time.
-            replaces = batch < EXTRA_BATCHES and wanted > 1 and not self._gpu.info.is_software
-            if left_seconds <= 0 and not (replaces and take.is_interrupted(wanted)):
+            if left_seconds <= 0 and not (batch < EXTRA_BATCHES and self._doubts(take, wanted)):
                 break
-            # Each batch is a round trip, so they grow.
+            # Each batch is a round trip, so they grow. It takes two samples to outvote one.
             affordable = int(left_seconds / max(seconds, 1e-6) * count)
-            count = max(wanted, min(2 * done, affordable, MAX_SAMPLES - done))
+            count = max(wanted, 2, min(2 * done, affordable, MAX_SAMPLES - done))
         return take
+
+    def _doubts(self, take: Take, wanted: int) -> bool:
+        """Whether to replace samples that may have been interrupted."""
+        if self._gpu.info.is_software:  # a CPU's threads are interrupted all the time
+            return False
+        if wanted > 1:
+            return take.is_interrupted(wanted)
+        # Only more samples tell an interruption from a slow allocation.
+        known_ns = self.job.known_ns_per_iteration
+        if not known_ns or len(take.samples) != 1:
+            return False
+        return take.samples[0].ns_per_iteration > LONE_SLOWDOWN * known_ns
 
     @property
     def _joins(self) -> bool:
