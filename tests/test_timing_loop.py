@@ -105,6 +105,19 @@ def test_a_lone_sample_far_slower_than_its_last_round_gets_two_more(gpu, slow_sa
     assert estimate([taken]).value == pytest.approx(cost_ns, rel=0.01)
 
 
+@pytest.mark.parametrize("changes", [{"holds_load": True}, {"iterations": 50_000}])
+def test_a_slice_of_a_held_load_and_a_long_sample_stay_lone(gpu, changes):
+    job = work(iterations=1000, known_ns_per_iteration=500, min_samples=1, max_seconds=0)
+    assert len(warm(gpu).measure(replace(job, **changes)).samples) == 1
+
+
+def test_a_long_start_is_not_taken_for_an_interrupted_trial(gpu):
+    bench, since = warm(gpu), len(gpu.ran)
+    gpu.stretch = lambda step, time_ns: time_ns + 450_000 * is_work(step)
+    bench.measure(work())
+    assert [each.step.push[0] for each in gpu.work_done(since)].count(1) == 1
+
+
 def test_a_job_at_its_most_iterations_is_not_calibrated_again(gpu):
     bench, since = warm(gpu), len(gpu.ran)
     bench.measure(work(10, max_iterations=100))

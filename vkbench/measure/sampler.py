@@ -19,13 +19,13 @@ MAX_GROWTH = 128  # from one calibration step to the next, in case time is not l
 LOOP_DOMINATES = 4  # a trial this many times the first shows what an iteration costs
 MAX_LEAP = 32  # from such a trial to the samples
 MAX_START_SHARE = 16  # a shorter loop than this share of its dispatch is lost in the jitter
-UNDERSIZED_RATIO = 1.5  # samples this much shorter than their trial foretold prove it interrupted
+UNDERSIZED_RATIO = 1.5  # samples so much shorter than foretold point to an interrupted trial
 TRIES = 3  # of a step of calibration whose two clocks disagree
 BRIEF_SAMPLES = 3  # in a batch, when each sample takes two dispatches
 QUICK_SAMPLES = 2  # and when time is short: the other rounds show which was interrupted
 BASE_SHARE = 4  # the shorter dispatch of a difference has this many times fewer iterations
 EXTRA_BATCHES = 3  # past the time for a point, in place of samples that were interrupted
-LONE_SLOWDOWN = 1.3  # over the round before; most allocations differ by less
+LONE_SLOWDOWN = 1.3  # over its known cost; most allocations differ by less
 FIXED_COSTS = 64
 LEAST_DIFFERENCE_NS = 0.2e6
 MAX_SAMPLES = 200
@@ -99,6 +99,7 @@ class Sampler:
         self._part = 1  # the most iterations in one dispatch
         self._iterations = 1  # in one sample
         self._sample_ns = 1.0
+        self._trial_ns = 0.0  # from which `_sample_ns` was foretold
         self._untimed = False  # the timestamps kept missing a long dispatch of this very job
 
     def calibrate_and_take(self) -> Turns[Take]:
@@ -114,7 +115,9 @@ class Sampler:
         if not could_grow or job.differential or self._gpu.info.is_software:
             return False
         times_ns = [each.time_ns for each in take.samples]
-        return bool(times_ns) and UNDERSIZED_RATIO * median_low(times_ns) < self._sample_ns
+        # The forecast scales a long start too, but more iterations never take less than the trial.
+        least_ns = min(self._sample_ns / UNDERSIZED_RATIO, self._trial_ns)
+        return bool(times_ns) and median_low(times_ns) < least_ns
 
     def _calibrated_take(self) -> Turns[Take]:
         yield from self._find_iterations()
@@ -169,7 +172,7 @@ class Sampler:
         if job.differential:
             self._part = max(2, self._part // 2 * 2)
         self._iterations = total if total and not job.differential else self._part
-        self._sample_ns = time_ns * self._iterations / count
+        self._sample_ns, self._trial_ns = time_ns * self._iterations / count, time_ns
 
     def _least_work(self) -> Turns[tuple[float, float]]:
         """The trial of one iteration, if the limit allows the least sample."""
@@ -222,9 +225,10 @@ class Sampler:
             return take.is_interrupted(wanted)
         # Only more samples tell an interruption from a slow allocation.
         known_ns = self.job.known_ns_per_iteration
-        if not known_ns or len(take.samples) != 1:
+        if not known_ns or len(take.samples) != 1 or self.job.holds_load:
             return False
-        return take.samples[0].ns_per_iteration > LONE_SLOWDOWN * known_ns
+        is_brief = known_ns * self._iterations <= AIM_NS  # or an interruption adds little
+        return is_brief and take.samples[0].ns_per_iteration > LONE_SLOWDOWN * known_ns
 
     @property
     def _joins(self) -> bool:
