@@ -19,7 +19,7 @@ from vkbench.reporting.painter import open_painter
 if TYPE_CHECKING:
     from vkbench.api.request import Request
 
-PAINTERS = 2  # they keep up with any GPU, and share the last figures between them
+PAINTERS = 1  # it keeps up with any GPU; a second would save 0.1 s for 110 MiB
 
 
 def arch(
