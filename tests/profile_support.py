@@ -43,7 +43,7 @@ class StandInNvml:
 
     def __init__(self, monkeypatch, device_uuid, percent=None, gpm=True):
         self.uuid, self.percent, self.gpm = f"GPU-{uuid.UUID(device_uuid)}", percent or {}, gpm
-        self.open, self.samples = 0, []
+        self.open, self.samples, self.rated_mhz = 0, [], None
         for name in dir(self):
             if name.startswith("nvml"):
                 assert hasattr(pynvml, name)
@@ -61,6 +61,11 @@ class StandInNvml:
 
     def nvmlDeviceGetClockInfo(self, _handle, kind):
         return 1500 if kind == pynvml.NVML_CLOCK_SM else 2500
+
+    def nvmlDeviceGetMaxClockInfo(self, _handle, kind):
+        if kind != pynvml.NVML_CLOCK_SM or not self.rated_mhz:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+        return self.rated_mhz
 
     def nvmlDeviceGetFieldValues(self, _handle, _fields):
         return [pynvml.c_nvmlFieldValue_t(nvmlReturn=pynvml.NVML_ERROR_NOT_SUPPORTED)]

@@ -7,12 +7,13 @@ from functools import partial
 
 import pandas as pd
 
+from vkbench.api.clock_steps import with_clock_steps
 from vkbench.api.overlap import host_is_free, taking_turns
 from vkbench.api.pacing import Pace
 from vkbench.api.publishing import publish
 from vkbench.api.reading import RunReader, Swept, with_warnings
 from vkbench.api.request import Request
-from vkbench.api.resuming import plan_run, reread
+from vkbench.api.resuming import plan_run, reread_all
 from vkbench.aspects.registry import Catalog
 from vkbench.formats.run_folder import RunFolder, claim
 from vkbench.measure.job import Bench, ClockWatching
@@ -57,6 +58,8 @@ def run_request(
             report = with_warnings(report, tuple(bench.notices))
             pace.announce("Drawing the report")
             painter.begin(*figure_tasks(report))
+            # While the painter draws, since NVML is slow to start.
+            report = with_clock_steps(report, plan.to_measure, bench, folder, request.catalog)
             close_device()  # a driver takes a moment to let go
             report = publish(report, folder, painter)
     if progress:
@@ -88,10 +91,7 @@ def _measure_all(
     order = list(report.aspects)
     if repeated or (aspects and reused and order.index(aspects[0].name) < order.index(reused[-1])):
         # Findings such as latency in cycles follow from aspects that were just redone.
-        done = {
-            name: each.seconds for name, each in report.aspects.items() if each.status != "failed"
-        }
-        return reread(report, folder, done, catalog)
+        return reread_all(report, folder, catalog)
     return report
 
 

@@ -112,6 +112,11 @@ def reread(
     return report
 
 
+def reread_all(report: Report, folder: RunFolder, catalog: Catalog) -> Report:
+    done = {name: each.seconds for name, each in report.aspects.items() if each.status != "failed"}
+    return reread(report, folder, done, catalog)
+
+
 def _has_changed(result: AspectResult, aspect: Aspect) -> bool:
     """A file that was only moved or renamed is the same code."""
     return (result.source or {}).get("sha256") != (aspect.source or {}).get("sha256")

@@ -71,6 +71,11 @@ class Nvml:
                 reasons[name] = f"NVML: {error}"
         return values, reasons
 
+    def rated_clock_mhz(self) -> float | None:
+        with contextlib.suppress(self._api.NVMLError):
+            return float(self._api.nvmlDeviceGetMaxClockInfo(self._handle, self._api.NVML_CLOCK_SM))
+        return None
+
     def open_window(self) -> "Window":
         try:
             if not self._api.nvmlGpmQueryDeviceSupport(self._handle).isSupportedDevice:

@@ -26,6 +26,9 @@ class NvmlSensors:
         values = self._nvml.read_sensors()[0] if self._nvml else {}
         return {name: values[name] for name in QUANTITIES if name in values}
 
+    def rated_clock_mhz(self) -> float | None:
+        return self._nvml.rated_clock_mhz() if self._nvml else None
+
     def close(self) -> None:
         if nvml := vars(self).get("_nvml"):
             nvml.close()

@@ -48,6 +48,7 @@ class DeviceBench:
         self.effort = 1.0
         self._sense = sense
         self.sense_under_load: Callable[[], Mapping[str, float]] = dict  # too dear for every job
+        self.rated_clock_mhz: Callable[[], float | None] = lambda: None
         self._sensed: tuple[float, Mapping[str, float]] = (-SENSE_SECONDS, {})
         self._governors: dict[Engine, Governor] = {}
         self._stale: set[Engine] = set()
@@ -120,6 +121,10 @@ class DeviceBench:
 
         # One that was known to be has widened its own intervals.
         return (lambda: False) if is_surge() else is_surge
+
+    @property
+    def clock_step_span(self) -> float:
+        return max((each.clocks.step_span for each in self._governors.values()), default=0.0)
 
     def _engine_for(self, job: Job) -> Engine:
         engine = self.gpu.engine_for(job.all_steps)
@@ -246,6 +251,7 @@ def open_bench(target: Target | None = None, *, quick: bool = False) -> Iterator
         from vkbench.device.sensors import open_sensors
 
         bench = DeviceBench(gpu, open_sensors(gpu).read)
-        bench.sense_under_load = stack.enter_context(closing(NvmlSensors(gpu))).read
+        nvml = stack.enter_context(closing(NvmlSensors(gpu)))
+        bench.sense_under_load, bench.rated_clock_mhz = nvml.read, nvml.rated_clock_mhz
         bench.effort = QUICK_EFFORT if quick else 1.0
         yield bench

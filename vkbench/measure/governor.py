@@ -5,10 +5,11 @@ its experiment, so that is the clock to hold; a rate is also compared with the b
 """
 
 import time
-from statistics import median, median_high
+from statistics import median
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.stopwatch import Stopwatch
+from vkbench.measure.clock_log import EXCURSION_TOLERANCE, VOTE_TOLERANCE, ClockLog
 from vkbench.measure.reference import LOADS, Reference
 from vkbench.measure.retries import RetryBudget
 from vkbench.measure.setups import SetupTimes
@@ -20,11 +21,8 @@ MAX_WARM_SECONDS = 3.0
 MIN_TOLERANCE = 0.05  # a slowdown smaller than this moves no edge
 SOFTWARE_TOLERANCE = 0.5  # its threads share cores with everything else
 SOFTWARE_SPEED_UP = 4.0  # faster than this much, it is the timestamps that changed
-EXCURSION_TOLERANCE = 0.006  # less than one step of a clock, more than a steady reference's jitter
 DIP_TOLERANCE = 0.011  # one step down may last all the run, and the interval covers it
-VOTE_TOLERANCE = 0.015  # a clock this little above the usual one was a long surge
 WARM_LOADS = 8  # in one request
-WANDER_DEVIATIONS = 3  # so many median absolute deviations hold 95% of a normal spread
 FIRST_VOTE = 7  # so many experiments outlast a surge in the warm-up; no peak comes sooner
 SHARED_RATIO = 1.07  # one time slice of another program adds a tenth to a long dispatch, or more
 STILL_SHARED_RATIO = 1.03  # alone on a GPU, a long dispatch is no slower than short ones predict
@@ -51,7 +49,7 @@ class Governor:
         self.given_up = False  # the clock of this experiment is not coming back
         self._best_ns = 0.0  # the reference at the best steady clock of the run
         self._expected_ns = 0.0  # and at the start of this experiment
-        self._held_ns: list[float] = []  # and at the start of each so far
+        self.clocks = ClockLog()  # and at the start of each so far
         self._has_voted = False
         self._looked_at = 0.0
         self._slow_points = 0
@@ -76,7 +74,7 @@ class Governor:
         self.reference.try_joining()
         if other and self.reference.joins and self.reference.is_like(other.reference):
             self.reference.align_with(other.reference)
-            self._best_ns, self._held_ns = other._best_ns, other._held_ns
+            self._best_ns, self.clocks = other._best_ns, other.clocks
         self.start_afresh()
 
     def _load_until_steady(self) -> None:
@@ -240,17 +238,17 @@ class Governor:
         # A surge must not become the clock to hold, or the usual one would read as throttled.
         usual = self._has_usual_clock and self._best_ns and not rose
         if not usual:
-            self._held_ns, self._has_voted = [], False
-        self._held_ns.append(expected_ns)  # in place, since the engines share their votes
+            self.clocks, self._has_voted = ClockLog(), False
+        self.clocks.add(expected_ns)  # in place, since the engines share their votes
         # An engine that starts late never saw the clock that the other did.
         best_ns = self._best_ns or expected_ns / self._retries.lasting_slowdown
-        usual_ns = median_high(self._held_ns)
+        usual_ns = self.clocks.usual_ns
         slack = VOTE_TOLERANCE if self._has_voted else self.tolerance
-        self._has_voted = len(self._held_ns) >= FIRST_VOTE
+        self._has_voted = len(self.clocks) >= FIRST_VOTE
         outvoted = self._has_voted and usual_ns < best_ns * (1 + slack)
         self._best_ns = usual_ns if outvoted else min(best_ns, usual_ns)
         self._expected_ns, self._outwaited_surge = max(expected_ns, self._best_ns), False
-        self.wander = self._wander_about(usual_ns)
+        self.wander = self.clocks.wander
         slowdown = self._expected_ns / self._best_ns
         lasting = slowdown > 1 + self.tolerance and not software
         self._retries.lasting_slowdown = slowdown if lasting else 1.0
@@ -260,11 +258,6 @@ class Governor:
             cause = "Sizes and counts still hold; intervals of rates and latencies are widened."
             advice = "For its peaks, let it cool and measure fewer aspects at a time."
             self._gpu.notices.add(Notice("slowed", seen, cause, advice))
-
-    def _wander_about(self, usual_ns: float) -> float:
-        offsets = [abs(each / usual_ns - 1) for each in self._held_ns]
-        near = [each for each in offsets if each <= EXCURSION_TOLERANCE]
-        return WANDER_DEVIATIONS * median(near)
 
     def _look_for_sharing(self, reference_ns: float, load_ns: float | None = None) -> None:
         """Long dispatches that are slower than short ones predict are being interrupted."""

@@ -133,5 +133,11 @@ class Batching(Protocol):
 class ClockWatching(Protocol):
     """A bench that learns the GPU's usual clock as a run goes on."""
 
+    rated_clock_mhz: Callable[[], float | None]  # the highest, where the driver gives it
+
     def surge_check(self) -> Callable[[], bool]:
         """Of the experiment just done. Tells, later, whether its clock has proved to be a surge."""
+
+    @property
+    def clock_step_span(self) -> float:
+        """Between the steps that the clock has held for long so far, as a share; 0 for one step."""

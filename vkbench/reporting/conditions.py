@@ -8,7 +8,7 @@ from vkbench.reporting.text import format_number
 
 _ORIGINS = {"archprobe": "ArchProbe's tables", "csv": "a table of sizes and latencies"}
 _STATES = {
-    "Clock change": ("clock-sag", "clock-rose"),
+    "Clock change": ("clock-sag", "clock-rose", "clock-steps"),
     "Throttling": ("throttling", "slowed"),
     "Another program on the GPU": ("busy",),
 }
