@@ -13,6 +13,8 @@ from vkbench.api import arch_run
 from vkbench.api.request import make_request
 from vkbench.device.nvml_sensors import NvmlSensors
 from vkbench.formats.loading import load_report
+from vkbench.formats.run_folder import RunFolder
+from vkbench.measure.clock_log import ClockLog
 from vkbench.model.device import NVIDIA
 
 SURGE = 0.992
@@ -46,6 +48,10 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+def late_step(begun):
+    return SURGE if LATER[0] in begun else 1
+
+
 def fp32(report):
     return report.aspects["Gflops"].findings["fp32_gflops"]
 
@@ -64,7 +70,7 @@ def test_early_peaks_are_measured_again(run):
 
 def test_a_step_that_comes_late_widens_the_figures_taken_before_it(run, tmp_path):
     steady, _ = run("steady", NAMES + LATER, seconds=2)
-    stepped, _ = run("stepped", NAMES + LATER, lambda it: SURGE if LATER[0] in it else 1, seconds=2)
+    stepped, _ = run("stepped", NAMES + LATER, late_step, seconds=2)
     assert (kinds(steady), kinds(stepped)) == ([], ["clock-steps"])
     assert fp32(stepped).value == fp32(steady).value
     assert fp32(steady).high < fp32(steady).value / SURGE <= fp32(stepped).high
@@ -84,13 +90,50 @@ def test_a_clock_above_the_rated_one_is_a_step_though_it_lasts_all_the_run(run):
     assert fp32(high).low <= fp32(usual).value < fp32(high).value
 
 
-def test_a_step_leaves_the_tables_of_an_earlier_process_alone(run, tmp_path):
-    usual, _ = run("run", ["AluCount", "LocalMemBanks"])
+def test_a_step_up_just_after_the_clock_was_counted_is_seen(run):
+    names = ["AluCount", *NAMES, *LATER]
+    usual, _ = run("usual", names)
     rated_mhz = usual.aspects["AluCount"].findings["shader_clock_mhz"].value
-    table = tmp_path / "run" / "LocalMemBanks.csv"
-    before = table.read_bytes()
-    redone, _ = run("run", [], lambda _: SURGE, rated_mhz=rated_mhz, clear=["AluCount"])
-    assert (kinds(redone), table.read_bytes()) == (["clock-steps"], before)
+    high, _ = run("high", names, lambda it: SURGE if "Gflops" in it else 1, rated_mhz=rated_mhz)
+    assert high.aspects["AluCount"].findings["shader_clock_mhz"].value == rated_mhz
+    assert f"above its rated {rated_mhz:,.0f}" in high.warnings[0].seen
+    assert fp32(high).low <= fp32(usual).value
+
+
+def test_an_aspect_that_is_redone_covers_the_steps_of_its_run(run):
+    stepped, _ = run("run", NAMES + LATER, late_step, seconds=2)
+    redone, begun = run("run", [], clear=["Gflops"])
+    assert (begun, redone.warnings) == (["Gflops"], stepped.warnings)
+    assert fp32(redone).high >= fp32(redone).value / SURGE
+
+
+def test_a_run_stopped_among_its_tables_resumes_with_all_of_them_widened(run, monkeypatch):
+    whole, _ = run("whole", NAMES + LATER, late_step, seconds=2)
+    save, saved = RunFolder.save_table, []
+
+    def save_or_stop(folder, name, table):
+        saved.append(name)
+        if saved.count("Gflops") == 2:
+            raise KeyboardInterrupt
+        save(folder, name, table)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RunFolder, "save_table", save_or_stop)
+        run("stopped", NAMES + LATER, late_step, seconds=2)
+    resumed, begun = run("stopped", NAMES + LATER)
+    assert (begun, resumed.warnings, fp32(resumed)) == ([], whole.warnings, fp32(whole))
+
+
+def test_two_surges_at_the_ends_of_a_long_experiment_are_no_step(monkeypatch):
+    clock, log = FakeGpu(monkeypatch).clock, ClockLog()
+    for seconds, slowness in ((0, 1), (2, 1), (4, 1), (5, SURGE), (11, SURGE), (12, 1)):
+        clock.now = seconds
+        log.add(200_000 * slowness)
+    assert log.step_span == 0
+    clock.now = 13
+    log.add(200_000 * SURGE)
+    log.add(200_000 * SURGE)
+    assert log.step_span > 0
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from vkbench.api.clock_steps import with_clock_steps
+from vkbench.api.clock_steps import ClockSteps
 from vkbench.api.overlap import host_is_free, taking_turns
 from vkbench.api.pacing import Pace
 from vkbench.api.publishing import publish
@@ -49,9 +49,10 @@ def run_request(
         folder.save_report(plan.report)
         folder.drop_stale(keep=plan.report.aspects)
         log.info("Measuring %s into %s", bench.device.label, folder.path)
+        steps = ClockSteps(bench)
         with advising(_how_to_resume(folder, request)):
             report = _measure_all(
-                aspects, plan.report, bench, folder, pace, request.catalog, painter
+                aspects, plan.report, bench, folder, pace, request.catalog, painter, steps
             )
             bench.start_afresh()  # which also asks a phone whether it slept
             _judge_budget(request, bench, pace)
@@ -59,7 +60,7 @@ def run_request(
             pace.announce("Drawing the report")
             painter.begin(*figure_tasks(report))
             # While the painter draws, since NVML is slow to start.
-            report = with_clock_steps(report, plan.to_measure, bench, folder, request.catalog)
+            report = steps.covered(report, folder, request.catalog)
             close_device()  # a driver takes a moment to let go
             report = publish(report, folder, painter)
     if progress:
@@ -81,12 +82,13 @@ def _measure_all(
     pace: Pace,
     catalog: Catalog,
     painter: Painter,
+    steps: ClockSteps,
 ) -> Report:
     if reused := [name for name, result in report.aspects.items() if result.status != "failed"]:
         log.info("Reusing %s.", ", ".join(reused))
     with ThreadPoolExecutor(1, "vkbench reader") as thread, taking_turns():
         reader = RunReader(report, folder, thread)
-        repeated = _sweep_all(bench, reader, pace, catalog, painter, undrawn=reused.copy())
+        repeated = _sweep_all(bench, reader, pace, catalog, painter, steps, undrawn=reused.copy())
         report = reader.report()
     order = list(report.aspects)
     if repeated or (aspects and reused and order.index(aspects[0].name) < order.index(reused[-1])):
@@ -101,6 +103,7 @@ def _sweep_all(
     pace: Pace,
     catalog: Catalog,
     painter: Painter,
+    steps: ClockSteps,
     undrawn: list[str],
 ) -> set[str]:
     """Returns the aspects that were measured twice."""
@@ -117,6 +120,7 @@ def _sweep_all(
             reader.report()
             painter.wait()
         swept = _sweep(aspect, bench, reader, pace)
+        steps.after_sweep(aspect.name)
         undrawn.append(aspect.name)
         # Ctrl-C could not end a user's reader on another thread.
         if may_overlap(pace.next_aspect) and not aspect.source:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from statistics import median
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.limits import require_supported
@@ -121,6 +122,10 @@ class DeviceBench:
 
         # One that was known to be has widened its own intervals.
         return (lambda: False) if is_surge() else is_surge
+
+    def rise_check(self) -> Callable[[], float]:
+        clocks = [(governor, ns) for governor, ns in self._clocks if ns]
+        return lambda: median([ns / governor.clocks.usual_ns for governor, ns in clocks] or [1.0])
 
     @property
     def clock_step_span(self) -> float:

@@ -49,10 +49,11 @@ class ClockLog:
         lasting_ns = []
         for reference_ns, _ in spells:
             alike = [each for each in spells if _is_one_step(each[0], reference_ns)]
-            if sum(seconds for _, seconds in alike) >= EXCURSION_SECONDS:
+            # One spell may be two short excursions, at the two ends of a long experiment.
+            if len(alike) > 1 and sum(seconds for _, seconds in alike) >= EXCURSION_SECONDS:
                 lasting_ns.append(median(each_ns for each_ns, _ in alike))
         span = _gap(min(lasting_ns), max(lasting_ns)) if lasting_ns else 0.0
-        return span if span > EXCURSION_TOLERANCE else 0.0
+        return min(span, VOTE_TOLERANCE) if span > EXCURSION_TOLERANCE else 0.0
 
 
 def _gap(first_ns: float, second_ns: float) -> float:

@@ -138,6 +138,9 @@ class ClockWatching(Protocol):
     def surge_check(self) -> Callable[[], bool]:
         """Of the experiment just done. Tells, later, whether its clock has proved to be a surge."""
 
+    def rise_check(self) -> Callable[[], float]:
+        """Likewise. Tells how many times faster than that clock the usual one is."""
+
     @property
     def clock_step_span(self) -> float:
         """Between the steps that the clock has held for long so far, as a share; 0 for one step."""
