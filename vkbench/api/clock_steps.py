@@ -49,10 +49,10 @@ class ClockSteps:
             report = with_warnings(report, tuple(self._notices))
             folder.save_report(report)  # first, so that a resumed run finishes the tables
         floor = round(max(span, earlier), 5)
-        for name, table in tables.items():
-            if table["wander"].min() < floor:
-                folder.save_table(name, table.assign(wander=table["wander"].clip(lower=floor)))
-        return reread_all(report, folder, catalog)
+        narrower = {name: table for name, table in tables.items() if table["wander"].min() < floor}
+        for name, table in narrower.items():
+            folder.save_table(name, table.assign(wander=table["wander"].clip(lower=floor)))
+        return reread_all(report, folder, catalog) if narrower else report
 
     def _held(self) -> tuple[float, str]:
         span = self._bench.clock_step_span if self._bench else 0.0

@@ -44,7 +44,7 @@ class ClockLog:
             for (first_ns, start), (last_ns, end) in pairwise(
                 zip(self._references_ns, self._at_seconds, strict=True)
             )
-            if _is_one_step(first_ns, last_ns) and _gap(first_ns, self.usual_ns) <= VOTE_TOLERANCE
+            if _is_one_step(first_ns, last_ns) and gap(first_ns, self.usual_ns) <= VOTE_TOLERANCE
         ]
         lasting_ns = []
         for reference_ns, _ in spells:
@@ -52,13 +52,14 @@ class ClockLog:
             # One spell may be two short excursions, at the two ends of a long experiment.
             if len(alike) > 1 and sum(seconds for _, seconds in alike) >= EXCURSION_SECONDS:
                 lasting_ns.append(median(each_ns for each_ns, _ in alike))
-        span = _gap(min(lasting_ns), max(lasting_ns)) if lasting_ns else 0.0
+        span = gap(min(lasting_ns), max(lasting_ns)) if lasting_ns else 0.0
         return min(span, VOTE_TOLERANCE) if span > EXCURSION_TOLERANCE else 0.0
 
 
-def _gap(first_ns: float, second_ns: float) -> float:
+def gap(first_ns: float, second_ns: float) -> float:
+    """Between two clocks, as a share, whichever is the faster."""
     return max(first_ns, second_ns) / min(first_ns, second_ns) - 1
 
 
 def _is_one_step(first_ns: float, second_ns: float) -> bool:
-    return _gap(first_ns, second_ns) <= EXCURSION_TOLERANCE / 2
+    return gap(first_ns, second_ns) <= EXCURSION_TOLERANCE / 2

@@ -9,7 +9,7 @@ from statistics import median
 
 from vkbench.device.gpu import EngineChangedError, Gpu
 from vkbench.device.stopwatch import Stopwatch
-from vkbench.measure.clock_log import EXCURSION_TOLERANCE, VOTE_TOLERANCE, ClockLog
+from vkbench.measure.clock_log import EXCURSION_TOLERANCE, VOTE_TOLERANCE, ClockLog, gap
 from vkbench.measure.reference import LOADS, Reference
 from vkbench.measure.retries import RetryBudget
 from vkbench.measure.setups import SetupTimes
@@ -108,8 +108,9 @@ class Governor:
 
     def deviation(self, reference_ns: float) -> float:
         """From the clock at which figures are stated; where none is usual, the faster the less."""
-        ratio = reference_ns / self._best_ns
-        return max(ratio, 1 / ratio) - 1 if self._has_usual_clock else ratio - 1
+        if self._has_usual_clock:
+            return gap(reference_ns, self._best_ns)
+        return reference_ns / self._best_ns - 1
 
     def excursion(self, reference_ns: float) -> str | None:
         """A dip or a surge of the clock, if it may be expected to pass."""
