@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
+from vkbench.device.environment import child_environment
 from vkbench.model.errors import (
     AllocationError,
     MeasurementError,
@@ -38,7 +39,11 @@ class Worker:
     def __init__(self, command: Sequence[str]) -> None:
         try:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=child_environment(),
             )
         except OSError as error:
             raise UsageError(f"cannot start {command[0]}: {error.strerror}") from error

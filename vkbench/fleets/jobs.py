@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from vkbench.device.environment import child_environment
 from vkbench.fleets.members import Member, Reach
 from vkbench.model.errors import UsageError
 from vkbench.model.progress import Progress
@@ -80,6 +81,7 @@ def run_job(
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
+            env=child_environment(),
             start_new_session=True,  # else Ctrl-C would reach it twice
         ) as process,
     ):

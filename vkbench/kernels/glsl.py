@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from vkbench.device.environment import child_environment
 from vkbench.files import read_text
 from vkbench.model.errors import UsageError
 from vkbench.model.units import MIB
@@ -156,6 +157,7 @@ def run_tool(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
+            env=child_environment(),
             timeout=TOOL_SECONDS,
             check=False,
         )

@@ -17,6 +17,8 @@ from concurrent import futures
 from queue import SimpleQueue
 from typing import TypeVar, cast
 
+from vkbench.device.environment import child_environment
+
 Drawn = TypeVar("Drawn")
 
 BUSY_CORES = 2  # this process and a worker; a child is started only for each core beyond them
@@ -115,7 +117,7 @@ def _start_child() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
+        env={**child_environment(), "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 

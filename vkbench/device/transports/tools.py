@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vkbench.device.environment import child_environment
 from vkbench.model.errors import UsageError
 
 
@@ -24,7 +25,12 @@ class Outcome:
 def run_tool(command: Sequence[str], seconds: float, stdin: bytes = b"") -> Outcome:
     try:
         done = subprocess.run(
-            command, input=stdin, capture_output=True, timeout=seconds, check=False
+            command,
+            input=stdin,
+            capture_output=True,
+            timeout=seconds,
+            check=False,
+            env=child_environment(),
         )
     except subprocess.TimeoutExpired:
         return Outcome(None, "", f"no answer in {seconds:.0f} s")
