@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 
@@ -246,10 +247,16 @@ def test_passes_that_agree_settle_on_one_padding():
         )
 
 
-def test_passes_that_differ_give_the_range_between_them():
-    found = with_collisions(64, (1, 3))
+@pytest.mark.parametrize("allocations", list(combinations(range(4), 2)))
+def test_collisions_on_any_half_of_the_allocations_give_a_range(allocations):
+    found = with_collisions(64, allocations)
     assert (found.settled_padding.earliest, found.settled_padding.padding) == (9, 128)
     assert found.statements[3].endswith("on some allocations, past 16 already.")
+
+
+@pytest.mark.parametrize("allocation", range(4))
+def test_one_slow_allocation_in_four_changes_nothing(allocation):
+    assert with_collisions(64, [allocation]).statements[3] == with_collisions(64, ()).statements[3]
 
 
 def test_a_contention_that_one_pass_sees_unsettled_is_left_open():

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
-from vkbench.atomics.passes import passes
+from vkbench.atomics.passes import passes, slower_half
 from vkbench.atomics.statements import statements
 from vkbench.model.estimate import Estimate
 from vkbench.model.heatmap import Cell, LayoutSweep
@@ -281,7 +281,7 @@ def _settled_paddings(cells: Sequence[Cell], min_step: float) -> dict[int, int |
 
 def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
     """The last column to settle decides, and it has the fewest words, whose placement matters
-    most. So each pass is read alone, and a column that one of them sees unsettled stays open."""
+    most. So each half is read alone, and a column that one of them sees unsettled stays open."""
     whole = _settled_paddings(cells, min_step)
     if not whole:
         raise _UnknownError(f"it takes {MIN_POINTS} paddings at one contention")
@@ -289,7 +289,9 @@ def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
         raise _UnknownError(
             f"the {MIN_POINTS} widest paddings are level at fewer than half of the contentions"
         )
-    readings = [whole, *(_settled_paddings(each, min_step) for each in passes(cells))]
+    if halves := passes(cells):
+        halves.append(slower_half(cells))
+    readings = [whole, *(_settled_paddings(each, min_step) for each in halves)]
     settled = tuple(key for key in whole if all(each[key] for each in readings))
     if 2 * len(settled) < len(whole):
         raise _UnknownError("two separate passes disagree on whether the widest paddings are level")

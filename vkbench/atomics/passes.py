@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
-from vkbench.analysis.estimator import estimate
+from vkbench.analysis.estimator import clean_times, estimate
 from vkbench.atomics.rounds import PLACEMENT_FACTOR
 from vkbench.model.heatmap import Cell
 from vkbench.model.samples import Measurement, Round, Sample
@@ -20,15 +21,35 @@ def passes(cells: Sequence[Cell]) -> list[Sequence[Cell]]:
     return list(zip(*both, strict=True))
 
 
+def slower_half(cells: Sequence[Cell]) -> list[Cell]:
+    """Each cell on its slower allocations. Of two rounds far apart the estimator keeps the faster,
+    so both passes miss a collision if each has one allocation that is free of it."""
+
+    def slower(cell: Cell) -> Cell:
+        rounds = sorted(_clean_rounds(cell), key=lambda each: median(clean_times(each)))
+        return _on(cell, rounds, slice(len(rounds) // 2, None)) if rounds else cell
+
+    return list(map(slower, cells))
+
+
 def _split(cell: Cell) -> list[Cell]:
+    rounds = _clean_rounds(cell)
+    return [_on(cell, rounds, slice(turn, None, PASSES)) for turn in range(PASSES) if rounds]
+
+
+def _clean_rounds(cell: Cell) -> list[Measurement]:
+    """Empty where they are too few to divide."""
     clean = [each for each in cell.rounds if not each.flagged and min(each.times_ns, default=0) > 0]
     if len(clean) < PASSES or cell.throughput is None:
         return []
-    rounds = list(map(_as_measurement, clean))
+    return list(map(_as_measurement, clean))
+
+
+def _on(cell: Cell, rounds: Sequence[Measurement], part: slice) -> Cell:
+    assert cell.throughput is not None
     work = cell.throughput * estimate(rounds).value  # a saved round has its times, not its work
-    times = (estimate(rounds[turn::PASSES], PLACEMENT_FACTOR - 1) for turn in range(PASSES))
-    rates = (time.inverted().scaled(work) for time in times)
-    return [replace(cell, throughput=rate.value, low=rate.low, high=rate.high) for rate in rates]
+    rate = estimate(rounds[part], PLACEMENT_FACTOR - 1).inverted().scaled(work)
+    return replace(cell, throughput=rate.value, low=rate.low, high=rate.high)
 
 
 def _as_measurement(saved: Round) -> Measurement:
