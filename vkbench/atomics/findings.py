@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from vkbench.analysis.changepoints import Edge, first_step
-from vkbench.atomics.passes import passes, slower_half
+from vkbench.atomics.passes import halves
 from vkbench.atomics.statements import statements
 from vkbench.model.estimate import Estimate
 from vkbench.model.heatmap import Cell, LayoutSweep
@@ -289,9 +289,7 @@ def _settling(cells: Sequence[Cell], min_step: float) -> Settling:
         raise _UnknownError(
             f"the {MIN_POINTS} widest paddings are level at fewer than half of the contentions"
         )
-    if halves := passes(cells):
-        halves.append(slower_half(cells))
-    readings = [whole, *(_settled_paddings(each, min_step) for each in halves)]
+    readings = [whole, *(_settled_paddings(each, min_step) for each in halves(cells))]
     settled = tuple(key for key in whole if all(each[key] for each in readings))
     if 2 * len(settled) < len(whole):
         raise _UnknownError("two separate passes disagree on whether the widest paddings are level")

@@ -1,4 +1,4 @@
-"""A sweep as two independent ones, each on half of its allocations."""
+"""A sweep on halves of its allocations: two independent passes, and the slower half."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,44 +12,29 @@ from vkbench.model.samples import Measurement, Round, Sample
 PASSES = 2
 
 
-def passes(cells: Sequence[Cell]) -> list[Sequence[Cell]]:
-    """Rounds go to the passes by turns. There are none, if most cells have too few."""
+def halves(cells: Sequence[Cell]) -> list[Sequence[Cell]]:
+    """The passes, to which rounds go by turns, and then each cell's slower rounds. There are none,
+    if most cells have too few."""
     split = list(map(_split, cells))
     if 2 * sum(map(bool, split)) <= len(cells):
         return []
-    both = (parts or [cell] * PASSES for cell, parts in zip(cells, split, strict=True))
-    return list(zip(*both, strict=True))
-
-
-def slower_half(cells: Sequence[Cell]) -> list[Cell]:
-    """Each cell on its slower allocations. Of two rounds far apart the estimator keeps the faster,
-    so both passes miss a collision if each has one allocation that is free of it."""
-
-    def slower(cell: Cell) -> Cell:
-        rounds = sorted(_clean_rounds(cell), key=lambda each: median(clean_times(each)))
-        return _on(cell, rounds, slice(len(rounds) // 2, None)) if rounds else cell
-
-    return list(map(slower, cells))
+    filled = (parts or [cell] * (PASSES + 1) for cell, parts in zip(cells, split, strict=True))
+    return list(zip(*filled, strict=True))
 
 
 def _split(cell: Cell) -> list[Cell]:
-    rounds = _clean_rounds(cell)
-    return [_on(cell, rounds, slice(turn, None, PASSES)) for turn in range(PASSES) if rounds]
-
-
-def _clean_rounds(cell: Cell) -> list[Measurement]:
-    """Empty where they are too few to divide."""
     clean = [each for each in cell.rounds if not each.flagged and min(each.times_ns, default=0) > 0]
     if len(clean) < PASSES or cell.throughput is None:
         return []
-    return list(map(_as_measurement, clean))
-
-
-def _on(cell: Cell, rounds: Sequence[Measurement], part: slice) -> Cell:
-    assert cell.throughput is not None
+    rounds = list(map(_as_measurement, clean))
     work = cell.throughput * estimate(rounds).value  # a saved round has its times, not its work
-    rate = estimate(rounds[part], PLACEMENT_FACTOR - 1).inverted().scaled(work)
-    return replace(cell, throughput=rate.value, low=rate.low, high=rate.high)
+    passes = [rounds[turn::PASSES] for turn in range(PASSES)]
+    # Of two rounds far apart the estimator keeps the faster, so both passes miss a collision if
+    # each has one allocation that is free of it.
+    slower = sorted(rounds, key=lambda each: median(clean_times(each)))[len(rounds) // 2 :]
+    times = (estimate(half, PLACEMENT_FACTOR - 1) for half in (*passes, slower))
+    rates = (time.inverted().scaled(work) for time in times)
+    return [replace(cell, throughput=rate.value, low=rate.low, high=rate.high) for rate in rates]
 
 
 def _as_measurement(saved: Round) -> Measurement:
