@@ -61,6 +61,17 @@ def test_verdicts(base, other, verdict, effect):
     assert math.isfinite(entry.change_percent or 0)
 
 
+def test_a_count_known_from_below_only_is_printed_as_its_bound(saved):
+    settled, bounded = Finding(256, "words", 129, 256), Finding(32, "words", 17, None)
+    runs = [
+        made.with_findings(made.desktop(), "Atomics", settled_padding=each)
+        for each in (settled, bounded)
+    ]
+    lines = comparison_lines(vkbench.compare(*saved(*runs)))
+    (line,) = (each for each in lines if "settled_padding" in each)
+    assert line.split() == ["settled_padding", "256", "words", "≥", "17", "words", "unclear"]
+
+
 def test_a_run_is_the_same_as_itself(saved):
     comparison = vkbench.compare(*saved(BASE, BASE), fail_over=0)
     assert comparison.passed

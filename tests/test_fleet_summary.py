@@ -151,6 +151,19 @@ def test_each_kind_of_run_has_its_table_and_a_damaged_one_only_its_row(tmp_path)
     assert float(rows["lab/sweep"]["best_ops_per_us"]) == best["throughput"]
 
 
+@pytest.mark.parametrize(("unsettled", "shown", "fact"), [([], "64", "64"), ([16], "≥ 33", None)])
+def test_a_padding_that_is_only_a_bound_is_no_fact(tmp_path, unsettled, shown, fact):
+    file = shutil.copytree(HEATMAP, tmp_path / "sweep") / "atomic_heatmap.json"
+    document = json.loads(file.read_bytes())
+    level = {"padding": 64, "earliest": 33, "unsettled": unsettled}
+    document["sweeps"][0]["findings"]["settled_padding"] = level
+    file.write_text(json.dumps(document))
+    vkbench.fleet("report", file.parent, out=tmp_path / "out")
+    assert f">{shown}</td>" in (tmp_path / "out" / "fleet.html").read_text("utf-8")
+    (row,) = csv_rows(tmp_path / "out").values()
+    assert row.get("settled_padding") == fact
+
+
 def test_names_stay_text_in_the_page_and_the_csv(tmp_path):
     save_run(tmp_path / "=2+2 #<b>?", made_reports.half_finished(f"={NASTY}"))
     vkbench.fleet("report", tmp_path / "=2+2 #<b>?", out=tmp_path / "out")

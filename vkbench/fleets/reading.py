@@ -18,6 +18,7 @@ from vkbench.model.heatmap import LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.views import counted
 from vkbench.reporting.fleet.model import RAN_SLOW, Row, model_of, time_figure
+from vkbench.reporting.text import bound_sign
 
 KINDS = {REPORT: "arch", RECORD: "heatmap", "profile.json": "profile", "tune.json": "tune"}
 
@@ -91,11 +92,17 @@ class _Extreme(_Layout):
 
 
 @dataclass(frozen=True)
+class _Settling(_Layout):
+    earliest: int = 1
+    unsettled: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class _SweepFindings:
     best: _Extreme | None = None
     worst: _Extreme | None = None
     contention_break: _Layout | None = None
-    settled_padding: _Layout | None = None
+    settled_padding: _Settling | None = None
 
 
 def _heatmap(file: Path, row: Row) -> Row:
@@ -106,7 +113,7 @@ def _heatmap(file: Path, row: Row) -> Row:
         of = f" ({sweep.variant})" if len(record.sweeps) > 1 else ""
         for title, name, finding in _sweep_figures(sweep, found):
             figures[title + of] = finding
-            if not finding.is_in_doubt:
+            if not (finding.is_in_doubt or bound_sign(finding)):
                 facts[name + of] = finding.value
     failed = sum(cell.failed for sweep in record.sweeps for cell in sweep.cells)
     if not record.complete:
@@ -144,8 +151,9 @@ def _sweep_figures(sweep: LayoutSweep, found: _SweepFindings) -> list[tuple[str,
     if found.contention_break:
         at = Finding(found.contention_break.contention, "")
         figures.append(("Breaks at contention", "break_contention", at))
-    if found.settled_padding:
-        at = Finding(found.settled_padding.padding, "")
+    if level := found.settled_padding:
+        bound = Finding(level.earliest, "", low=level.earliest)
+        at = bound if level.unsettled else Finding(level.padding, "")
         figures.append(("Settles at padding", "settled_padding", at))
     return figures
 

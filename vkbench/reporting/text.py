@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from dataclasses import replace
 
 from vkbench.model.findings import Finding
 from vkbench.model.units import format_bytes
@@ -53,6 +54,12 @@ def _other_end(finding: Finding) -> float | None:
     """The one end of a count's or a size's interval, where the value is not that end."""
     ends = [end for end in (finding.low, finding.high) if end is not None]
     return ends[0] if len(ends) == 1 and ends[0] != finding.value and not finding.better else None
+
+
+def at_its_bound(finding: Finding) -> Finding:
+    """For a place that shows no interval, where the value alone would pass for a measured one."""
+    end = _other_end(finding)
+    return finding if end is None else replace(finding, value=end)
 
 
 def bound_sign(finding: Finding) -> str:

@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 
 from vkbench.reporting.comparison import wording
 from vkbench.reporting.comparison.model import Comparison, Entry, Row
-from vkbench.reporting.text import bound_sign, format_rate, printable
+from vkbench.reporting.text import at_its_bound, bound_sign, format_finding, format_rate, printable
 
 WIDTH = 80
 _COLUMNS = (31, 15, 15, 19)
@@ -55,8 +55,11 @@ def _table(rows: Sequence[Row], index: int) -> Iterator[str]:
 
 def _value(entry: Entry) -> str:
     """A rate too long for its column moves up to tera."""
-    text, found = wording.value_text(entry), entry.finding
-    if len(text) < _COLUMNS[1] or not found or isinstance(found.value, str):
+    if entry.finding is None:
+        return wording.value_text(entry)
+    found = at_its_bound(entry.finding)
+    text = format_finding(found)
+    if len(text) < _COLUMNS[1] or isinstance(found.value, str):
         return text
     return bound_sign(found) + format_rate(found.value, found.unit)
 
