@@ -236,9 +236,12 @@ def test_a_links_cost_is_the_usual_one_and_not_that_of_its_luckiest_submissions(
     assert found.value == pytest.approx(PLAIN.link_ns["barrier"] / 1000, rel=0.015)
 
 
-@pytest.mark.parametrize(("slow_chains", "basis"), [(60, "rounds"), (9999, "bound")])
+@pytest.mark.parametrize(
+    ("slow_chains", "condition", "basis"),
+    [(60, "quiet", "rounds"), (9999, "quiet", "bound"), (9999, "heavy", "bound")],
+)
 def test_fetching_dispatches_outlasts_a_spell_on_the_bus_or_is_a_bound(
-    monkeypatch, slow_chains, basis
+    monkeypatch, slow_chains, condition, basis
 ):
     numbers, usual = count(1), Kernels.work_ns
 
@@ -248,7 +251,8 @@ def test_fetching_dispatches_outlasts_a_spell_on_the_bus_or_is_a_bound(
         return usual(kernels, step) * (1.5 + number * 0.37 % 1 if is_slow else 1)
 
     monkeypatch.setattr(Kernels, "work_ns", in_a_spell)
-    found = found_on(PLAIN, "DispatchChain")["DispatchChain"].findings["next_dispatch_us"]
+    result = found_on(PLAIN, "DispatchChain", conditions=CONDITIONS[condition])["DispatchChain"]
+    found = result.findings["next_dispatch_us"]
     assert found.value == pytest.approx(PLAIN.link_ns["nothing"] / 1000, rel=0.02)
     assert found.basis == basis
 

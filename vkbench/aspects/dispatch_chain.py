@@ -165,13 +165,13 @@ def _cost(rows: pd.DataFrame, meaning: str) -> Finding:
 def _cost_outside_spells(rows: pd.DataFrame, meaning: str) -> Finding:
     found, is_long = _cost(rows, meaning), rows["dispatches"] == rows["dispatches"].max()
     short, long = rows[~is_long], rows[is_long]
-    if found.warning or bus_spells.spread(rounds_by(long)[()], has_bus=True) < SPELL_RATIO:
+    if bus_spells.spread(rounds_by(long)[()], has_bus=True) < SPELL_RATIO:
         return found
     if (quiet := bus_spells.outside_spells(long, has_bus=True)) is not None:
         return _cost(pd.concat([short, quiet]), meaning)
     fastest = _cost(pd.concat([short, long.nsmallest(1, "time_ns")]), meaning)
     warning = f"This is the fastest of chains that differ widely, since {HOST_BOUND}."
-    return replace(found, value=fastest.value, low=None, warning=warning)
+    return replace(found, value=fastest.value, low=None, warning=found.warning or warning)
 
 
 def read(table: pd.DataFrame, context: Context) -> Reading:
