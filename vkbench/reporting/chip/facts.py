@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from vkbench.model.findings import Finding, Report
-from vkbench.reporting.text import DOUBT, bound_sign, format_quantity
+from vkbench.reporting.text import DOUBT, at_its_bound, bound_sign, format_quantity
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ def fact(
 ) -> Fact | None:
     if finding is None:
         return None
+    finding = at_its_bound(finding)
     value, sign = finding.value, bound_sign(finding)
     words = value if isinstance(value, str) else sign + write(value, unit)
     number = None if isinstance(value, str) or sign else value
