@@ -18,7 +18,6 @@ from vkbench.model.heatmap import LayoutSweep
 from vkbench.model.notices import Notice
 from vkbench.model.views import counted
 from vkbench.reporting.fleet.model import RAN_SLOW, Row, model_of, time_figure
-from vkbench.reporting.text import bound_sign
 
 KINDS = {REPORT: "arch", RECORD: "heatmap", "profile.json": "profile", "tune.json": "tune"}
 
@@ -113,7 +112,7 @@ def _heatmap(file: Path, row: Row) -> Row:
         of = f" ({sweep.variant})" if len(record.sweeps) > 1 else ""
         for title, name, finding in _sweep_figures(sweep, found):
             figures[title + of] = finding
-            if not (finding.is_in_doubt or bound_sign(finding)):
+            if not (finding.is_in_doubt or finding.is_bound):
                 facts[name + of] = finding.value
     failed = sum(cell.failed for sweep in record.sweeps for cell in sweep.cells)
     if not record.complete:

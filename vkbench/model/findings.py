@@ -39,6 +39,11 @@ class Finding:
     basis: str | None = None  # what its interval rests on; docs/timing.md lists the words
 
     @property
+    def is_bound(self) -> bool:
+        """Whether it is known from one side only."""
+        return (self.low is None) != (self.high is None)
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether the value would mislead without its warning or its interval."""
         return bool(self.warning or (self.low and self.high and self.high > VAGUE * self.low))

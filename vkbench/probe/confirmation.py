@@ -52,7 +52,7 @@ def _disagreement(whole: Finding, seen: list[Finding | None]) -> str:
 def _with_plain_basis(finding: Finding) -> Finding:
     if finding.source == "driver":
         return replace(finding, basis="driver")
-    if finding.basis and (finding.low is None) != (finding.high is None):
+    if finding.basis and finding.is_bound:
         return replace(finding, basis="bound")
     return finding
 

@@ -64,7 +64,7 @@ def at_its_bound(finding: Finding) -> Finding:
 
 def bound_sign(finding: Finding) -> str:
     """The sign that goes before a value known from one side only."""
-    if (finding.low is None) == (finding.high is None) or _other_end(finding) is not None:
+    if not finding.is_bound or _other_end(finding) is not None:
         return ""
     return "≤ " if finding.low is None else "≥ "
 

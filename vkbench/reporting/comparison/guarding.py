@@ -67,7 +67,7 @@ def _standing(base: Finding, other: Finding, threshold: float) -> Standing:
     if loss(base, base.value, other.value) > threshold:
         return "worse" if proven_loss(base, other) > 0 else "unjudged"
     # A bound has already allowed for what it warns of.
-    if other.warning and (other.low is None) == (other.high is None):
+    if other.warning and not other.is_bound:
         return "unjudged"
     return "held" if possible_loss(base, other) <= RULED_OUT * threshold else "unjudged"
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from vkbench.model.findings import Finding
 from vkbench.reporting.comparison.inputs import Key, Side
 from vkbench.reporting.comparison.model import Effect, Entry, Row, Verdict
-from vkbench.reporting.text import at_its_bound, bound_sign
 
 # Overlapping figures further apart than this may well differ; the runs cannot tell.
 SAME_WITHIN = 0.05
@@ -32,7 +31,7 @@ def judge(base: Finding, other: Finding) -> Entry:
     verdict = _verdict(base, other, change)
     if doubt and verdict in ("higher", "lower"):
         verdict = "unclear"
-    if verdict == "unclear" and any(bound_sign(at_its_bound(it)) for it in (base, other)):
+    if verdict == "unclear" and (base.is_bound or other.is_bound):
         percent = None  # the distance to a bound is no change
     effect: Effect = None
     if (better := base.better or other.better) and verdict in ("higher", "lower"):
